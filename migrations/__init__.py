@@ -1,0 +1,1 @@
+"""Alembic migrations. The wheel carries them as `openclaw_store_migrations`."""

@@ -1,0 +1,1 @@
+"""The message pipeline, durable on SQLite."""

@@ -1,0 +1,97 @@
+"""The `Model` protocol: one streamed call to a provider."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from pydantic import JsonValue
+
+from openclaw_store.clock import Millis
+from openclaw_store.config.policy import ModelSpec, ThinkingLevel
+from openclaw_store.transcript import Entry, ToolCall, Usage
+
+
+class ToolSpec(NamedTuple):
+    name: str
+    description: str
+    parameters: Mapping[str, JsonValue]
+    """A JSON Schema of type object."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    model: ModelSpec
+    system: str
+    entries: Sequence[Entry]
+    """Already repaired: roles are `user`, `assistant` and `tool`; the first is a user's; the last
+    is not an assistant's; each call is followed by its one result; none is empty or has details.
+    Send each entry's `model_text`."""
+    tools: Sequence[ToolSpec] = ()
+    thinking: ThinkingLevel = "off"
+    images: Mapping[str, bytes] = field(default_factory=dict)
+    """Content by `Media.file`. An entry's media that are not here are not to be sent."""
+
+
+class Text(NamedTuple):
+    """The next piece of the answer."""
+
+    text: str
+
+
+class Reasoning(NamedTuple):
+    """The next piece of the reasoning."""
+
+    text: str
+
+
+class Replay(NamedTuple):
+    """Stored with the answer, and given back as `Entry.replay`."""
+
+    data: JsonValue
+
+
+class Working(NamedTuple):
+    """Real progress with nothing to show, such as a piece of a tool call's arguments."""
+
+
+ModelEvent = Text | Reasoning | ToolCall | Usage | Replay | Working
+
+FailureKind = Literal[
+    "auth",
+    "billing",
+    "rate_limit",
+    "overloaded",
+    "timeout",
+    "model_not_found",
+    "context_overflow",
+    "image_refused",
+    "budget",
+    "step_limit",
+    "empty",
+    "other",
+]
+
+
+class RunError(Exception):
+    """Why a model call or a run failed. The chat sees a notice for `kind`, never `detail`."""
+
+    def __init__(
+        self,
+        kind: FailureKind,
+        detail: str,
+        *,
+        provider: str | None = None,
+        retryable: bool = False,
+        retry_after_ms: Millis | None = None,
+    ) -> None:
+        super().__init__(detail)
+        self.kind = kind
+        self.detail = detail
+        self.provider = provider
+        self.retryable = retryable
+        self.retry_after_ms = retry_after_ms
+
+
+class Model(Protocol):
+    def stream(self, request: ModelRequest) -> AsyncIterator[ModelEvent]:
+        """Make one attempt, with no retries. Raise `RunError` if it fails or is cut off."""

@@ -1,0 +1,167 @@
+"""The `Channel` protocol. A channel translates; the gateway decides, stores, chunks and retries."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from openclaw_store.clock import Clock, Millis
+from openclaw_store.messages import DEFAULT_ACCOUNT, Attachment, File, InboundMessage, Route
+
+Markup = Literal["plain", "markdown", "telegram", "slack", "whatsapp", "matrix"]
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What a platform can take and do."""
+
+    markup: Markup = "plain"
+    text_limit: int = 4000
+    """The platform's cap, in UTF-16 units. The config's `textChunkLimit` can only lower it."""
+    edits: bool = False
+    """`edit` and `delete` work, so previews and draft bubbles are possible."""
+    typing: bool = False
+    case_sensitive_ids: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class OutboundMessage:
+    """One request to a platform: a chunk of text, or a file."""
+
+    route: Route
+    text: str = ""
+    """Readable as it is. Send it, with no markup, when `formatted` is None."""
+    formatted: str | None = None
+    """The same text in the channel's markup."""
+    file: File | None = None
+    voice: bool = False
+    reply_to: str | None = None
+    key: str = ""
+    """The same at every attempt and unique to this chunk: 24 hex digits, for idempotent sends."""
+    created_at: Millis = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    platform_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RetryLater:
+    """Certainly not sent, and worth another try."""
+
+    reason: str
+    after_ms: Millis | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """Not sent, for good. With `bad_markup` the gateway tries once more as plain text."""
+
+    reason: str
+    bad_markup: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """The request may have taken effect: a timeout, or a dropped connection."""
+
+    reason: str
+
+
+SendOutcome = Sent | RetryLater | Refused | Unknown
+
+
+@dataclass(frozen=True, slots=True)
+class SafeToResend:
+    """The platform's history lacks the message, or its idempotency key still holds."""
+
+
+@dataclass(frozen=True, slots=True)
+class CannotTell:
+    """The platform answers, but has no way to say whether the message arrived."""
+
+
+CheckOutcome = Sent | SafeToResend | CannotTell | RetryLater
+
+
+class DownloadRefused(Exception):
+    """The file will never come. Any other exception from `download` is retried."""
+
+
+class Receipt(NamedTuple):
+    """Proof that a message is on disk. For a duplicate, `id` is the first copy's."""
+
+    id: int
+    session_key: str
+    duplicate: bool
+
+
+class Inbox(Protocol):
+    """A channel's side of the gateway."""
+
+    @property
+    def clock(self) -> Clock: ...
+
+    @property
+    def cursors(self) -> Mapping[str, str]:
+        """What this account has stored through `receive`, across restarts."""
+
+    async def receive(
+        self, *messages: InboundMessage, cursors: Mapping[str, str] | None = None
+    ) -> Sequence[Receipt]:
+        """Commit the messages, in order, and the cursors, all or nothing. Acknowledge after this.
+
+        The order between calls is that of their first `await`. Raises `StoreError` if the
+        commit fails or the gateway is stopping.
+        """
+
+    async def report(self, key: str, outcome: Sent | Refused) -> None:
+        """Record what the platform said later about the outbound message with that key."""
+
+    def connected(self) -> None:
+        """The platform has answered: show the channel as healthy and forget its failures."""
+
+
+class Channel(Protocol):
+    """One account on one platform. Subclass it, set `name`, and write `run` and `send`."""
+
+    name: str
+    account: str = DEFAULT_ACCOUNT
+    traits: Traits = Traits()
+
+    async def run(self, inbox: Inbox) -> None:
+        """Hand over messages until cancelled.
+
+        If this raises, the gateway shows the cause and calls it again, with backoff. A channel
+        that is fed from elsewhere, through `Gateway.receive`, need not write it.
+        """
+        inbox.connected()
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        """Make one attempt. It may be called while `run` is not. Raising counts as `Unknown`."""
+
+    async def check(self, message: OutboundMessage) -> CheckOutcome:
+        """Find out whether a send with an unknown outcome arrived."""
+        return CannotTell()
+
+    async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
+        """Replace a sent message's text. Setting the same text again is a success."""
+        return Refused(f"{self.name} cannot edit messages")
+
+    async def delete(self, route: Route, platform_id: str) -> SendOutcome:
+        return Refused(f"{self.name} cannot delete messages")
+
+    async def typing(self, route: Route, answering: str | None) -> None:
+        """Show that an answer to the message with that id is on its way. Failures are ignored."""
+        return
+
+    async def react(self, route: Route, platform_id: str, emoji: str) -> None:
+        """Put an emoji on an inbound message. Failures are ignored."""
+        return
+
+    async def download(self, attachment: Attachment) -> bytes:
+        raise DownloadRefused(f"{self.name} cannot download files")
+
+    async def close(self) -> None:
+        """Release connections. Called once, after the last send."""
+        return

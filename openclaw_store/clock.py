@@ -1,0 +1,56 @@
+"""Time, injected: every wait in the library goes through a `Clock`, so that tests never sleep."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from typing import Protocol
+
+Millis = int
+"""A duration, or an instant counted from the Unix epoch."""
+
+SECOND: Millis = 1000
+MINUTE: Millis = 60 * SECOND
+HOUR: Millis = 60 * MINUTE
+DAY: Millis = 24 * HOUR
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock:
+    """The real time. `openclaw_store.testing.ManualClock` is the other one."""
+
+    def now(self) -> Millis:
+        return time.time_ns() // 1_000_000
+
+    def call_later(self, delay: Millis, callback: Callable[[], object]) -> Timer:
+        return asyncio.get_running_loop().call_later(delay / SECOND, callback)
+
+    def busy(self) -> AbstractAsyncContextManager[None]:
+        """Marks work done on another thread, which a manual clock must wait for."""
+        return nullcontext()
+
+    async def sleep(self, delay: Millis) -> None:
+        woken = asyncio.Event()
+        timer = self.call_later(delay, woken.set)
+        try:
+            await woken.wait()
+        finally:
+            timer.cancel()
+
+    @asynccontextmanager
+    async def timeout(self, limit: Millis) -> AsyncIterator[None]:
+        """Like `asyncio.timeout`, on this clock."""
+        async with asyncio.timeout(None) as scope:
+            timer = self.call_later(limit, lambda: scope.reschedule(0))
+            try:
+                yield
+            finally:
+                timer.cancel()
+
+
+def backoff(failures: int, *, first: Millis = 500, longest: Millis = MINUTE) -> Millis:
+    """How long to wait after that many failures in a row."""
+    return min(longest, first << min(max(failures - 1, 0), 20))

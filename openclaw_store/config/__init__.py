@@ -1,0 +1,1 @@
+"""Configuration: its shape, its loading, and the precedence between its keys."""

@@ -1,0 +1,203 @@
+"""The settings that each stage works with, after every precedence rule has been applied.
+
+`Policies`, in `precedence.py`, makes these from a `Config`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import JsonValue
+
+from openclaw_store.clock import Millis
+
+QueueMode = Literal["steer", "followup", "collect", "interrupt", "steer-backlog"]
+DropPolicy = Literal["summarize", "old", "new"]
+ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max"]
+VerboseLevel = Literal["off", "on", "full"]
+ReasoningDisplay = Literal["off", "on", "stream"]
+UsageFooter = Literal["off", "tokens", "full"]
+Activation = Literal["mention", "always"]
+TypingMode = Literal["never", "instant", "thinking", "message"]
+ReplyToMode = Literal["off", "first", "all", "batched"]
+BreakPreference = Literal["paragraph", "newline", "sentence"]
+TableMode = Literal["code", "bullets", "off"]
+ChunkMode = Literal["length", "newline"]
+ContextVisibility = Literal["all", "allowlist", "allowlist_quote"]
+AckScope = Literal["group-mentions", "group-all", "direct", "all", "off"]
+
+
+class Overrides(NamedTuple):
+    """What chat directives set, on a session or on one message. None leaves it to the config."""
+
+    model: str | None = None
+    thinking: ThinkingLevel | None = None
+    verbose: VerboseLevel | None = None
+    reasoning: ReasoningDisplay | None = None
+    usage: UsageFooter | None = None
+    activation: Activation | None = None
+    queue_mode: QueueMode | None = None
+    queue_debounce_ms: Millis | None = None
+    queue_cap: int | None = None
+    queue_drop: DropPolicy | None = None
+
+    def over(self, base: "Overrides") -> "Overrides":
+        if self == NO_OVERRIDES:
+            return base
+        return Overrides._make(b if a is None else a for a, b in zip(self, base, strict=True))
+
+
+NO_OVERRIDES = Overrides()
+
+
+@dataclass(frozen=True, slots=True)
+class QueuePolicy:
+    mode: QueueMode
+    debounce_ms: Millis
+    cap: int
+    drop: DropPolicy
+
+
+@dataclass(frozen=True, slots=True)
+class ResetPolicy:
+    """A session expires by whichever of the two is set and comes first."""
+
+    at_hour: int | None = None
+    idle_ms: Millis | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class InboundPolicy:
+    debounce_ms: Millis
+    coalesce: bool
+    """iMessage's rule holds: everything waits, commands too, and is merged its way."""
+    history_limit: int
+    message_prefix: str
+    context_visibility: ContextVisibility
+    ack_emoji: str
+    ack_scope: AckScope
+
+
+@dataclass(frozen=True, slots=True)
+class ChunkPolicy:
+    limit: int | None = None
+    """None leaves it to the channel's own cap."""
+    mode: ChunkMode = "length"
+    max_lines: int | None = None
+    tables: TableMode = "code"
+
+
+@dataclass(frozen=True, slots=True)
+class BlockPolicy:
+    break_at: Literal["text_end", "message_end"]
+    min_chars: int
+    max_chars: int
+    preference: BreakPreference
+    coalesce_min_chars: int
+    coalesce_max_chars: int
+    coalesce_idle_ms: Millis
+    human_delay_ms: tuple[Millis, Millis] | None
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyPolicy:
+    prefix: str
+    """A template, with `auto` already resolved; empty for none."""
+    reply_to_mode: ReplyToMode
+    reply_tags_when_off: bool
+    chunking: ChunkPolicy
+    blocks: BlockPolicy | None
+    """None where block streaming is off."""
+    preview: bool
+    silence_allowed: bool
+    """Never in a direct chat."""
+    internal_silence_allowed: bool
+    message_tool_only: bool
+    suppress_tool_errors: bool
+    typing_mode: TypingMode | None
+    typing_interval_ms: Millis
+
+
+@dataclass(frozen=True, slots=True)
+class DeliveryPolicy:
+    expire_after_ms: Millis
+    on_unknown: Literal["resend", "hold"]
+
+
+@dataclass(frozen=True, slots=True)
+class DedupePolicy:
+    ttl_ms: Millis
+    max_entries: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Rates:
+    """USD per million tokens."""
+
+    input: float = 0
+    output: float = 0
+    cache_read: float = 0
+    cache_write: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSpec:
+    """A model as one agent uses it. Addresses and keys stay in `Config.models.providers`."""
+
+    provider: str
+    id: str
+    alias: str | None = None
+    reasoning: bool = False
+    takes_images: bool = False
+    context_tokens: int = 200_000
+    max_tokens: int | None = None
+    rates: Rates | None = None
+    params: Mapping[str, JsonValue] = field(default_factory=dict)
+    """`temperature`, `maxTokens` and the like, spelled as in the config."""
+    idle_timeout_ms: Millis = 120_000
+
+    @property
+    def ref(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class CompactionPolicy:
+    reserve_tokens: int
+    """With the floor applied, but not yet limited to the model's window."""
+    keep_recent_tokens: int
+    keep_recent_is_explicit: bool
+    timeout_ms: Millis
+    model: ModelSpec | None
+    notify_user: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """The most that an agent may use in a UTC day."""
+
+    usd: float | None = None
+    tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RunPolicy:
+    agent_id: str
+    identity_name: str | None
+    system_prompt: str | None
+    workspace: Path | None
+    models: tuple[ModelSpec, ...]
+    """The primary, then its fallbacks."""
+    thinking: ThinkingLevel
+    verbose: VerboseLevel
+    reasoning: ReasoningDisplay
+    usage_footer: UsageFooter
+    timeout_ms: Millis | None
+    max_model_calls: int
+    tool_timeout_ms: Millis
+    tools_allow: tuple[str, ...] | None
+    """Names or globs; None allows all."""
+    tools_deny: tuple[str, ...]
+    compaction: CompactionPolicy
+    budget: Budget | None

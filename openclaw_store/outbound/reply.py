@@ -1,0 +1,71 @@
+"""A reply before it is chunked, and what the presenter of a run needs from the gateway."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import Literal, NamedTuple, Protocol
+
+from openclaw_store.channel import Channel
+from openclaw_store.clock import Clock, Millis
+from openclaw_store.config.policy import ReplyPolicy, RunPolicy
+from openclaw_store.messages import ChatType, Media, Route
+
+ReplyKind = Literal["answer", "reasoning", "tool", "notice", "command"]
+DraftKind = Literal["preview", "reasoning"]
+
+
+class Reply(NamedTuple):
+    kind: ReplyKind
+    text: str = ""
+    """Markdown, with any prefix in place."""
+    media: tuple[Media, ...] = ()
+    verbatim: bool = False
+    """The text is not Markdown: show it exactly."""
+    voice: bool = False
+    reply_to: str | None = None
+    thread_every_chunk: bool = False
+    """Otherwise only the first chunk refers to `reply_to`."""
+    not_before: Millis = 0
+
+
+class Chunk(NamedTuple):
+    text: str
+    """Readable with no markup, and within the limit."""
+    formatted: str | None = None
+    """In the channel's markup; None where `text` says it all."""
+
+
+class Stage(Protocol):
+    """A live run, as its presenter sees it."""
+
+    route: Route
+    chat_type: ChatType
+    internal: bool
+    mentioned: bool
+    policy: RunPolicy
+    reply_policy: ReplyPolicy
+    channel: Channel
+    clock: Clock
+    random: Random
+
+    @property
+    def answering(self) -> Sequence[str | None]:
+        """The platform ids of the messages that the run has taken, oldest first."""
+
+    @property
+    def has_replied(self) -> bool:
+        """Whether some of this run's answer is in the outbox, from this attempt or one before."""
+
+    def draft(self, kind: DraftKind) -> str | None:
+        """The platform id of the run's temporary message, which an earlier attempt may have left.
+
+        When the run ends, however it ends, the gateway turns the preview into the first chunk of
+        the last replies or deletes it, and deletes the reasoning bubble after them.
+        """
+
+    def outbox_is_empty(self) -> bool: ...
+
+    def opened_draft(self, kind: DraftKind, platform_id: str) -> None:
+        """Store a temporary message's id. If the run has ended meanwhile, it gets deleted."""
+
+    def say(self, replies: Sequence[Reply], said: str) -> None:
+        """Put blocks in the outbox, ahead of any later step. `said` is the model's text in them."""

@@ -1,0 +1,135 @@
+"""A session and what it holds. All immutable: a step makes new ones."""
+
+from typing import Literal, NamedTuple
+
+from openclaw_store.clock import Millis
+from openclaw_store.config.policy import NO_OVERRIDES, Overrides, QueueMode
+from openclaw_store.inbound.standing import Standing
+from openclaw_store.messages import InboundMessage, Route
+from openclaw_store.transcript import Entry, Usage
+
+State = Literal["idle", "debouncing", "running", "draining"]
+
+MessageKind = Literal["chat", "internal", "overflow", "compact", "upkeep", "delivery"]
+"""A turn's kind, or `delivery` for exact text that a script sent to the chat."""
+
+OpenStatus = Literal["debouncing", "queued", "running", "history"]
+Outcome = Literal[
+    "answered",
+    "silent",
+    "command",
+    "context",
+    "summarized",
+    "dropped",
+    "superseded",
+    "cancelled",
+    "rejected",
+    "failed",
+]
+RunStatus = Literal["running", "completed", "failed", "timed_out", "interrupted", "stopped"]
+
+
+class Overflow(NamedTuple):
+    """What is remembered of the messages that a full queue let go."""
+
+    dropped: int
+    lines: tuple[str, ...]
+
+
+class Message(NamedTuple):
+    """Anything that can wait for a turn, from receipt to its outcome."""
+
+    id: int
+    session_key: str
+    inbound: InboundMessage
+    standing: Standing
+    received_at: Millis
+    command_text: str = ""
+    words: str = ""
+    """The text for the model, with directives taken out, and no label, wrapper or prefix."""
+    overrides: Overrides = NO_OVERRIDES
+    kind: MessageKind = "chat"
+    dedupe_key: bytes | None = None
+
+    status: OpenStatus | Outcome = "queued"
+    reason: str | None = None
+    run_id: int | None = None
+    batch_id: int = 0
+    """The id of the first message that it was debounced with. The queue is in this order."""
+    mode: QueueMode | None = None
+    queued_at: Millis | None = None
+    due_at: Millis | None = None
+    """When its batch is due, or its quiet window in the queue ends."""
+    overflow: Overflow | None = None
+    parent_key: str | None = None
+    """For an internal turn, the session that receives the answer."""
+
+    @property
+    def route(self) -> Route:
+        return self.inbound.route
+
+
+Batch = tuple[Message, ...]
+
+
+class Run(NamedTuple):
+    id: int
+    session_key: str
+    route: Route
+    created_at: Millis
+    status: RunStatus = "running"
+    attempts: int = 0
+    fruitless_attempts: int = 0
+    """Attempts since the last progress."""
+    started_at: Millis | None = None
+    deadline: Millis | None = None
+    slow_since: Millis | None = None
+    ended_at: Millis | None = None
+    error: str | None = None
+    model: str | None = None
+    usage: Usage = Usage()
+    replied: bool = False
+    said: str = ""
+    """Text that went out as blocks and is not in the transcript yet."""
+    preview_id: str | None = None
+    reasoning_draft_id: str | None = None
+
+
+class Session(NamedTuple):
+    key: str
+    agent_id: str
+    session_id: str
+    started_at: Millis
+    state: State = "idle"
+    state_since: Millis = 0
+    updated_at: Millis = 0
+    due_at: Millis | None = None
+    last_user_at: Millis | None = None
+    overrides: Overrides = NO_OVERRIDES
+    aborted: bool = False
+    """The user stopped the last run, and the next prompt will say so."""
+    context_from: int = 0
+    compactions: int = 0
+    last_usage: Usage = Usage()
+    """The last turn's."""
+    total_usage: Usage = Usage()
+    """Since the last reset."""
+
+    # Rows of other tables.
+    run: Run | None = None
+    messages: tuple[Message, ...] = ()
+    """The open ones, by id."""
+    context: tuple[Entry, ...] = ()
+    """What the model remembers: the latest summary, then the entries from `context_from` on."""
+
+    def having(self, status: OpenStatus) -> list[Message]:
+        return [message for message in self.messages if message.status == status]
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The size of the latest model call, unless a compaction has outdated it."""
+        summary = self.context[0].id if self.context and self.context[0].role == "summary" else 0
+        for entry in reversed(self.context):
+            if entry.role == "assistant" and entry.usage and entry.id > summary:
+                return entry.usage.tokens
+        return None

@@ -1,0 +1,1 @@
+"""The SQLite file: tables, views, the one writer, and the readers."""

@@ -1,0 +1,1 @@
+"""The program around the library: channels, model providers, HTTP and the command line."""

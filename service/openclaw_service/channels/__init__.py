@@ -1,0 +1,1 @@
+"""One module per chat platform. Each only translates."""

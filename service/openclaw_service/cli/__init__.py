@@ -1,0 +1,1 @@
+"""The `openclaw-store` command."""
