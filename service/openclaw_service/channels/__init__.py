@@ -1,1 +1,47 @@
 """One module per chat platform. Each only translates."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from openclaw_service.channels.webhooks import Webhooks
+from openclaw_store.channel import Channel
+from openclaw_store.errors import ConfigError
+
+if TYPE_CHECKING:
+    from openclaw_store.config import Config
+
+PLATFORMS: dict[str, str | None] = {
+    "telegram": None,
+    "whatsapp": None,
+    "matrix": None,
+    "imessage": None,
+    "discord": "discord",
+    "slack": "slack_sdk",
+    "msteams": "jwt",
+}
+"""Each channel, and the library that its extra installs. Its module and extra share its name.
+
+The module has `create(account_id, settings, webhooks) -> Channel`.
+"""
+
+
+def build_channels(config: "Config") -> list[Channel]:
+    """A channel for each enabled account. Nothing connects until the gateway runs it."""
+    webhooks = Webhooks()
+    channels: list[Channel] = []
+    for name, account_id, settings in config.channels.enabled_accounts():
+        if name in PLATFORMS:  # any other is the user's own, which their program supplies
+            _require_extra(name)
+            module = import_module(f"{__name__}.{name}")
+            channels.append(module.create(account_id, settings, webhooks))
+    return channels
+
+
+def _require_extra(name: str) -> None:
+    library = PLATFORMS[name]
+    if library and find_spec(library) is None:
+        raise ConfigError(
+            f"channels.{name} needs a library that is not installed. "
+            f'In the openclaw-store checkout, run: pip install ".[{name}]"'
+        )

@@ -1,0 +1,20 @@
+"""Naming an account's place in the config, so that an error points at the key to fix."""
+
+from pydantic import SecretStr
+
+from openclaw_store.errors import ConfigError
+from openclaw_store.messages import DEFAULT_ACCOUNT
+
+
+def config_path(channel: str, account: str) -> str:
+    if account == DEFAULT_ACCOUNT:
+        return f"channels.{channel}"
+    return f"channels.{channel}.accounts.{account}"
+
+
+def required(value: str | SecretStr | None, key: str, cure: str) -> str:
+    """A setting that the channel cannot do without. `key` is its whole path."""
+    text = value.get_secret_value() if isinstance(value, SecretStr) else value
+    if not text or not text.strip():
+        raise ConfigError(f"{key} is not set. {cure}")
+    return text.strip()

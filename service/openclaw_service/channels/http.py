@@ -1,0 +1,162 @@
+"""Calls to a platform's API, and what each kind of network failure means for a send."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import aiohttp
+from aiohttp.typedefs import StrOrURL
+
+from openclaw_store.channel import DownloadRefused, Refused, RetryLater, Unknown
+from openclaw_store.clock import SECOND, Millis
+from openclaw_store.errors import GatewayError
+from openclaw_store.limits import MAX_ATTACHMENT_BYTES
+
+if TYPE_CHECKING:
+    from aiohttp.web import BaseRequest
+
+CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)
+SLOW_TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10)
+"""For files, and for long polls, which set a tighter limit of their own."""
+
+_BEFORE_SENDING = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
+    aiohttp.NonHttpUrlClientError,
+)
+_URL = re.compile(r"\b(?:http|ws)s?://[^\s'\"]+")
+
+Failure = RetryLater | Refused | Unknown
+
+
+class CallFailed(GatewayError):
+    """A call did not succeed. `run` lets it rise; `send` returns its `outcome`."""
+
+    def __init__(self, outcome: Failure) -> None:
+        super().__init__(outcome.reason)
+        self.outcome = outcome
+
+
+class TooLarge(Exception):
+    """A body is longer than its reader allows."""
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    def json(self) -> dict[str, Any]:
+        """The body's JSON object. Empty for anything else, such as a proxy's error page."""
+        try:
+            parsed = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return parsed if isinstance(parsed, dict) else {}
+
+    @property
+    def retry_after_ms(self) -> Millis | None:
+        seconds = self.headers.get("Retry-After", "")
+        return int(seconds) * SECOND if seconds.isdecimal() else None
+
+
+class Http:
+    """One account's connections. No error that it raises holds a URL or one of `secrets`."""
+
+    def __init__(
+        self, platform: str, *, secrets: Iterable[str] = (), proxy: str | None = None
+    ) -> None:
+        self._platform = platform
+        self._secrets = tuple(secrets)
+        self._proxy = proxy
+
+    @cached_property
+    def session(self) -> aiohttp.ClientSession:
+        """Opened at first use, because it needs a running loop."""
+        return aiohttp.ClientSession(
+            # The gateway bounds the sends in flight, and a cap here would starve the long poll.
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=CALL_TIMEOUT,
+            proxy=self._proxy,
+        )
+
+    async def request(
+        self, method: str, url: StrOrURL, *, allow_redirects: bool = False, **options: Any
+    ) -> Response:
+        """Return an answer of any status, or raise `CallFailed`. `options` are aiohttp's."""
+        try:
+            async with self.session.request(
+                method, url, allow_redirects=allow_redirects, **options
+            ) as answer:
+                body = await read_bounded(answer, MAX_ATTACHMENT_BYTES)
+        except TooLarge as error:
+            raise CallFailed(Refused(f"{self._platform} sent {error}")) from None
+        except (aiohttp.ClientError, OSError) as error:
+            # Not chained: a traceback would print the original, URL and all.
+            raise CallFailed(self.outcome_of(error)) from None
+        return Response(answer.status, answer.headers, body)
+
+    async def download(self, url: StrOrURL, headers: Mapping[str, str] | None = None) -> bytes:
+        """Fetch a file. aiohttp drops `Authorization` at a redirect to another origin."""
+        with refusing_download():
+            answer = await self.request(
+                "GET", url, headers=headers, allow_redirects=True, timeout=SLOW_TIMEOUT
+            )
+            if answer.status != 200:
+                raise CallFailed(self.outcome_of_status(answer, "the file is not available"))
+        return answer.body
+
+    def outcome_of(self, error: Exception) -> RetryLater | Unknown:
+        """Only a failure to connect proves that the request never left."""
+        cause = self.scrub(str(error)) or type(error).__name__
+        if isinstance(error, _BEFORE_SENDING):
+            return RetryLater(f"cannot reach {self._platform}: {cause}")
+        return Unknown(f"no answer from {self._platform}: {cause}")
+
+    def outcome_of_status(self, answer: Response, detail: str = "") -> RetryLater | Refused:
+        """The usual reading of an error status: 408, 429 and 5xx pass, the rest are final."""
+        reason = f"{self._platform} answered {answer.status}"
+        if detail:
+            reason += f": {self.scrub(detail)}"
+        if answer.status in (408, 429) or answer.status >= 500:
+            return RetryLater(reason, answer.retry_after_ms)
+        return Refused(reason)
+
+    def scrub(self, text: str) -> str:
+        """`text`, fit for a log or a row."""
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return _URL.sub("<url>", text)[:500]
+
+    async def close(self) -> None:
+        if session := self.__dict__.pop("session", None):
+            await session.close()
+
+
+@contextmanager
+def refusing_download() -> Iterator[None]:
+    """Around the calls of a download: a final refusal tells the gateway not to try again."""
+    try:
+        yield
+    except CallFailed as failure:
+        if isinstance(failure.outcome, Refused):
+            raise DownloadRefused(failure.outcome.reason) from None
+        raise
+
+
+async def read_bounded(source: "aiohttp.ClientResponse | BaseRequest", limit: int) -> bytes:
+    """The whole body. Reading stops as soon as it is known to pass `limit`."""
+    parts: list[bytes] = []
+    size = 0
+    while max(size, source.content_length or 0) <= limit:
+        if not (part := await source.content.readany()):
+            return b"".join(parts)
+        parts.append(part)
+        size += len(part)
+    raise TooLarge(f"more than the limit of {limit // 1_000_000} MB")

@@ -1,0 +1,69 @@
+"""One webhook port. It serves the paths that channels mounted, and nothing else."""
+
+import asyncio
+import logging
+from typing import Self
+
+from aiohttp import web
+from pydantic import ValidationError
+
+from openclaw_service.channels.http import TooLarge, read_bounded
+from openclaw_service.channels.webhooks import Call, Handler, Rejected
+from openclaw_store.errors import ConfigError, StoreError
+
+log = logging.getLogger(__name__)
+
+MAX_BODY_BYTES = 4_000_000  # WhatsApp's batches are the largest, at 3 MB
+BODY_TIMEOUT_SECONDS = 30
+
+
+class Listener:
+    def __init__(self) -> None:
+        self.mounts: dict[str, tuple[str, Handler]] = {}
+        """For each path, its owner and its handler."""
+        # No access log: WhatsApp puts a secret in the query.
+        server = web.Server(self._serve, access_log=None, auto_decompress=False)
+        self._runner = web.ServerRunner(server, shutdown_timeout=2)
+
+    @classmethod
+    async def open(cls, host: str, port: int, owner: str) -> Self:
+        listener = cls()
+        await listener._runner.setup()
+        try:
+            await web.TCPSite(listener._runner, host, port).start()
+        except OSError as error:
+            await listener.close()
+            raise ConfigError(
+                f"{owner} cannot take webhooks on {host}:{port}: {error.strerror}. "
+                "Stop the program that holds the port, or set another webhook host or port."
+            ) from None
+        return listener
+
+    async def close(self) -> None:
+        await self._runner.cleanup()
+
+    async def _serve(self, request: web.BaseRequest) -> web.Response:
+        if request.path not in self.mounts:
+            return web.Response(status=404)
+        owner, handler = self.mounts[request.path]
+        try:
+            return web.Response(text=await handler(await _read(request)))
+        except Rejected as rejected:
+            status, reason = rejected.status, str(rejected)
+        except ValidationError:
+            status, reason = 400, "the body is not what this platform sends"
+        except StoreError:
+            status, reason = 503, "nothing was stored; send it again"
+        log.warning("%s answered a webhook with %d: %s", owner, status, reason)
+        return web.Response(status=status, text=reason)
+
+
+async def _read(request: web.BaseRequest) -> Call:
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
+            body = await read_bounded(request, MAX_BODY_BYTES)
+    except TooLarge as error:
+        raise Rejected(413, f"the body is {error}") from None
+    except (TimeoutError, ConnectionError):
+        raise Rejected(408, "the body did not arrive") from None
+    return Call(request.method, request.headers, request.query, body)
