@@ -27,6 +27,29 @@ class Reply(NamedTuple):
     not_before: Millis = 0
 
 
+class Post(NamedTuple):
+    """A reply with its address, for the outbox."""
+
+    reply: Reply
+    route: Route
+    chat_type: ChatType
+    agent_id: str
+    session_key: str
+    run_id: int | None = None
+    message_id: int | None = None
+    """The message that this answers, where no run does."""
+    replaces: str | None = None
+    """The platform id of a preview, which the first chunk overwrites."""
+
+
+class Unpost(NamedTuple):
+    """A temporary message to delete, after all that is in the outbox before it."""
+
+    route: Route
+    platform_id: str
+    session_key: str
+
+
 class Chunk(NamedTuple):
     text: str
     """Readable with no markup, and within the limit."""

@@ -49,7 +49,7 @@ class Message(NamedTuple):
     """The text for the model, with directives taken out, and no label, wrapper or prefix."""
     overrides: Overrides = NO_OVERRIDES
     kind: MessageKind = "chat"
-    dedupe_key: bytes | None = None
+    dedupe_key: str | None = None
 
     status: OpenStatus | Outcome = "queued"
     reason: str | None = None
@@ -63,10 +63,17 @@ class Message(NamedTuple):
     overflow: Overflow | None = None
     parent_key: str | None = None
     """For an internal turn, the session that receives the answer."""
+    has_text: bool = True
 
     @property
     def route(self) -> Route:
         return self.inbound.route
+
+    def without_text(self) -> "Message":
+        """Who wrote and where, but not what."""
+        kept = {"id", "sender", "chat_type", *Route._fields}
+        inbound = InboundMessage(**{name: getattr(self.inbound, name) for name in kept})
+        return self._replace(inbound=inbound, command_text="", words="", has_text=False)
 
 
 Batch = tuple[Message, ...]
@@ -133,3 +140,22 @@ class Session(NamedTuple):
             if entry.role == "assistant" and entry.usage and entry.id > summary:
                 return entry.usage.tokens
         return None
+
+
+class Transition(NamedTuple):
+    id: int
+    session_key: str
+    from_state: State
+    to_state: State
+    event: str
+    at: Millis
+
+
+class Spending(NamedTuple):
+    """Usage to add to a day's totals."""
+
+    at: Millis
+    agent_id: str
+    session_key: str
+    model: str
+    usage: Usage
