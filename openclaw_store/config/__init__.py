@@ -1,1 +1,6 @@
 """Configuration: its shape, its loading, and the precedence between its keys."""
+
+from openclaw_store.config.root import Config
+from openclaw_store.config.section import normalize_agent_id
+
+__all__ = ["Config", "normalize_agent_id"]

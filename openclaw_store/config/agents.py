@@ -1,0 +1,189 @@
+"""`agents`, `tools` and `mcp`: who answers, with which model, and what it may call."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, SecretStr, model_validator
+
+from openclaw_store.config.messages import Mentions, SilentReply
+from openclaw_store.config.policy import (
+    BreakPreference,
+    ReasoningDisplay,
+    ThinkingLevel,
+    TypingMode,
+    VerboseLevel,
+)
+from openclaw_store.config.section import (
+    NUMBER,
+    AgentId,
+    Amount,
+    Count,
+    Duration,
+    Name,
+    Positive,
+    Section,
+    Url,
+    required,
+    setting,
+)
+from openclaw_store.limits import MAX_MODEL_CALLS
+
+
+class ModelChain(Section):
+    primary: Name | None = setting(None, "`provider/id`, an alias, or an id that is unique.")
+    fallbacks: tuple[Name, ...] | None = setting(None, "Tried in order when the primary fails.")
+
+
+class ModelOptions(Section):
+    alias: Name | None = setting(None, "A short name for `/model`.")
+    params: dict[str, JsonValue] = setting({}, "Request parameters for this model.")
+
+
+class ModelPolicy(Section):
+    allow: tuple[Name, ...] | None = setting(
+        None, "Refs, aliases or `provider/*`. Unset: the keys of `models`. Empty: any model."
+    )
+
+
+class HumanDelay(Section):
+    mode: Literal["off", "natural", "custom"] = setting("off", "`natural` is 800 to 2500 ms.")
+    min_ms: Count = setting(800, "The shortest pause in `custom` mode.")
+    max_ms: Count = setting(2500, "The longest pause in `custom` mode.")
+
+
+class BlockChunk(Section):
+    min_chars: Positive = setting(800, "No block is cut shorter, except the last.")
+    max_chars: Positive = setting(1200, "No block is longer.")
+    break_preference: BreakPreference = setting("paragraph", "The best place for a cut.")
+
+
+class Coalesce(Section):
+    min_chars: Count | None = setting(
+        None, "Hold blocks until this long. Unset: the chunk's; 1500 on Discord and Slack."
+    )
+    max_chars: Positive | None = setting(None, "Send on reaching this. Unset: the chunk's.")
+    idle_ms: Count = setting(1000, "The quiet time before held blocks are sent.")
+
+
+class Compaction(Section):
+    reserve_tokens: Count = setting(16_384, "Compact when less of the window than this is free.")
+    reserve_tokens_floor: Count = setting(20_000, "The least reserve; 0 removes the floor.")
+    keep_recent_tokens: Count = setting(
+        20_000, "How much recent talk stays word for word. `/compact` heeds it only if set."
+    )
+    timeout_seconds: Positive = setting(180, "The time allowed for the summary.")
+    model: Name | None = setting(None, "The model that summarises. Unset: the session's.")
+    notify_user: bool = setting(False, "Tell the chat when it happens.")
+
+
+class DailyBudget(Section):
+    daily_usd: Amount | None = setting(None, "US dollars. Counts models that have `cost` rates.")
+    daily_tokens: Count | None = setting(None, "Tokens of every kind.")
+
+
+class Identity(Section):
+    name: str | None = setting(None, "The name that the agent answers to in groups.")
+    emoji: str | None = setting(None, "Counts as a mention, and is the default reaction.")
+
+
+class Tools(Section):
+    allow: tuple[Name, ...] | None = setting(None, "Names or `*` globs to offer. Unset: all.")
+    deny: tuple[Name, ...] = setting((), "Names or globs never to offer, whatever allows them.")
+    timeout_seconds: Duration = setting(60, "The time allowed for one call.")
+
+
+class AgentSettings(Section):
+    """What an agent's entry can set, and takes from `agents.defaults` where it does not."""
+
+    model: ModelChain = setting({}, "The model: a name, or a primary with fallbacks.")
+    params: dict[str, JsonValue] = setting({}, "Request parameters: `temperature`, `maxTokens`...")
+    system_prompt: str | None = setting(None, "The instructions. Unset: the workspace's files.")
+    workspace: Path | None = setting(None, "A folder with `AGENTS.md`, `SOUL.md` and the like.")
+    thinking_default: ThinkingLevel | None = setting(
+        None, "As `/think`. Unset: `medium` for reasoning models, else `off`."
+    )
+    reasoning_default: ReasoningDisplay = setting("off", "As `/reasoning`.")
+    verbose_default: VerboseLevel = setting("off", "As `/verbose`.")
+    timeout_seconds: Count = setting(172_800, "The time allowed for a run; 0 is unlimited.")
+    max_model_calls: Annotated[int, Field(ge=1, le=MAX_MODEL_CALLS), NUMBER] = setting(
+        MAX_MODEL_CALLS, "The most model calls in one run."
+    )
+    budget: DailyBudget = setting({}, "The most that each agent may use in a UTC day.")
+    human_delay: HumanDelay = setting({}, "The pause between streamed blocks.")
+    typing_mode: TypingMode | None = setting(
+        None,
+        "When typing shows. Unset: at once if the agent was addressed, else at its first text.",
+    )
+    models: dict[str, ModelOptions] = setting({}, "Aliases and parameters by `provider/id`.")
+    model_policy: ModelPolicy = setting({}, "What `/model` may choose.")
+
+
+class AgentDefaults(AgentSettings):
+    max_concurrent: Positive = setting(16, "The most runs at once, over all sessions.")
+    typing_interval_seconds: Positive = setting(6, "How often typing is refreshed.")
+    silent_reply: SilentReply = setting({}, "Where `NO_REPLY` is offered to the agent.")
+    block_streaming_default: Literal["on", "off"] = setting(
+        "off", "Send finished blocks while the model writes, where a channel has no switch set."
+    )
+    block_streaming_break: Literal["text_end", "message_end"] = setting(
+        "text_end", "Send blocks as they are ready, or once the message is complete."
+    )
+    block_streaming_chunk: BlockChunk = setting({}, "The size of a block.")
+    block_streaming_coalesce: Coalesce = setting({}, "Merging of small blocks.")
+    compaction: Compaction = setting({}, "Summarising old turns to fit the context window.")
+
+
+class AgentEntry(AgentSettings):
+    id: AgentId = required("Part of every session key. Lower-cased; odd characters become `-`.")
+    name: str | None = setting(None, "A name for people to read.")
+    default: bool = setting(False, "Answers where no binding matches. Unset: the first agent.")
+    identity: Identity = setting({}, "How the agent appears in chats.")
+    group_chat: Mentions = setting({}, "Outranks `messages.groupChat`.")
+    tools: Tools = setting({}, "Outranks the global `tools`, except that both `deny` lists hold.")
+
+
+class Agents(Section):
+    defaults: AgentDefaults = setting({}, "Settings for every agent.")
+    list: tuple[AgentEntry, ...] = setting((), "The agents. With none, there is one called `main`.")
+
+    @model_validator(mode="after")
+    def _ids_differ(self) -> Self:
+        for agent_id, count in Counter(entry.id for entry in self.list).items():
+            if count > 1:
+                raise ValueError(f'{count} agents have the id "{agent_id}"; give each its own')
+        return self
+
+
+class ToolFilter(Section):
+    include: tuple[Name, ...] | None = setting(None, "Names or globs to offer. Unset: all.")
+    exclude: tuple[Name, ...] = setting((), "Names or globs to leave out.")
+
+
+class McpServer(Section):
+    enabled: bool = setting(True, "False skips the server.")
+    command: Name | None = setting(None, "The program of a local server.")
+    args: tuple[str, ...] = setting((), "Its arguments.")
+    env: dict[str, SecretStr] = setting({}, "Its environment variables.")
+    cwd: Path | None = setting(None, "Its working folder.")
+    url: Url | None = setting(None, "The address of a remote server.")
+    transport: Literal["stdio", "streamable-http"] | None = setting(
+        None, "Unset: `stdio` with a `command`, else `streamable-http`."
+    )
+    headers: dict[str, SecretStr] = setting({}, "Sent with each request to a remote server.")
+    connection_timeout_ms: Positive = setting(30_000, "The time allowed for connecting.")
+    request_timeout_ms: Positive = setting(60_000, "The time allowed for one request.")
+    tool_filter: ToolFilter = setting({}, "Which of its tools to offer, by the server's names.")
+    idempotent_tools: tuple[Name, ...] = setting(
+        (), "Names or globs of tools that are safe to call again after a crash."
+    )
+
+    @model_validator(mode="after")
+    def _can_be_reached(self) -> Self:
+        if self.enabled and (self.command is None) == (self.url is None):
+            raise ValueError("needs either command (a local server) or url (a remote one)")
+        return self
+
+
+class Mcp(Section):
+    servers: dict[str, McpServer] = setting({}, "Their tools are offered as `<server>__<tool>`.")

@@ -1,0 +1,81 @@
+"""The base of every part of the config, and the value types that the parts share."""
+
+import re
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+_LARGEST = 10**12
+"""Keeps every deadline that is worked out from a setting inside SQLite's integers."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        alias_generator=to_camel,
+        validate_by_name=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    def overlaid(self, other: "Section") -> Self:
+        """A copy with what `other` sets. Sections merge key by key; lists and maps are replaced."""
+        changes = {}
+        for name in other.model_fields_set & type(self).model_fields.keys():
+            mine, theirs = getattr(self, name), getattr(other, name)
+            changes[name] = mine.overlaid(theirs) if isinstance(mine, Section) else theirs
+        return self.model_copy(update=changes)
+
+
+def setting(default: object, description: str) -> Any:
+    """A documented key. A default of `{}` stands for a section with its own defaults."""
+    return Field(default, description=description, validate_default=isinstance(default, dict))
+
+
+def required(description: str) -> Any:
+    return Field(description=description)
+
+
+def normalize_agent_id(name: str) -> str:
+    return re.sub(r"[^a-z0-9_-]+", "-", name.strip().lower())[:64] or "main"
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+def _address(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            usable = parts.scheme in schemes and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable:
+            raise ValueError(f"should be an address such as {schemes[0]}://example.org")
+        return url
+
+    return AfterValidator(check)
+
+
+NUMBER = BeforeValidator(_not_a_switch)
+
+Count = Annotated[int, Field(ge=0, le=_LARGEST), NUMBER]
+Positive = Annotated[int, Field(ge=1, le=_LARGEST), NUMBER]
+Amount = Annotated[float, Field(ge=0, le=_LARGEST), NUMBER]
+Duration = Annotated[float, Field(gt=0, le=_LARGEST), NUMBER]
+Port = Annotated[int, Field(ge=0, le=65535), NUMBER]
+Name = Annotated[str, Field(min_length=1)]
+AgentId = Annotated[Name, AfterValidator(normalize_agent_id)]
+Ids = tuple[Annotated[str, AfterValidator(str.strip)], ...]
+Url = Annotated[str, _address("https", "http")]
+RootUrl = Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
+SocketUrl = Annotated[str, _address("wss", "ws")]
+UrlPath = Annotated[str, AfterValidator(lambda path: "/" + path.lstrip("/"))]
