@@ -1,6 +1,7 @@
 """Configuration: its shape, its loading, and the precedence between its keys."""
 
+from openclaw_store.config.precedence import Policies
 from openclaw_store.config.root import Config
 from openclaw_store.config.section import normalize_agent_id
 
-__all__ = ["Config", "normalize_agent_id"]
+__all__ = ["Config", "Policies", "normalize_agent_id"]

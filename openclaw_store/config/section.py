@@ -28,7 +28,8 @@ class Section(BaseModel):
         changes = {}
         for name in other.model_fields_set & type(self).model_fields.keys():
             mine, theirs = getattr(self, name), getattr(other, name)
-            changes[name] = mine.overlaid(theirs) if isinstance(mine, Section) else theirs
+            if theirs is not None:
+                changes[name] = mine.overlaid(theirs) if isinstance(mine, Section) else theirs
         return self.model_copy(update=changes)
 
 

@@ -1,0 +1,120 @@
+"""The models that one agent can use: from a name to a `ModelSpec`."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from openclaw_store.clock import SECOND
+from openclaw_store.config.agents import AgentDefaults, AgentEntry
+from openclaw_store.config.policy import ModelSpec, Rates
+from openclaw_store.config.providers import APIS, BUILT_IN, DEMO_MODEL, ModelEntry, Models, Provider
+
+_UNKNOWN_WINDOW = 200_000
+_LEAST_IDLE_SECONDS = 120
+_REF = re.compile(r"([^\s/]+)/(\S+)")
+
+
+class Catalog:
+    def __init__(self, models: Models, defaults: AgentDefaults, agent: AgentEntry) -> None:
+        self._models = models
+        self._defaults = defaults
+        self._agent = agent
+        self._options = defaults.models | agent.models
+        self._aliases = {
+            options.alias.lower(): ref for ref, options in self._options.items() if options.alias
+        }
+        self.chain = self._configured_chain()
+        """The primary, then its fallbacks."""
+
+    def ref(self, name: str) -> str | None:
+        """`provider/id` for a ref, an alias, or an id that exactly one provider offers."""
+        name = self._aliases.get(name.lower(), name)
+        if match := _REF.fullmatch(name):
+            provider = match[1] if match[1] in self._models.providers else match[1].lower()
+            return f"{provider}/{match[2]}"
+        offered = {ref for ref in self._listed_refs() if ref.partition("/")[2] == name}
+        return offered.pop() if len(offered) == 1 else None
+
+    def configured(self, name: str) -> ModelSpec:
+        """The model that the config names. Its provider may be one that a program brings."""
+        return self._spec(self.ref(name) or f"unknown/{name}")
+
+    def choose(self, name: str) -> ModelSpec | None:
+        """The model that a person names, if it exists and they may have it."""
+        ref = self.ref(name.strip())
+        if ref is None:
+            return None
+        spec = self._spec(ref)
+        if spec in self.chain:
+            return spec
+        provider = self._models.provider(spec.provider)
+        usable = provider.api in APIS if provider else ref in self._options
+        allowed = self._allowlist()
+        if usable and (not allowed or any(ref == p or fnmatchcase(ref, p) for p in allowed)):
+            return spec
+        return None
+
+    def choices(self) -> tuple[ModelSpec, ...]:
+        named = [ref for ref in self._allowlist() if "*" not in ref]
+        others = [ref for ref in self._listed_refs() if self._is_set_up(ref)]
+        refs = dict.fromkeys([*(spec.ref for spec in self.chain), *named, *others])
+        return tuple(filter(None, map(self.choose, refs)))
+
+    def _configured_chain(self) -> tuple[ModelSpec, ...]:
+        own, shared = self._agent.model, self._defaults.model
+        fallbacks = shared.fallbacks if own.primary is None and own.fallbacks is None else None
+        names = [own.primary or shared.primary or DEMO_MODEL, *(own.fallbacks or fallbacks or ())]
+        return tuple({spec.ref: spec for spec in map(self.configured, names)}.values())
+
+    def _allowlist(self) -> list[str]:
+        names: Iterable[str] = self._options
+        for policy in (self._defaults.model_policy, self._agent.model_policy):
+            if policy.allow is not None:
+                names = policy.allow
+        return [self.ref(name) or name for name in names]
+
+    def _listed_refs(self) -> list[str]:
+        refs = [ref for ref in self._options if _REF.fullmatch(ref) and "*" not in ref]
+        for name, provider in self._models.all_providers.items():
+            refs += [f"{name}/{entry.id}" for entry in provider.models]
+        taken = {ref.partition("/")[2] for ref in refs}
+        for name, built_in in BUILT_IN.items():
+            if self._models.provider(name) and built_in.default_model not in (None, *taken):
+                refs.append(f"{name}/{built_in.default_model}")
+        return refs
+
+    def _is_set_up(self, ref: str) -> bool:
+        return ref in self._options or ref.partition("/")[0] in self._models.providers
+
+    def _spec(self, ref: str) -> ModelSpec:
+        provider_id, _, model_id = ref.partition("/")
+        provider = self._models.provider(provider_id) or Provider.model_construct()
+        listed = (entry for entry in provider.models if entry.id == model_id)
+        entry = _assumed(provider_id, model_id)
+        entry = entry.overlaid(next(listed, entry))
+        options = self._options.get(ref)
+        window = entry.context_window or _UNKNOWN_WINDOW
+        return ModelSpec(
+            provider=provider_id,
+            id=model_id,
+            alias=options.alias if options else None,
+            reasoning=bool(entry.reasoning),
+            takes_images="image" in (entry.input or ()),
+            context_tokens=min(window, entry.context_tokens or window),
+            max_tokens=entry.max_tokens,
+            rates=Rates(**dict(entry.cost)) if entry.cost else None,
+            params=self._defaults.params | (options.params if options else {}) | self._agent.params,
+            idle_timeout_ms=max(_LEAST_IDLE_SECONDS, provider.timeout_seconds or 0) * SECOND,
+        )
+
+
+def _assumed(provider_id: str, model_id: str) -> ModelEntry:
+    """What is taken to be true of a model where the config says nothing."""
+    built_in = BUILT_IN.get(provider_id)
+    if built_in is None:
+        return ModelEntry.model_construct(id=model_id)
+    return ModelEntry.model_construct(
+        id=model_id,
+        reasoning=bool(built_in.reasoning_ids and re.match(built_in.reasoning_ids, model_id)),
+        input=("text", "image") if built_in.takes_images else ("text",),
+    )

@@ -1,0 +1,306 @@
+"""Every precedence chain between the config's keys, each in one place."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeVar, cast
+
+from openclaw_store.clock import MINUTE, SECOND, Millis
+from openclaw_store.config.accounts import ChannelSettings, PreviewMode
+from openclaw_store.config.agents import AgentDefaults, AgentEntry, HumanDelay
+from openclaw_store.config.catalog import Catalog
+from openclaw_store.config.messages import DEFAULT_QUEUE_CAP
+from openclaw_store.config.platforms import IMessageSettings, WhatsAppSettings
+from openclaw_store.config.policy import (
+    BlockPolicy,
+    Budget,
+    ChunkPolicy,
+    CompactionPolicy,
+    DedupePolicy,
+    DeliveryPolicy,
+    InboundPolicy,
+    ModelSpec,
+    Overrides,
+    QueuePolicy,
+    ReplyPolicy,
+    ReplyToMode,
+    ResetPolicy,
+    RunPolicy,
+    TableMode,
+)
+from openclaw_store.config.root import Config
+from openclaw_store.config.sessions import SendMatch
+from openclaw_store.messages import LOCAL, ChatType
+
+_IMESSAGE_HOLD_MS = 7000
+_NATURAL_DELAY_MS = (800, 2500)
+_CACHE_SIZE = 1024
+
+
+class _Habits(NamedTuple):
+    """What holds on a channel where the config says nothing."""
+
+    text_limit: int | None = 4000
+    max_lines: int | None = None
+    tables: TableMode = "code"
+    reply_to_mode: ReplyToMode = "all"
+    reply_tags_when_off: bool = True
+    preview: PreviewMode = "off"
+    coalesce_min_chars: int | None = None
+    history_limit: int = 50
+
+
+_HABITS = {
+    "telegram": _Habits(reply_to_mode="off", preview="partial"),
+    "discord": _Habits(2000, 17, reply_to_mode="off", coalesce_min_chars=1500, history_limit=20),
+    "slack": _Habits(
+        reply_to_mode="off", reply_tags_when_off=False, preview="partial", coalesce_min_chars=1500
+    ),
+    "whatsapp": _Habits(tables="bullets", reply_to_mode="off"),
+    "matrix": _Habits(tables="bullets", reply_to_mode="off"),
+    LOCAL: _Habits(text_limit=None, tables="off"),
+}
+
+_Value = TypeVar("_Value")
+_Method = TypeVar("_Method", bound=Callable[..., object])
+
+
+def _first(*settings: _Value | None, default: _Value) -> _Value:
+    return next((value for value in settings if value is not None), default)
+
+
+def _cached(method: _Method) -> _Method:
+    return cast(_Method, lru_cache(_CACHE_SIZE)(method))
+
+
+class Policies:
+    """The settings that apply in a given place. A reload makes a new one."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._agents = {entry.id: entry for entry in config.agents.list}
+        self.agent_ids: Sequence[str] = tuple(self._agents) or ("main",)
+        flagged = (entry.id for entry in config.agents.list if entry.default)
+        self.default_agent: str = next(flagged, self.agent_ids[0])
+        self.max_concurrent = config.agents.defaults.max_concurrent
+        dedupe, delivery = config.messages.inbound.dedupe, config.delivery
+        self.dedupe = DedupePolicy(dedupe.ttl_ms, dedupe.max_entries)
+        self.delivery = DeliveryPolicy(delivery.expire_after_ms, delivery.on_unknown)
+
+        self.agent = _cached(self._agent)
+        self.catalog = _cached(self._catalog)
+        self.queue = _cached(self._queue)
+        self.inbound = _cached(self._inbound)
+        self.reset = _cached(self._reset)
+        self.reply = _cached(self._reply)
+        self.run = _cached(self._run)
+
+    def resolve_model(self, agent_id: str, name: str) -> ModelSpec | None:
+        """The model for a ref, an alias or a bare id, if `/model` may choose it."""
+        return self.catalog(agent_id).choose(name)
+
+    def model_choices(self, agent_id: str) -> Sequence[ModelSpec]:
+        return self.catalog(agent_id).choices()
+
+    def may_send(self, channel: str, chat_type: ChatType, session_key: str) -> bool:
+        policy = self.config.session.send_policy
+        actions = [
+            rule.action
+            for rule in policy.rules
+            if _matches(rule.match, channel, chat_type, session_key)
+        ]
+        return "deny" not in (actions or [policy.default])
+
+    def _agent(self, agent_id: str) -> AgentEntry:
+        return self._agents.get(agent_id) or AgentEntry.model_validate({"id": agent_id})
+
+    def _agent_settings(self, agent_id: str) -> AgentDefaults:
+        return self.config.agents.defaults.overlaid(self.agent(agent_id))
+
+    def _catalog(self, agent_id: str) -> Catalog:
+        return Catalog(self.config.models, self.config.agents.defaults, self.agent(agent_id))
+
+    def _queue(self, channel: str, overrides: Overrides) -> QueuePolicy:
+        queue = self.config.messages.queue
+        caps = (cap for cap in (overrides.queue_cap, queue.cap) if cap is not None and cap >= 1)
+        return QueuePolicy(
+            mode=overrides.queue_mode or queue.by_channel.get(channel, queue.mode),
+            debounce_ms=_first(
+                overrides.queue_debounce_ms,
+                queue.debounce_ms_by_channel.get(channel),
+                default=queue.debounce_ms,
+            ),
+            cap=next(caps, DEFAULT_QUEUE_CAP),
+            drop=overrides.queue_drop or queue.drop,
+        )
+
+    def _inbound(
+        self, channel: str, account: str, chat_type: ChatType, agent_id: str
+    ) -> InboundPolicy:
+        messages = self.config.messages
+        own = self.config.channels.account(channel, account)
+        direct = chat_type == "direct"
+        coalesce = isinstance(own, IMessageSettings) and own.coalesce_same_sender_dms and direct
+        debounce_ms = _first(
+            messages.inbound.by_channel.get(channel),
+            messages.inbound.debounce_ms,
+            default=_IMESSAGE_HOLD_MS if coalesce else 0,
+        )
+        return InboundPolicy(
+            debounce_ms=0 if isinstance(own, IMessageSettings) and not direct else debounce_ms,
+            coalesce=coalesce,
+            history_limit=_first(
+                own.history_limit,
+                messages.group_chat.history_limit,
+                default=_habits(channel).history_limit,
+            ),
+            message_prefix=own.message_prefix if isinstance(own, WhatsAppSettings) else "",
+            context_visibility=own.context_visibility,
+            ack_emoji=_first(
+                own.ack_reaction,
+                messages.ack_reaction,
+                default=self.agent(agent_id).identity.emoji or "👀",
+            ),
+            ack_scope=own.ack_reaction_scope or messages.ack_reaction_scope,
+        )
+
+    def _reset(self, channel: str, chat_type: ChatType, threaded: bool) -> ResetPolicy:
+        session = self.config.session
+        by_type = session.reset_by_type
+        reset = _first(
+            session.reset_by_channel.get(channel),
+            by_type.thread if threaded else None,
+            by_type.direct if chat_type == "direct" else by_type.group,
+            default=session.reset,
+        )
+        mode = reset.mode or ("daily" if "at_hour" in reset.model_fields_set else "idle")
+        return ResetPolicy(
+            at_hour=reset.at_hour if mode == "daily" else None,
+            idle_ms=reset.idle_minutes * MINUTE if reset.idle_minutes and mode != "none" else None,
+        )
+
+    def _reply(self, channel: str, account: str, chat_type: ChatType, agent_id: str) -> ReplyPolicy:
+        messages, session = self.config.messages, self.config.session
+        own = self.config.channels.account(channel, account)
+        agent = self._agent_settings(agent_id)
+        habits = _habits(channel)
+        direct = chat_type == "direct"
+
+        prefix = _first(own.response_prefix, default=messages.response_prefix)
+        if prefix == "auto":
+            name = self.agent(agent_id).identity.name
+            prefix = f"[{name}]" if name else ""
+        silence = agent.silent_reply
+        if surface := self.config.surfaces.get(channel):
+            silence = silence.overlaid(surface.silent_reply)
+        visible = _first(
+            None if direct else messages.group_chat.visible_replies,
+            default=messages.visible_replies,
+        )
+        chunking = ChunkPolicy(
+            limit=own.text_chunk_limit or habits.text_limit,
+            mode=own.streaming.chunk_mode,
+            max_lines=own.max_lines_per_message or habits.max_lines,
+            tables=own.markdown.tables or habits.tables,
+        )
+        blocks = _blocks(own, agent, habits, chunking.limit)
+        wants_preview = (own.streaming.mode or habits.preview) == "partial"
+        by_chat_type: ReplyToMode | None = getattr(own.reply_to_mode_by_chat_type, chat_type)
+        typing_seconds = session.typing_interval_seconds or agent.typing_interval_seconds
+        return ReplyPolicy(
+            prefix=prefix,
+            reply_to_mode=by_chat_type or own.reply_to_mode or habits.reply_to_mode,
+            reply_tags_when_off=habits.reply_tags_when_off,
+            chunking=chunking,
+            blocks=blocks,
+            preview=wants_preview and blocks is None and channel != LOCAL,
+            silence_allowed=not direct and silence.group == "allow",
+            internal_silence_allowed=silence.internal == "allow",
+            message_tool_only=visible == "message_tool",
+            suppress_tool_errors=messages.suppress_tool_errors,
+            typing_mode=session.typing_mode or agent.typing_mode,
+            typing_interval_ms=typing_seconds * SECOND,
+        )
+
+    def _run(self, agent_id: str, overrides: Overrides) -> RunPolicy:
+        entry, agent = self.agent(agent_id), self._agent_settings(agent_id)
+        catalog = self.catalog(agent_id)
+        pinned = catalog.choose(overrides.model) if overrides.model else None
+        models = (pinned,) if pinned else catalog.chain
+        tools = self.config.tools.overlaid(entry.tools)
+        budget = Budget(agent.budget.daily_usd, agent.budget.daily_tokens)
+        return RunPolicy(
+            agent_id=agent_id,
+            identity_name=entry.identity.name,
+            system_prompt=agent.system_prompt,
+            workspace=agent.workspace,
+            models=models,
+            thinking=overrides.thinking
+            or agent.thinking_default
+            or ("medium" if models[0].reasoning else "off"),
+            verbose=overrides.verbose or agent.verbose_default,
+            reasoning=overrides.reasoning or agent.reasoning_default,
+            usage_footer=overrides.usage or self.config.messages.response_usage,
+            timeout_ms=agent.timeout_seconds * SECOND or None,
+            max_model_calls=agent.max_model_calls,
+            tool_timeout_ms=round(tools.timeout_seconds * SECOND),
+            tools_allow=tools.allow,
+            tools_deny=(*self.config.tools.deny, *entry.tools.deny),
+            compaction=_compaction(agent, catalog),
+            budget=None if budget == Budget() else budget,
+        )
+
+
+def _habits(channel: str) -> _Habits:
+    return _HABITS.get(channel, _Habits())
+
+
+def _matches(match: SendMatch, channel: str, chat_type: ChatType, session_key: str) -> bool:
+    key, prefix = session_key.lower(), (match.key_prefix or "").lower()
+    return (
+        (match.channel or channel).lower() == channel.lower()
+        and match.chat_type in (None, chat_type)
+        and (key.startswith(prefix) or key.split(":", 2)[-1].startswith(prefix))
+    )
+
+
+def _blocks(
+    own: ChannelSettings, agent: AgentDefaults, habits: _Habits, limit: int | None
+) -> BlockPolicy | None:
+    switch = own.streaming.block
+    if not _first(switch.enabled, default=agent.block_streaming_default == "on"):
+        return None
+    chunk = agent.block_streaming_chunk
+    max_chars = min(chunk.max_chars, limit or chunk.max_chars)
+    min_chars = min(chunk.min_chars, max_chars)
+    coalesce = switch.coalesce or agent.block_streaming_coalesce
+    coalesce_max = coalesce.max_chars or max_chars
+    coalesce_max = min(coalesce_max, limit or coalesce_max)
+    coalesce_min = _first(coalesce.min_chars, habits.coalesce_min_chars, default=min_chars)
+    return BlockPolicy(
+        break_at=agent.block_streaming_break,
+        min_chars=min_chars,
+        max_chars=max_chars,
+        preference=chunk.break_preference,
+        coalesce_min_chars=min(coalesce_min, coalesce_max),
+        coalesce_max_chars=coalesce_max,
+        coalesce_idle_ms=coalesce.idle_ms,
+        human_delay_ms=_delay_range(agent.human_delay),
+    )
+
+
+def _delay_range(delay: HumanDelay) -> tuple[Millis, Millis] | None:
+    if delay.mode == "custom":
+        return delay.min_ms, max(delay.min_ms, delay.max_ms)
+    return _NATURAL_DELAY_MS if delay.mode == "natural" else None
+
+
+def _compaction(agent: AgentDefaults, catalog: Catalog) -> CompactionPolicy:
+    compaction = agent.compaction
+    return CompactionPolicy(
+        reserve_tokens=max(compaction.reserve_tokens, compaction.reserve_tokens_floor),
+        keep_recent_tokens=compaction.keep_recent_tokens,
+        keep_recent_is_explicit="keep_recent_tokens" in compaction.model_fields_set,
+        timeout_ms=compaction.timeout_seconds * SECOND,
+        model=catalog.configured(compaction.model) if compaction.model else None,
+        notify_user=compaction.notify_user,
+    )
