@@ -1,0 +1,193 @@
+"""markdown-it, set up for chat: it drops no text, and takes linear time on any input."""
+
+import re
+
+from markdown_it import MarkdownIt, rules_block, rules_inline
+from markdown_it.parser_inline import RuleFuncInlineType
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block.table import escapedSplit, getLine
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+MAX_DEPTH = 16
+"""Of quotes, lists and their items. Deeper markers are text; markdown-it would drop the lines."""
+
+URL = re.compile(r"https?://[^\s<>\[\]`*]*[^\s<>\[\]`*_~.,:;!?'\")]")
+LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
+
+_TARGET = re.compile(r"(?:https?://|mailto:)\S+", re.IGNORECASE)
+_SYNTAX = re.compile(r"[*_~`\[\]!<&\\]|://")
+_ANGLED = re.compile(
+    r"<(?:(?P<autolink>https?://[^\s<>]+)"
+    r"|(?P<mention>[@#][A-Z0-9]+(?:\|[\w .-]+)?)"
+    r"|(?P<unit>[^\s<>@`*]+@[\w.-]+|a?:\w+:\d+))>"
+)
+# Products and powers (2*3*4, 2**10), snake_case, and rows of markers.
+_NOT_EMPHASIS = re.compile(
+    r"(?<=[a-zA-Z0-9])(?:\*|_+)(?=[a-zA-Z0-9])|(?<=\d)\*\*(?=\d)|\*{7,}|_{7,}|~{7,}"
+)
+
+
+def parse_blocks(source: str) -> list[Token]:
+    """Block tokens, whose `inline` tokens are not parsed yet. A table is a single token."""
+    tokens: list[Token] = []
+    _PARSER.block.parse(source, _PARSER, {}, tokens)
+    return tokens
+
+
+def parse_inline(source: str) -> list[Token]:
+    """Inline tokens. Those that are not text or a style have their end in `source` as `map[1]`."""
+    if not _SYNTAX.search(source):
+        return [Token("text", "", 0, content=source)]
+    return _PARSER.inline.parse(source, _PARSER, {}, [])
+
+
+def _inline(state: StateInline, silent: bool) -> bool:
+    """Go straight to the one rule that can match here; trying each in turn is twice as slow."""
+    start = state.pos
+    rule = _INLINE_RULES.get(state.src[start])
+    if rule and rule(state, silent):
+        return True
+    syntax = _SYNTAX.search(state.src, start + 1, state.posMax)
+    return _text(state, silent, syntax.start() if syntax else state.posMax)
+
+
+def _text(state: StateInline, silent: bool, end: int) -> bool:
+    if not silent:
+        state.append_pending(state.src[state.pos : end])
+    state.pos = end
+    return True
+
+
+def _located(rule: RuleFuncInlineType) -> RuleFuncInlineType:
+    """Note where in the source the rule matched, on the last token that it made."""
+
+    def locate(state: StateInline, silent: bool) -> bool:
+        start, count = state.pos, len(state.tokens)
+        matched = rule(state, silent)
+        if len(state.tokens) > count:
+            state.tokens[-1].map = [start, state.pos]
+        return matched
+
+    return locate
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    if literal := _NOT_EMPHASIS.match(state.src, state.pos, state.posMax):
+        return _text(state, silent, literal.end())
+    style = rules_inline.strikethrough if state.src[state.pos] == "~" else rules_inline.emphasis
+    return style.tokenize(state, silent)
+
+
+def _image(state: StateInline, silent: bool) -> bool:
+    """An image is a link to it, so that no client fetches it unasked."""
+    start = state.pos
+    state.pos += 1
+    if state.src.startswith("[", state.pos, state.posMax) and rules_inline.link(state, silent):
+        return True
+    state.pos = start
+    return False
+
+
+def _angled(state: StateInline, silent: bool) -> bool:
+    found = _ANGLED.match(state.src, state.pos, state.posMax)
+    if not found:
+        return False
+    if not silent:
+        state.push(str(found.lastgroup), "", 0).content = found[0]
+    state.pos = found.end()
+    return True
+
+
+def _bare_url(state: StateInline, silent: bool) -> bool:
+    """Nothing in an address is Markdown. The scheme has been taken as text by now."""
+    scheme = "https" if state.src.endswith("s", 0, state.pos) else "http"
+    found = URL.match(state.src, max(state.pos - len(scheme), 0), state.posMax)
+    if not found or silent or not state.pending.endswith(scheme):
+        return False
+    state.pending = state.pending.removesuffix(scheme)
+    state.push("unit", "", 0).content = found[0]
+    state.pos = found.end()
+    return True
+
+
+_INLINE_RULES: dict[str, RuleFuncInlineType] = {
+    **dict.fromkeys("*_~", _emphasis),
+    "`": _located(rules_inline.backtick),
+    "[": _located(rules_inline.link),
+    "!": _located(_image),
+    "<": _located(_angled),
+    ":": _located(_bare_url),
+    "&": _located(rules_inline.entity),
+    "\\": _located(rules_inline.escape),
+}
+
+
+def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A quote ends with its markers, as in chat. Looking further takes quadratic time."""
+    if state.level >= MAX_DEPTH or not rules_block.blockquote(state, start, end, True):
+        return False
+    if silent:
+        return True
+    last = start + 1
+    while last < end and _continues(state, last) and getLine(state, last).startswith(">"):
+        last += 1
+    line_max, state.lineMax = state.lineMax, last
+    rules_block.blockquote(state, start, last, False)
+    state.lineMax = line_max
+    return True
+
+
+def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    return (silent or state.level < MAX_DEPTH) and rules_block.list_block(state, start, end, silent)
+
+
+def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Keep each row's own cells; markdown-it drops extra ones and makes up missing ones."""
+    if not rules_block.table(state, start, end, True):
+        return False
+    if silent:
+        return True
+    last = start + 2
+    while last < end and _continues(state, last) and "|" in getLine(state, last):
+        last += 1
+    lines = [getLine(state, line).strip() for line in range(start, last)]
+    token = state.push("table", "table", 0)
+    token.map = [start, last]
+    token.content = "\n".join(lines)
+    token.meta = {"rows": [_cells(line) for line in lines]}
+    state.line = last
+    return True
+
+
+def _cells(line: str) -> list[str]:
+    cells = [cell.strip() for cell in escapedSplit(line.removeprefix("|"))]
+    return cells if cells[-1] else cells[:-1]
+
+
+def _continues(state: StateBlock, line: int) -> bool:
+    return state.sCount[line] >= state.blkIndent
+
+
+class _ChatMarkdown(MarkdownIt):
+    def normalizeLink(self, url: str) -> str:
+        return url.replace(" ", "%20")
+
+    def validateLink(self, url: str) -> bool:
+        """Anything else, such as `handlers[0](event)` or a relative path, stays as written."""
+        return bool(_TARGET.fullmatch(url))
+
+
+def _build() -> MarkdownIt:
+    parser = _ChatMarkdown("zero", {"maxNesting": MAX_DEPTH + 4})
+    parser.enable(["table", "code", "fence", "blockquote", "hr", "list", "heading"])
+    parser.inline.ruler2.enable(["strikethrough", "emphasis"])
+    parser.inline.ruler.at("text", _inline)
+    blocks = parser.block.ruler
+    blocks.at("table", _table, {"alt": ["paragraph"]})
+    blocks.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
+    blocks.at("list", _list, {"alt": ["paragraph", "blockquote"]})
+    return parser
+
+
+_PARSER = _build()
