@@ -8,3 +8,14 @@ MAX_DETAILS_BYTES = 8192
 
 MAX_CONTEXT_ENTRIES = 2000
 """The most transcript entries that a turn reads. The built-in loop compacts before this."""
+
+
+def nests_too_deep(parsed: object) -> bool:
+    """Whether parsed JSON has more than `MAX_JSON_DEPTH` levels."""
+    level = [parsed]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
+    return True

@@ -1,11 +1,13 @@
 """The `Tool` protocol: something that a model can call."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, Protocol, runtime_checkable
 
 from openclaw_store.agent.model import ToolSpec
-from openclaw_store.clock import Millis
+from openclaw_store.clock import Clock, Millis
+from openclaw_store.config.policy import RunPolicy
 from openclaw_store.messages import File, Route, Sender
 
 
@@ -20,6 +22,7 @@ class ToolContext:
     session_key: str
     call_id: str
     """Unique to this call and the same after a crash: an idempotency key for the tool's effect."""
+    clock: Clock = field(default_factory=Clock)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,10 @@ class ToolResult:
     files: Sequence[File] = ()
     """Delivered to the chat."""
     is_error: bool = False
+
+
+class ToolError(Exception):
+    """A failure that a tool expects. The model is given the message, and nothing is logged."""
 
 
 @runtime_checkable
@@ -54,3 +61,13 @@ class Toolbox(Protocol):
     """Tools that come and go, such as those of MCP servers. It is asked at each run."""
 
     async def tools(self) -> Sequence[Tool]: ...
+
+
+def matches_any(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a tool's name is among these names and globs, in any letter case."""
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+
+
+def is_offered(name: str, policy: RunPolicy) -> bool:
+    allowed = policy.tools_allow is None or matches_any(name, policy.tools_allow)
+    return allowed and not matches_any(name, policy.tools_deny)

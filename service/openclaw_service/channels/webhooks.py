@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from openclaw_store.errors import ConfigError
-from openclaw_store.limits import MAX_JSON_DEPTH
+from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
 
 if TYPE_CHECKING:
     from openclaw_service.channels.listener import Listener
@@ -46,7 +46,7 @@ class Call(NamedTuple):
             raise Rejected(400, "the body is not JSON") from None
         if not isinstance(parsed, dict):
             raise Rejected(400, "the body is not a JSON object")
-        if _too_deep(parsed):
+        if nests_too_deep(parsed):
             raise too_deep
         return parsed
 
@@ -95,17 +95,3 @@ def require_match(given: str | None, expected: str, what: str) -> None:
 
 async def until_cancelled() -> None:
     await asyncio.Event().wait()
-
-
-def _too_deep(parsed: object) -> bool:
-    level: list[Any] = [parsed]
-    for _ in range(MAX_JSON_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return False
-    return True

@@ -1,0 +1,152 @@
+"""Runs one tool call. Whatever the model asked for or the tool does, the call gets a result."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from openclaw_store.agent.details import stored_details
+from openclaw_store.agent.message_tool import MESSAGE_TOOL, message_from, speaks_by_tool
+from openclaw_store.agent.protocol import Called, Turn
+from openclaw_store.agent.sizes import shortened
+from openclaw_store.agent.tool import Tool, ToolContext, ToolError, ToolResult
+from openclaw_store.clock import SECOND
+from openclaw_store.errors import InvalidRequest
+from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
+from openclaw_store.messages import Media, well_formed
+from openclaw_store.redaction import Redactor
+from openclaw_store.transcript import Entry, ToolCall
+
+log = logging.getLogger(__name__)
+
+MAX_RESULT_TOKENS = 16_000
+
+_IN_DOUBT = (
+    "The gateway restarted during this call, so its outcome is unknown: it may or may not have "
+    "taken effect. It was not repeated. Check, or ask, before you try it again."
+)
+
+
+class ToolRunner:
+    """The tools of one run."""
+
+    def __init__(self, turn: Turn, tools: Mapping[str, Tool], redact: Redactor) -> None:
+        self._redact = redact
+        self._turn = turn
+        self._speaks_by_tool = speaks_by_tool(turn.policy, turn.reply_policy)
+        self._tools = tools
+        specs = {name: tool.spec for name, tool in tools.items()}
+        if self._speaks_by_tool:
+            specs[MESSAGE_TOOL.name] = MESSAGE_TOOL
+        self.specs = tuple(specs.values())
+
+    async def run(self, call: ToolCall, planned_in: Entry, *, in_doubt: bool) -> Called:
+        """`in_doubt` says that an attempt that crashed may have started this call."""
+        tool = self._tools.get(call.name)
+        try:
+            if self._speaks_by_tool and call.name == MESSAGE_TOOL.name:
+                # Never in doubt: the message and the result are one commit.
+                text, media = message_from(_arguments(call), self._turn)
+                return Called(self._entry(call, "Sent."), text, media)
+            if in_doubt and not (tool and tool.idempotent):
+                return Called(self._entry(call, _IN_DOUBT, is_error=True), real=False)
+            if tool is None:
+                offered = ", ".join(spec.name for spec in self.specs) or "none"
+                raise ToolError(f"There is no tool named {call.name!r}. Available: {offered}.")
+            result = await self._within_limit(
+                tool, _arguments(call), self._context(call, planned_in)
+            )
+        except ToolError as error:
+            result = ToolResult(str(error), is_error=True)
+        return await self._recorded(call, result)
+
+    def _context(self, call: ToolCall, planned_in: Entry) -> ToolContext:
+        turn = self._turn
+        key = f"{planned_in.session_id}-{planned_in.id}-{planned_in.tool_calls.index(call)}"
+        return ToolContext(
+            turn.route,
+            turn.sender,
+            turn.is_owner,
+            turn.policy.agent_id,
+            turn.session_key,
+            key,
+            turn.clock,
+        )
+
+    async def _within_limit(
+        self, tool: Tool, arguments: Mapping[str, Any], context: ToolContext
+    ) -> ToolResult:
+        limit = tool.timeout_ms or self._turn.policy.tool_timeout_ms
+        # In a task of its own, so that a tool that ignores cancellation cannot hold the run.
+        task = asyncio.create_task(_guarded(tool, arguments, context, self._redact))
+        try:
+            async with self._turn.clock.timeout(limit):
+                await asyncio.wait([task])
+        except TimeoutError:
+            raise ToolError(
+                f"The tool timed out after {limit / SECOND:g} s. Its outcome is unknown: "
+                "it may still take effect."
+            ) from None
+        finally:
+            task.cancel()
+        if task.cancelled():
+            raise ToolError("The tool was cancelled, so its outcome is unknown.")
+        return task.result()
+
+    async def _recorded(self, call: ToolCall, result: ToolResult) -> Called:
+        media: list[Media] = []
+        notes = []
+        for file in result.files:
+            try:
+                saved = await self._turn.files.save(file)
+            except (InvalidRequest, OSError) as error:
+                notes.append(f"[a file from the tool was not kept: {error}]")
+                continue
+            media.append(saved)
+            if self._speaks_by_tool:
+                notes.append(f"[media attached: {saved.file} ({saved.mime})]")
+            elif not result.content:
+                notes.append(f"[sent to the chat: {saved.name or saved.file} ({saved.mime})]")
+        content = "\n".join(filter(None, [result.content, *notes]))
+        entry = self._entry(call, content, is_error=result.is_error)
+        entry = entry._replace(
+            media=tuple(media), details=stored_details(result.details, self._redact)
+        )
+        return Called(entry, media=() if self._speaks_by_tool else entry.media)
+
+    def _entry(self, call: ToolCall, content: str, *, is_error: bool = False) -> Entry:
+        room = min(MAX_RESULT_TOKENS, self._turn.policy.models[0].context_tokens // 4)
+        content = well_formed(shortened(content, room))
+        return Entry("tool", content, call_id=call.id, tool_name=call.name, is_error=is_error)
+
+
+async def _guarded(
+    tool: Tool, arguments: Mapping[str, Any], context: ToolContext, redact: Redactor
+) -> ToolResult:
+    try:
+        result = await tool.call(arguments, context)
+        if not isinstance(result, ToolResult) or not isinstance(result.content, str):
+            raise TypeError("a tool must return a ToolResult whose content is a string")
+    except ToolError as error:
+        return ToolResult(str(error), is_error=True)
+    except (Exception, SystemExit) as error:
+        cause = redact(f"{type(error).__name__}: {error}")
+        log.warning("the tool %s failed: %.500s", tool.spec.name, cause)
+        return ToolResult(f"The tool failed. {cause}", is_error=True)
+    return result
+
+
+def _arguments(call: ToolCall) -> dict[str, Any]:
+    too_deep = f"The tool was not run: its arguments nest more than {MAX_JSON_DEPTH} levels deep."
+    try:
+        arguments = json.loads(call.arguments.strip() or "{}")
+    except RecursionError:
+        raise ToolError(too_deep) from None
+    except ValueError as error:
+        raise ToolError(f"The tool was not run: its arguments are not JSON ({error}).") from None
+    if not isinstance(arguments, dict):
+        raise ToolError("The tool was not run: its arguments must be a JSON object.")
+    if nests_too_deep(arguments):
+        raise ToolError(too_deep)
+    return arguments

@@ -1,0 +1,127 @@
+"""Turns whatever was stored into a history that every provider accepts."""
+
+import re
+from collections.abc import Container, Sequence
+
+from openclaw_store.agent.protocol import Turn
+from openclaw_store.transcript import Entry, ToolCall
+
+_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+MAX_TOOL_NAME = 64
+
+_OPENING = Entry("user", "[The conversation so far follows.]")
+_GO_ON = Entry(
+    "user",
+    "[The text above has reached the chat. Write the rest of your reply, without repeating it.]",
+)
+_SUMMARY_LABEL = "[Summary of the earlier conversation, for context]"
+_NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
+
+
+def own_entries(turn: Turn) -> list[Entry]:
+    """What the run has committed so far, its prompt included."""
+    run_id = turn.run_id
+    return [entry for entry in turn.context if entry.run_id == run_id and entry.role != "summary"]
+
+
+def start_of_run(turn: Turn) -> int:
+    """The place in the context of the run's first entry."""
+    run_id, context = turn.run_id, turn.context
+    own = (at for at, e in enumerate(context) if e.run_id == run_id and e.role != "summary")
+    return next(own, len(context))
+
+
+def tool_name(name: str) -> str:
+    """`name`, in the characters and the length that providers allow."""
+    return _NOT_IN_NAMES.sub("-", name[:MAX_TOOL_NAME]) or "unnamed"
+
+
+def with_usable_ids(calls: Sequence[ToolCall], taken: set[str]) -> tuple[ToolCall, ...]:
+    """The calls, each with an id that is well formed and was not in `taken`, which gains it."""
+    usable = []
+    for call in calls:
+        call_id, serial = call.id, len(taken)
+        while call_id in taken or not _CALL_ID.fullmatch(call_id):
+            # Nine letters and digits is the only form that Mistral accepts.
+            call_id, serial = f"call{serial:05}", serial + 1
+        taken.add(call_id)
+        usable.append(call if call_id == call.id else call._replace(id=call_id))
+    return tuple(usable)
+
+
+def repaired(context: Sequence[Entry], images: Container[str] = ()) -> list[Entry]:
+    """`context` as `ModelRequest.entries` promises it. `images` names the files that are sent."""
+    entries: list[Entry] = []
+    taken: set[str] = set()
+    owed: dict[str | None, list[int]] = {}
+    for entry in context:
+        role = entry.role
+        if role == "tool":
+            if places := owed.get(entry.call_id):
+                place = places.pop(0)
+                entries[place] = _as_result(entry, entries[place])
+            continue
+        if entry.details is not None:
+            entry = entry._replace(details=None)
+        if role == "summary":
+            entries.append(Entry("user", f"{_SUMMARY_LABEL}\n{entry.content}"))
+        elif role == "user":
+            plain = not entry.media and _says_something(entry)
+            entries.append(entry if plain else _with_placeholders(entry, images))
+        elif entry.tool_calls:
+            owed.update(_add_calls(entry, entries, taken))
+        elif _says_something(entry):
+            entries.append(entry)
+    if not entries or entries[0].role != "user":
+        entries.insert(0, _OPENING)
+    if entries[-1].role == "assistant":
+        entries.append(_GO_ON)
+    return entries
+
+
+def _says_something(entry: Entry) -> bool:
+    text = entry.content if entry.prompt is None else entry.prompt
+    return bool(text) and not text.isspace()
+
+
+def _add_calls(entry: Entry, entries: list[Entry], taken: set[str]) -> dict[str | None, list[int]]:
+    """Append `entry` and a stand-in for each result. Returns their places, by stored call id."""
+    calls = tuple(
+        call if (name := tool_name(call.name)) == call.name else call._replace(name=name)
+        for call in with_usable_ids(entry.tool_calls, taken)
+    )
+    entries.append(entry if calls == entry.tool_calls else entry._replace(tool_calls=calls))
+    places: dict[str | None, list[int]] = {}
+    for stored, call in zip(entry.tool_calls, calls, strict=True):
+        places.setdefault(stored.id, []).append(len(entries))
+        entries.append(
+            Entry("tool", _NO_RESULT, call_id=call.id, tool_name=call.name, is_error=True)
+        )
+    return places
+
+
+def _as_result(entry: Entry, stand_in: Entry) -> Entry:
+    if not _says_something(entry):
+        entry = entry._replace(prompt="[no output]")
+    same_call = entry.call_id == stand_in.call_id and entry.tool_name == stand_in.tool_name
+    if same_call and entry.details is None and not entry.media:
+        return entry
+    return entry._replace(
+        call_id=stand_in.call_id, tool_name=stand_in.tool_name, details=None, media=()
+    )
+
+
+def _with_placeholders(entry: Entry, images: Container[str]) -> Entry:
+    """A user's entry with a line in place of each image that is not sent."""
+    pictures = [media for media in entry.media if media.mime.startswith("image/")]
+    sent = () if entry.images_refused else tuple(m for m in pictures if m.file in images)
+    if len(sent) == len(pictures) and _says_something(entry):
+        return entry
+    note = (
+        "[image not shown: the provider refused it]"
+        if entry.images_refused
+        else "[image not shown]"
+    )
+    lines = [entry.model_text, *[note] * (len(pictures) - len(sent))]
+    return entry._replace(prompt="\n".join(lines).strip() or "[no text]", media=sent)
