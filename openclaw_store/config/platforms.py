@@ -33,6 +33,7 @@ class TelegramSettings(WebhookSettings):
     token_file: Path | None = setting(None, "A file that holds the token. Outranks `botToken`.")
     api_root: RootUrl = setting("https://api.telegram.org", "The Bot API, without `/bot<token>`.")
     proxy: Url | None = setting(None, "An HTTP proxy.")
+    link_preview: bool = setting(True, "Let Telegram preview the first link in a reply.")
     webhook_url: Url | None = setting(None, "The webhook's public address. Unset: long polling.")
     webhook_secret: SecretStr | None = setting(None, "Proves that a request is Telegram's.")
     webhook_path: UrlPath = setting("/telegram-webhook", "The path that the webhook listens on.")

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +11,7 @@ import aiohttp
 from aiohttp.typedefs import StrOrURL
 
 from openclaw_store.channel import DownloadRefused, Refused, RetryLater, Unknown
-from openclaw_store.clock import SECOND, Millis
+from openclaw_store.clock import SECOND, Clock, Millis
 from openclaw_store.errors import GatewayError
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)
 SLOW_TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10)
 """For files, and for long polls, which set a tighter limit of their own."""
+
+LONG_POLL: Millis = 30 * SECOND
+_HUNG_POLL = LONG_POLL + 15 * SECOND
 
 _BEFORE_SENDING = (
     aiohttp.ClientConnectorError,
@@ -101,6 +104,20 @@ class Http:
             # Not chained: a traceback would print the original, URL and all.
             raise CallFailed(self.outcome_of(error)) from None
         return Response(answer.status, answer.headers, body)
+
+    @asynccontextmanager
+    async def long_poll(self, clock: Clock) -> AsyncIterator[None]:
+        """Around one poll of up to `LONG_POLL`: ends it if it hangs, and sits out a rate limit."""
+        try:
+            async with clock.timeout(_HUNG_POLL):
+                yield
+        except TimeoutError:
+            reason = f"no answer from {self._platform}: a poll hung for {_HUNG_POLL // SECOND} s"
+            raise CallFailed(Unknown(reason)) from None
+        except CallFailed as failure:
+            if isinstance(failure.outcome, RetryLater) and failure.outcome.after_ms:
+                await clock.sleep(failure.outcome.after_ms)
+            raise
 
     async def download(self, url: StrOrURL, headers: Mapping[str, str] | None = None) -> bytes:
         """Fetch a file. aiohttp drops `Authorization` at a redirect to another origin."""

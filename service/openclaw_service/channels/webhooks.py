@@ -68,7 +68,7 @@ class Webhooks:
         from openclaw_service.channels.listener import Listener  # pollers never load aiohttp.web
 
         address = endpoint.host, endpoint.port
-        path = "/" + endpoint.path.lstrip("/")
+        path = endpoint.path
         async with self._changing:
             if address not in self._listeners:
                 self._listeners[address] = await Listener.open(*address, owner)

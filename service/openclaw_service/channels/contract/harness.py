@@ -1,0 +1,119 @@
+"""Runs an adapter as the gateway would, and records what it hands over."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from openclaw_store.channel import Channel, Receipt, Refused, Sent
+from openclaw_store.clock import Clock
+from openclaw_store.errors import StoreError
+from openclaw_store.messages import InboundMessage
+
+PATIENCE_SECONDS = 10
+_TICK_SECONDS = 0.002
+
+
+async def until(holds: Callable[[], object], what: str = "the condition") -> None:
+    """Wait for something that crosses a real socket, where there is no event to wait on."""
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            while not holds():
+                await asyncio.sleep(_TICK_SECONDS)
+    except TimeoutError:
+        raise AssertionError(f"gave up waiting for {what}") from None
+
+
+class Harness:
+    """An `Inbox` in memory, whose commits a test can hold up or fail."""
+
+    channel: Channel
+
+    def __init__(self, make_channel: Callable[[], Channel]) -> None:
+        self.clock = Clock()
+        self.cursors: dict[str, str] = {}
+        self.offered: list[InboundMessage] = []
+        """Every message that the adapter handed over, stored or not, duplicates included."""
+        self.stored: list[InboundMessage] = []
+        self.reports: list[tuple[str, Sent | Refused]] = []
+        self.errors: list[Exception] = []
+        """What `run` has raised."""
+        self.is_connected = False
+        self.commits_to_fail = 0
+        self._make_channel = make_channel
+        self._stored_at: dict[object, int] = {}
+        self._held: asyncio.Event | None = None
+        self._task: asyncio.Task[None] | None = None
+
+    async def receive(
+        self, *messages: InboundMessage, cursors: Mapping[str, str] | None = None
+    ) -> Sequence[Receipt]:
+        self.offered += messages
+        if messages and (held := self._held):
+            await held.wait()
+            raise StoreError("the gateway stopped before the commit")
+        if messages and self.commits_to_fail:
+            self.commits_to_fail -= 1
+            raise StoreError("the disk is full")
+        self.cursors |= cursors or {}
+        return [self._store(message) for message in messages]
+
+    def _store(self, message: InboundMessage) -> Receipt:
+        key = message.bot_id, message.route, message.id, message.edited and message.text
+        if not (duplicate := key in self._stored_at):
+            self.stored.append(message)
+            self._stored_at[key] = len(self.stored)
+        return Receipt(self._stored_at[key], "agent:main:main", duplicate)
+
+    async def report(self, key: str, outcome: Sent | Refused) -> None:
+        self.reports.append((key, outcome))
+
+    def connected(self) -> None:
+        self.is_connected = True
+
+    def hold_commits(self) -> None:
+        """No commit of a message ends from now on. `stop` fails those that wait."""
+        self._held = asyncio.Event()
+
+    async def start(self) -> None:
+        """Run a new adapter, and wait until it is connected."""
+        self.channel, self.is_connected = self._make_channel(), False
+        self._task = asyncio.create_task(self._supervise())
+        try:
+            await until(lambda: self.is_connected, "the channel to connect")
+        except AssertionError as error:
+            await self.stop()
+            raise error from (self.errors[-1] if self.errors else None)
+
+    async def stop(self) -> None:
+        if (task := self._task) is None:
+            return
+        self._task = None
+        task.cancel()
+        if self._held:
+            self._held.set()
+        with suppress(asyncio.CancelledError):
+            await task
+        await self.channel.close()
+        self._held = None
+
+    async def restart(self) -> None:
+        await self.stop()
+        await self.start()
+
+    async def arrival(self, platform_id: str) -> InboundMessage:
+        """Wait until the message with that id is stored."""
+
+        def copies() -> list[InboundMessage]:
+            return [message for message in self.stored if message.id == platform_id]
+
+        await until(copies, f"message {platform_id} to be stored")
+        return copies()[-1]
+
+    async def _supervise(self) -> None:
+        while True:
+            try:
+                return await self.channel.run(self)
+            except Exception as error:
+                self.errors.append(error)
+                self.is_connected = False
+            await asyncio.sleep(5 * _TICK_SECONDS)
