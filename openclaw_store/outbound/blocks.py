@@ -1,0 +1,144 @@
+"""Cutting a streamed text into blocks. The cuts depend on the text alone, not on its deltas."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, get_args
+
+from openclaw_store.config.policy import BreakPreference
+from openclaw_store.outbound.fences import FENCE_LINE, Fence, fence_after, unclosed_fence
+
+# Break points, best first. The first three are in the order of `BreakPreference`.
+_PARAGRAPH, _NEWLINE, _SENTENCE, _TABLE_ROW, _WORD, _CODE_LINE, _SPACE = range(7)
+
+_GAP = re.compile(r"\s*\n|[ \t]*")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
+_COULD_BREAK = re.compile(r"[\s。！？]")
+_SPAN = r"`++[^`]*+`*+|\*\*.*?(?:\*\*|$)|\[[^\]]*+"
+"""Inline code, bold text or a link's label, up to its end or the line's: no place for a break."""
+_WITHIN_LINE = {
+    _SENTENCE: re.compile(rf"{_SPAN}|((?<!\d)[.!?…][\"')”’]*+(?=\s)|[。！？])"),
+    _WORD: re.compile(rf"{_SPAN}|((?=[ \t]))"),
+    _SPACE: re.compile(r"((?=[ \t]))"),
+}
+
+
+class Block(NamedTuple):
+    text: str
+    """Complete Markdown: a fence that was cut is closed here and reopened in the next block."""
+    source: str
+    """The stretch of the streamed text that it stands for."""
+
+
+class _Break(NamedTuple):
+    rank: int
+    at: int
+    fence: Fence | None = None
+
+
+class BlockCutter:
+    def __init__(self, min_chars: int, max_chars: int, preference: BreakPreference) -> None:
+        self._max = max_chars
+        self._min = min(min_chars, max_chars)
+        self._good_enough = get_args(BreakPreference).index(preference)
+        self._text = ""
+        self._gap: str | None = None
+        """The whitespace before `_text`. None until something else follows it."""
+        self._reopened = 0
+
+    def feed(self, text: str) -> Iterator[Block]:
+        for start in range(0, len(text), self._max):
+            piece = text[start : start + self._max]
+            self._text += piece
+            if len(self._text) > self._max or _COULD_BREAK.search(piece):
+                while self._skip_gap() and (cut := self._next_break()):
+                    yield self._take(cut.at, cut.fence)
+
+    def flush(self) -> Iterator[Block]:
+        if self._skip_gap() and self._text[self._reopened :].strip():
+            yield self._take(len(self._text), None)
+
+    def _skip_gap(self) -> bool:
+        """Whether the next block has begun."""
+        if self._gap is not None:
+            return True
+        if not self._text.strip():
+            self._text = self._text[-self._max :]
+            return False
+        gap = _GAP.match(self._text)
+        self._gap = gap[0] if gap else ""
+        if len(self._text) - len(self._text.lstrip()) - len(self._gap) > self._max // 2:
+            self._gap = self._text.removesuffix(self._text.lstrip())
+        self._text = self._text[len(self._gap) :]
+        return True
+
+    def _next_break(self) -> _Break | None:
+        if len(self._text) < self._min:
+            return None
+        window = self._text[: self._max + 1]
+        for cut in self._usable_breaks(window, self._good_enough):
+            return cut
+        if len(window) <= self._max:
+            return None
+        breaks = self._usable_breaks(window, _SPACE)
+        return min(breaks, key=lambda b: (b.rank, -b.at), default=None) or self._hard_cut(window)
+
+    def _usable_breaks(self, window: str, worst: int) -> Iterator[_Break]:
+        for cut in _breaks(window, worst):
+            if cut.rank > worst or (cut.fence and not self._can_reopen(cut.fence, cut.at)):
+                continue
+            size = len(_closed(window[: cut.at], cut.fence))
+            if max(self._min, 1) <= size <= self._max and cut.at <= self._max:
+                yield cut
+
+    def _can_reopen(self, fence: Fence, at: int) -> bool:
+        """Whether a cut leaves less to send, with the fence's lines added."""
+        return at > len(fence.opening) and len(fence.opening + fence.closing) <= self._max // 2
+
+    def _hard_cut(self, window: str) -> _Break:
+        from regex import finditer
+
+        fence = unclosed_fence(window[: self._max])
+        room = self._max - len(fence.closing) if fence else self._max
+        starts = (grapheme.start() for grapheme in finditer(r"\X", window[: max(room, 1) + 1]))
+        at = max(starts) or max(room, 1)
+        if fence and fence == unclosed_fence(window[:at]) and self._can_reopen(fence, at):
+            return _Break(_SPACE, at, fence)
+        return _Break(_SPACE, at)
+
+    def _take(self, at: int, fence: Fence | None) -> Block:
+        text, rest = self._text[:at], self._text[at:]
+        source = (self._gap or "") + text[self._reopened :]
+        if fence:
+            self._gap = "\n" if rest.startswith("\n") else ""
+            self._text = fence.opening + rest[len(self._gap) :]
+            self._reopened = len(fence.opening)
+        else:
+            self._gap, self._text, self._reopened = None, rest, 0
+        return Block(_closed(text, fence), source)
+
+
+def _closed(text: str, fence: Fence | None) -> str:
+    return text + fence.closing if fence else text.rstrip()
+
+
+def _breaks(text: str, worst: int) -> Iterator[_Break]:
+    """The break points of `text`, line by line, leaving out some that are worse than `worst`."""
+    fence, start = None, 0
+    for line in text.split("\n"):
+        end = start + len(line)
+        if fence_line := FENCE_LINE.match(line):
+            fence = fence_after(fence_line, fence)
+        elif not fence:
+            for rank, pattern in _WITHIN_LINE.items():
+                found = pattern.finditer(line) if rank <= worst else ()
+                yield from (_Break(rank, start + m.end()) for m in found if m[1] is not None)
+        if end == len(text):
+            return
+        if fence:
+            if not fence_line:
+                yield _Break(_CODE_LINE, end, fence)
+        elif _BLANK_LINE.match(text, end):
+            yield _Break(_PARAGRAPH, end)
+        else:
+            yield _Break(_TABLE_ROW if line.startswith("|") else _NEWLINE, end)
+        start = end + 1

@@ -1,0 +1,92 @@
+"""Block streaming in time: merging blocks, sending them when the stream pauses, and pacing them."""
+
+from collections.abc import Callable
+from random import Random
+
+from openclaw_store.clock import Clock, Millis, Timer
+from openclaw_store.config.policy import BlockPolicy
+from openclaw_store.outbound.blocks import Block, BlockCutter
+from openclaw_store.outbound.fences import FENCE_LINE
+
+_JOINERS = {"paragraph": "\n\n", "newline": "\n", "sentence": " "}
+
+
+class BlockStream:
+    """The blocks of one assistant message. Those that are due before its end go to `send`."""
+
+    def __init__(
+        self, policy: BlockPolicy, limit: int, clock: Clock, send: Callable[[list[Block]], None]
+    ) -> None:
+        self._policy = policy
+        self._clock = clock
+        self._send = send
+        self._cutter = BlockCutter(
+            policy.min_chars, min(policy.max_chars, limit), policy.preference
+        )
+        self._max = min(policy.coalesce_max_chars, limit)
+        self._min = min(policy.coalesce_min_chars, self._max)
+        self._merged: Block | None = None
+        self._idle: Timer | None = None
+
+    def feed(self, text: str) -> None:
+        if not (blocks := list(self._cutter.feed(text))):
+            return
+        self.close()
+        if due := self._merge(blocks):
+            self._send(due)
+        if self._merged and len(self._merged.text) >= self._min:
+            self._idle = self._clock.call_later(
+                self._policy.coalesce_idle_ms, lambda: self._send(self._release())
+            )
+
+    def finish(self, text: str) -> list[Block]:
+        """Take the last of the message, and return all that has not been sent."""
+        self.close()
+        return self._merge([*self._cutter.feed(text), *self._cutter.flush()]) + self._release()
+
+    def close(self) -> None:
+        if self._idle:
+            self._idle.cancel()
+
+    def _merge(self, blocks: list[Block]) -> list[Block]:
+        due = []
+        for block in blocks:
+            joined = self._joined(self._merged, block) if self._merged else block
+            if len(joined.text) > self._max:
+                due += self._release()
+                joined = block
+            self._merged = joined
+            if len(joined.text) >= self._max:
+                due += self._release()
+        return due
+
+    def _joined(self, first: Block, second: Block) -> Block:
+        joiner = _JOINERS[self._policy.preference]
+        last_line = first.text.rpartition("\n")[2]
+        if joiner == " " and (FENCE_LINE.match(last_line) or FENCE_LINE.match(second.text)):
+            joiner = "\n"
+        return Block(first.text + joiner + second.text, first.source + second.source)
+
+    def _release(self) -> list[Block]:
+        merged, self._merged = self._merged, None
+        return [merged] if merged else []
+
+
+class HumanPace:
+    """Gives each block of a run, after the first, a time before which it is not sent."""
+
+    def __init__(self, pause: tuple[Millis, Millis] | None, clock: Clock, random: Random) -> None:
+        self._pause = pause
+        self._clock = clock
+        self._random = random
+        self._previous: Millis | None = None
+
+    def next_block(self) -> Millis:
+        if self._pause is None:
+            return 0
+        if self._previous is None:
+            self._previous = self._clock.now()
+            return 0
+        pause = self._random.randint(min(self._pause), max(self._pause))
+        self._previous = max(self._previous, self._clock.now()) + pause
+        return self._previous

@@ -1,0 +1,127 @@
+"""A temporary message that is edited while the model writes: a preview or a reasoning bubble."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+
+from openclaw_store.channel import (
+    OutboundMessage,
+    Refused,
+    RetryLater,
+    SendOutcome,
+    Sent,
+    Unknown,
+)
+from openclaw_store.clock import MINUTE, SECOND, Millis, Timer
+from openclaw_store.outbound.background import in_background
+from openclaw_store.outbound.markup import chunk
+from openclaw_store.outbound.reply import DraftKind, Reply, Stage
+
+_FIRST_DELAY: Millis = 500
+"""An answer that is complete by then costs no extra request."""
+_INTERVAL: Millis = SECOND
+_WAIT_FOR_OPENING: Millis = 3 * SECOND
+"""A draft that opens later than this is deleted."""
+_WAIT_FOR_EDIT: Millis = MINUTE
+"""Longer than a channel's own timeout, since a late edit would overwrite the answer."""
+
+
+class Draft:
+    """`content` gives what to show now. It is asked only when a request can be made."""
+
+    def __init__(self, stage: Stage, kind: DraftKind, content: Callable[[], Reply]) -> None:
+        self._stage = stage
+        self._kind: DraftKind = kind
+        self._content = content
+        self.platform_id = stage.draft(kind)
+        self._shown = ""
+        self._plain = False
+        self._stale = False
+        self._closed = False
+        self._timer: Timer | None = None
+        self._request: asyncio.Task[None] | None = None
+
+    def touch(self) -> None:
+        """The content may have changed."""
+        if not self._stale:
+            self._stale = True
+            if self._timer is None and self._request is None:
+                self._look_in(_FIRST_DELAY)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._timer:
+            self._timer.cancel()
+
+    async def settle(self) -> None:
+        """Close, and wait for the request in flight."""
+        self.close()
+        if self._request:
+            limit = _WAIT_FOR_EDIT if self.platform_id else _WAIT_FOR_OPENING
+            with suppress(TimeoutError):
+                async with self._stage.clock.timeout(limit):
+                    await asyncio.wait([self._request])
+
+    def _look_in(self, delay: Millis) -> None:
+        if not self._closed:
+            self._timer = self._stage.clock.call_later(delay, self._look)
+
+    def _look(self) -> None:
+        self._timer = None
+        if not self._stale:
+            return
+        if self.platform_id is None and not self._stage.outbox_is_empty():
+            self._look_in(_INTERVAL)
+            return
+        self._stale = False
+        if (message := self._message()) and (message.formatted or message.text) != self._shown:
+            self._request = in_background(self._show(message))
+
+    def _message(self) -> OutboundMessage | None:
+        stage, reply = self._stage, self._content()
+        traits = stage.channel.traits
+        # Only the first chunk is shown, and markup rarely takes three characters in four.
+        text = reply.text[: 4 * traits.text_limit]
+        if not (chunks := chunk(text, traits, stage.reply_policy.chunking) if text else []):
+            return None
+        return OutboundMessage(
+            stage.route,
+            chunks[0].text,
+            None if self._plain else chunks[0].formatted,
+            reply_to=reply.reply_to,
+            key=secrets.token_hex(12),
+            created_at=stage.clock.now(),
+        )
+
+    async def _show(self, message: OutboundMessage) -> None:
+        """If the channel raises, the draft stays as it is for the rest of the run."""
+        channel = self._stage.channel
+        if self.platform_id:
+            outcome = await channel.edit(self.platform_id, message)
+        else:
+            outcome = await self._open(message)
+        self._request = None
+        pause = _INTERVAL
+        match outcome:
+            case Sent() if self.platform_id:
+                self._shown = message.formatted or message.text
+            case RetryLater(after_ms=after_ms):
+                self._stale, pause = True, max(pause, after_ms or 0)
+            case Refused(bad_markup=True) if not self._plain:
+                self._stale = self._plain = True
+            case Unknown() if self.platform_id:
+                self._stale = True
+            case _:
+                self.close()
+        self._look_in(pause)
+
+    async def _open(self, message: OutboundMessage) -> SendOutcome:
+        channel = self._stage.channel
+        outcome = await channel.send(message)
+        if isinstance(outcome, Unknown) and isinstance(found := await channel.check(message), Sent):
+            outcome = found
+        if isinstance(outcome, Sent) and outcome.platform_id:
+            self.platform_id = outcome.platform_id
+            self._stage.opened_draft(self._kind, outcome.platform_id)
+        return outcome
