@@ -33,7 +33,7 @@ def stored_details(details: object, redact: Redactor) -> str | None:
     if details is None:
         return None
     try:
-        encoded = to_json(details, serialize_unknown=True, bytes_mode="base64", inf_nan_mode="null")
+        encoded = to_json(details, fallback=repr, bytes_mode="base64", inf_nan_mode="null")
     except ValueError:  # circular, too deep, or not Unicode
         return _encode(_flag(originalDetailsBytesAtLeast=0, valueType=type(details).__name__))
     value = json.loads(encoded)

@@ -43,8 +43,7 @@ def with_usable_ids(calls: Sequence[ToolCall], taken: set[str]) -> tuple[ToolCal
     for call in calls:
         call_id, serial = call.id, len(taken)
         while call_id in taken or not _CALL_ID.fullmatch(call_id):
-            # Nine letters and digits is the only form that Mistral accepts.
-            call_id, serial = f"call{serial:05}", serial + 1
+            call_id, serial = f"call_{serial}", serial + 1
         taken.add(call_id)
         usable.append(call if call_id == call.id else call._replace(id=call_id))
     return tuple(usable)

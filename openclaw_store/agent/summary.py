@@ -8,6 +8,8 @@ from openclaw_store.agent.model import Model, ModelRequest, RunError
 from openclaw_store.agent.protocol import Turn
 from openclaw_store.agent.sizes import fair_share, shortened, tokens_in
 from openclaw_store.clock import SECOND
+from openclaw_store.messages import well_formed
+from openclaw_store.outbound.reasoning import without_reasoning
 from openclaw_store.transcript import Entry, Usage
 
 MAX_SUMMARY_TOKENS = 8000
@@ -98,7 +100,7 @@ class Summariser:
         finally:
             if answer.usage:
                 self.usage = answer.usage.plus(self.usage or Usage())
-        text = answer.text.rpartition("</think>")[2].strip()
+        text = well_formed(without_reasoning(answer.text)).strip()
         if not text:
             raise RunError("empty", "the summary was empty")
         return shortened(text, room)

@@ -1,0 +1,176 @@
+"""MCP servers, as real child processes and over loopback HTTP."""
+
+import asyncio
+import base64
+import socket
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+import uvicorn
+from mcp.server.mcpserver import Context, MCPServer
+
+from openclaw_service.mcp_tools import McpTools
+from openclaw_store.agent.tool import ToolContext, ToolError
+from openclaw_store.config.agents import McpServer
+from openclaw_store.messages import File, Route
+
+CONTEXT = ToolContext(Route("local", "default", "main"), None, True, "main", "agent:main:main", "1")
+SCRIPT = str(Path(__file__).with_name("stdio_server.py"))
+
+
+def python(*args, **settings):
+    return McpServer.model_validate({"command": sys.executable, "args": ["-S", *args], **settings})
+
+
+async def names(toolbox):
+    return [tool.spec.name for tool in await toolbox.tools()]
+
+
+async def call(toolbox, name, /, **arguments):
+    [tool] = [tool for tool in await toolbox.tools() if tool.spec.name == name]
+    return await tool.call(arguments, CONTEXT)
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+@pytest.fixture
+async def toolbox():
+    async with McpTools({"box": python(SCRIPT)}) as toolbox:
+        yield toolbox
+
+
+async def test_every_page_of_tools_is_offered_in_order_of_name(toolbox):
+    offered = ["box__die", "box__grow", "box__look", "box__reply", "box__variable"]
+    assert await names(toolbox) == offered
+    assert toolbox.status() == {"box": ("connected", None, 5)}
+
+
+async def test_names_are_made_safe_short_and_distinct():
+    only = {"toolFilter": {"include": ["a*", "x*"], "exclude": ["axe"]}}
+    servers = {
+        "my files": python(SCRIPT, "a.b", "a/b", "axe", **only),
+        "my.files": python(SCRIPT, "a", **only),
+        "s" * 40: python(SCRIPT, "x" * 50, "x" * 51, **only),
+        "off": python(SCRIPT, enabled=False),
+    }
+    async with McpTools(servers) as toolbox:
+        assert await names(toolbox) == [
+            "my-files-2__a",
+            "my-files__a-b",
+            "my-files__a-b-2",
+            f"{'s' * 30}__{'x' * 30}-2",
+            f"{'s' * 30}__{'x' * 32}",
+        ]
+        assert (await call(toolbox, "my-files__a-b-2")).content.startswith("a/b in")
+
+
+async def test_structured_content_and_meta_are_details_and_images_are_files(toolbox):
+    image = {"type": "image", "data": base64.b64encode(b"png").decode(), "mimeType": "image/png"}
+    result = await call(
+        toolbox,
+        "box__reply",
+        content=[{"type": "text", "text": "drawn"}, image],
+        structuredContent={"status": "ok"},
+        _meta={"trace": 7},
+    )
+    assert result.content == "drawn"
+    assert result.details == {"status": "ok", "_meta": {"trace": 7}}
+    assert result.files == [File(b"png", "image/png")]
+
+
+async def test_structured_content_is_the_content_when_there_is_no_other(toolbox):
+    result = await call(toolbox, "box__reply", content=[], structuredContent={"n": 1}, isError=True)
+    assert (result.content, result.details, result.is_error) == ('{"n":1}', {"n": 1}, True)
+
+
+async def test_a_server_gets_its_own_variables_and_not_the_gateways(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "private")
+    async with McpTools({"box": python(SCRIPT, env={"GIVEN": "yes"})}) as toolbox:
+        assert (await call(toolbox, "box__variable", name="GIVEN")).content == "yes"
+        assert (await call(toolbox, "box__variable", name="OPENAI_API_KEY")).content == "unset"
+
+
+async def test_only_declared_tools_are_idempotent():
+    async with McpTools({"box": python(SCRIPT, idempotentTools=["var*"])}) as toolbox:
+        repeatable = [tool.spec.name for tool in await toolbox.tools() if tool.idempotent]
+    assert repeatable == ["box__look", "box__variable"]
+
+
+async def test_a_server_that_dies_in_a_call_is_restarted_and_the_call_is_not_repeated(toolbox):
+    before = await call(toolbox, "box__look")
+    with pytest.raises(ToolError, match="outcome is unknown"):
+        await call(toolbox, "box__die")
+    assert (await call(toolbox, "box__look")).content != before.content
+
+
+async def test_a_server_that_dies_while_idle_is_noticed_and_keeps_its_tools(toolbox):
+    before = await call(toolbox, "box__look")
+    psutil.Process(int(before.content.split()[-1])).kill()
+    await until(lambda: toolbox.status()["box"].state == "failed")
+    assert (await call(toolbox, "box__look")).content != before.content
+
+
+async def test_a_changed_list_of_tools_is_picked_up(toolbox):
+    await call(toolbox, "box__grow")
+    await until(lambda: toolbox.status()["box"].tools == 6)
+    assert "box__grown" in await names(toolbox)
+
+
+async def test_servers_that_will_not_start_say_why_and_hold_up_no_other(caplog):
+    crash = "import os; raise SystemExit('bad key ' + os.environ['KEY'])"
+    servers = {
+        "absent": McpServer(command="no-such-program"),
+        "crashes": python("-c", crash, env={"KEY": "hunter2hunter2"}),
+        "mute": python("-c", "import sys; sys.stdin.read()", connectionTimeoutMs=100),
+        "box": python(SCRIPT),
+    }
+    async with McpTools(servers) as toolbox:
+        assert len(await names(toolbox)) == 5
+        causes = {name: status.cause for name, status in toolbox.status().items()}
+    assert "cannot run no-such-program" in causes["absent"]
+    assert "bad key [redacted]" in causes["crashes"]
+    assert "connectionTimeoutMs" in causes["mute"]
+    assert "hunter2" not in caplog.text
+
+
+async def test_leaving_ends_the_child_process():
+    async with McpTools({"box": python(SCRIPT)}) as toolbox:
+        pid = int((await call(toolbox, "box__look")).content.split()[-1])
+    assert not psutil.pid_exists(pid)
+
+
+@asynccontextmanager
+async def http_server(listener):
+    app = MCPServer("remote", log_level="WARNING")
+
+    @app.tool()
+    def whoami(context: Context) -> str:
+        return context.request_context.request.headers["x-key"]
+
+    server = uvicorn.Server(uvicorn.Config(app.streamable_http_app(), log_config=None))
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving
+
+
+async def test_a_remote_server_gets_the_headers_and_is_reached_again_after_an_outage():
+    listener = socket.create_server(("127.0.0.1", 0))
+    address = listener.getsockname()
+    config = {"url": f"http://127.0.0.1:{address[1]}/mcp", "headers": {"x-key": "sesame"}}
+    async with McpTools({"far": McpServer.model_validate(config)}) as toolbox:
+        async with http_server(listener):
+            assert (await call(toolbox, "far__whoami")).content == "sesame"
+        with pytest.raises(ToolError, match="server far"):
+            await call(toolbox, "far__whoami")
+        async with http_server(socket.create_server(address)):
+            assert (await call(toolbox, "far__whoami")).content == "sesame"
