@@ -15,7 +15,7 @@ from openclaw_store.config.section import Count, Ids, Name, Positive, Section, s
 
 DmPolicy = Literal["pairing", "allowlist", "open", "disabled"]
 GroupPolicy = Literal["allowlist", "open", "disabled"]
-AllowBots = bool | Literal["mentions"]
+AllowBots = Literal[True, False, "mentions"]
 PreviewMode = Literal["off", "partial"]
 
 

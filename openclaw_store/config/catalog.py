@@ -23,7 +23,8 @@ class Catalog:
         self._aliases = {
             options.alias.lower(): ref for ref, options in self._options.items() if options.alias
         }
-        self.chain = self._configured_chain()
+        self.chain_names = self._chain_names()
+        self.chain = tuple({s.ref: s for s in map(self.configured, self.chain_names)}.values())
         """The primary, then its fallbacks."""
 
     def ref(self, name: str) -> str | None:
@@ -60,11 +61,11 @@ class Catalog:
         refs = dict.fromkeys([*(spec.ref for spec in self.chain), *named, *others])
         return tuple(filter(None, map(self.choose, refs)))
 
-    def _configured_chain(self) -> tuple[ModelSpec, ...]:
+    def _chain_names(self) -> tuple[str, ...]:
         own, shared = self._agent.model, self._defaults.model
-        fallbacks = shared.fallbacks if own.primary is None and own.fallbacks is None else None
-        names = [own.primary or shared.primary or DEMO_MODEL, *(own.fallbacks or fallbacks or ())]
-        return tuple({spec.ref: spec for spec in map(self.configured, names)}.values())
+        inherits = own.primary is None and own.fallbacks is None
+        fallbacks = shared.fallbacks if inherits else own.fallbacks
+        return (own.primary or shared.primary or DEMO_MODEL, *(fallbacks or ()))
 
     def _allowlist(self) -> list[str]:
         names: Iterable[str] = self._options

@@ -35,7 +35,9 @@ class Section(BaseModel):
 
 def setting(default: object, description: str) -> Any:
     """A documented key. A default of `{}` stands for a section with its own defaults."""
-    return Field(default, description=description, validate_default=isinstance(default, dict))
+    if isinstance(default, dict):
+        return Field(default, description=description, validate_default=True)
+    return Field(default, description=description)
 
 
 def required(description: str) -> Any:

@@ -1,0 +1,208 @@
+"""One walk from a config as it is written to one that the models can validate."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self, get_args, get_origin
+
+from pydantic import JsonValue, SecretStr
+
+from openclaw_store.config.accounts import ChannelSettings
+from openclaw_store.config.agents import McpServer
+from openclaw_store.config.channels import Channels
+from openclaw_store.config.files import read_text
+from openclaw_store.config.keys import fields_of, folded, judge, plain_type, spell
+from openclaw_store.config.operations import Env
+from openclaw_store.config.root import Config
+from openclaw_store.config.section import Section
+from openclaw_store.config.sessions import Binding
+from openclaw_store.config.spellings import Location, Table, other_values, respell
+from openclaw_store.errors import ConfigError
+
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Z_][A-Z0-9_]*)\}")
+_PROGRAM_KEYS = ("command", "cliPath")
+_COMMENT_KEYS = ("$schema", "comment")
+
+
+class Reader:
+    """Respells, fills in variables and secrets, resolves paths and takes out unknown keys."""
+
+    def __init__(self, variables: Mapping[str, str], folder: Path) -> None:
+        self.variables = dict(variables)
+        self.used_variables: dict[str, str] = {}
+        self.problems: list[str] = []
+        self.warnings: list[str] = []
+        self.files: list[Path] = []
+        self._folder = folder
+        self._written: dict[Location, Location] = {}
+
+    def read(self, table: Table) -> Table:
+        env = self._switched_off(Env, table.pop("env", None), ("env",))
+        if isinstance(env, dict) and isinstance(own := env.get("vars"), dict):
+            self.variables = {name: str(value) for name, value in own.items()} | self.variables
+        return self._section(Config, table | {"env": env}, ())
+
+    def path_of(self, location: Location) -> str:
+        """The path of a key as it was written, before any respelling."""
+        return spell(self._as_written(location))
+
+    def _as_written(self, location: Location) -> Location:
+        if not location or location in self._written:
+            return self._written.get(location, ())
+        return (*self._as_written(location[:-1]), location[-1])
+
+    def _refuse(self, at: Location, problem: str) -> None:
+        self.problems.append(f"{self.path_of(at)}: {problem}")
+
+    def _value(self, annotation: Any, value: object, at: Location) -> object:
+        """None stands for a value to leave out."""
+        kind = plain_type(annotation)
+        if kind is SecretStr:
+            return self._secret(value, at)
+        if isinstance(value, str):
+            text = self._substitute(value, at)
+            return self._path(text, at) if text and kind is Path else text
+        if isinstance(value, list):
+            return self._list(get_args(kind)[0] if get_origin(kind) is tuple else Any, value, at)
+        if not isinstance(value, dict):
+            return value
+        if isinstance(kind, type) and issubclass(kind, Section):
+            if value.get("enabled") is False and issubclass(kind, ChannelSettings | McpServer):
+                return self._switched_off(kind, value, at)
+            return self._section(kind, value, at)
+        if value.keys() >= {"source", "id"} and kind is str:
+            return self._secret(value, at)
+        return self._map(get_args(kind)[1] if get_origin(kind) is dict else Any, value, at)
+
+    def _switched_off(self, section: type[Section], value: object, at: Location) -> object:
+        """Read what nothing depends on, so that an unset variable in it is no obstacle."""
+        if not isinstance(value, dict):
+            return value
+        before = len(self.problems)
+        table = self._section(section, value, at)
+        del self.problems[before:]
+        return table
+
+    def _list(self, annotation: Any, items: list[object], at: Location) -> list[object]:
+        kept: list[object] = []
+        for index, item in enumerate(items):
+            here = (*at, len(kept))
+            if index != len(kept):
+                self._written[here] = (*self._as_written(at), index)
+            if annotation is Binding and isinstance(item, dict) and _is_not_a_route(item):
+                self.warnings.append(f"{self.path_of(here)} is not used: its type is not route")
+                continue
+            value = self._value(annotation, item, here)
+            if value is not None or item is None:
+                kept.append(value)
+        return kept
+
+    def _map(self, annotation: Any, table: Table, at: Location) -> Table:
+        values = {key: self._value(annotation, item, (*at, key)) for key, item in table.items()}
+        free_form = annotation in (Any, JsonValue)
+        return {key: value for key, value in values.items() if value is not None or free_form}
+
+    def _section(self, section: type[Section], table: Table, at: Location) -> Table:
+        table = {key: value for key, value in table.items() if value is not None}
+        for ours, theirs in respell(section, table).items():
+            self._written[at + ours] = self._as_written(at) + theirs
+        fields = fields_of(section)
+        result: Table = {}
+        for key, value in table.items():
+            here = (*at, key)
+            if key in fields:
+                annotation = fields[key].annotation
+                if Self in get_args(annotation):
+                    annotation = dict[str, section]  # type: ignore[valid-type]
+                value = _respelled(self._value(annotation, value, here), other_values(section, key))
+            elif section is Channels and _is_own_channel(key, value):
+                value = self._value(ChannelSettings, value, here)
+            else:
+                self._unknown(section, key, value, here)
+                continue
+            if value is not None:
+                result[key] = value
+        self._resolve_files(result, at)
+        return result
+
+    def _unknown(self, section: type[Section], key: str, value: object, at: Location) -> None:
+        if key in _COMMENT_KEYS:
+            return
+        verdict = judge(section, key, value)
+        if verdict.fatal:
+            self._refuse(at, verdict.advice)
+        else:
+            self.warnings.append(f"{self.path_of(at)} {verdict.advice}")
+
+    def _substitute(self, text: str, at: Location) -> str | None:
+        names = [match[2] for match in _VARIABLE.finditer(text) if not match[1]]
+        if None in [self._variable(name, at) for name in names]:
+            return None
+        return _VARIABLE.sub(lambda m: m[0][1:] if m[1] else self.variables[m[2]], text)
+
+    def _variable(self, name: str, at: Location) -> str | None:
+        if value := self.variables.get(name):
+            self.used_variables[name] = value
+            return value
+        state = "empty" if name in self.variables else "not set"
+        self._refuse(at, f"the variable {name} is {state}; export it, or add it to a .env file")
+        return None
+
+    def _secret(self, value: object, at: Location) -> object:
+        match value:
+            case str():
+                secret = self._substitute(value, at)
+            case {"source": "env", "id": str(name)} if re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+                secret = self._variable(name, at)
+            case dict():
+                self._refuse(
+                    at,
+                    'the only source of secrets is "env"; write the value itself, '
+                    'or { source: "env", provider: "default", id: "NAME" }',
+                )
+                return None
+            case bool():
+                return str(value).lower() if at[-2] in ("env", "vars") else value
+            case _:
+                return value
+        return (secret and secret.strip()) or None
+
+    def _path(self, text: str, at: Location) -> Path | None:
+        try:
+            return self._folder / Path(text).expanduser()
+        except RuntimeError:
+            self._refuse(at, "names a home folder that does not exist; write the full path")
+            return None
+
+    def _resolve_files(self, table: Table, at: Location) -> None:
+        for key in _PROGRAM_KEYS:
+            program = table.get(key)
+            relative = () if "cwd" in table else ("./", "../")
+            if isinstance(program, str) and program.startswith(("~/", *relative)):
+                table[key] = str(self._path(program, (*at, key)))
+        if isinstance(token_file := table.get("tokenFile"), Path):
+            try:
+                table["botToken"] = read_text(token_file).strip() or None
+                self.files.append(token_file)
+            except ConfigError as error:
+                self._refuse((*at, "tokenFile"), str(error))
+
+
+def _is_not_a_route(binding: Table) -> bool:
+    return binding.get("type") not in (None, "route")
+
+
+def _is_own_channel(name: str, value: object) -> bool:
+    spelled_wrongly = folded(name) in fields_of(Channels)
+    return isinstance(value, dict) and name != "modelByChannel" and not spelled_wrongly
+
+
+def _respelled(value: object, spellings: Mapping[str, str]) -> object:
+    match value:
+        case str():
+            return spellings.get(value, value)
+        case list() if spellings:
+            return [_respelled(item, spellings) for item in value]
+        case dict() if spellings:
+            return {key: _respelled(item, spellings) for key, item in value.items()}
+    return value
