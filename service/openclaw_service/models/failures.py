@@ -1,0 +1,150 @@
+"""What a provider's error means: its kind, and whether another try may succeed."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from pydantic_core import from_json
+
+from openclaw_store.agent.model import FailureKind, ModelRequest, RunError
+from openclaw_store.clock import SECOND, Millis
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+ABOUT_REPLAY = _any_of("signature", "encrypted", r"\brs_\w", "thinking.{0,40}block")
+ABOUT_THINKING = _any_of("thinking", "reasoning", "effort", "output_config")
+
+_NO_CREDIT = _any_of(
+    "insufficient[_ ](quota|balance|credit|funds)",
+    "billing_(error|hard_limit|not_active)",
+    "credit balance",
+    "specified.{0,20} usage limit",
+)
+_BAD_KEY = _any_of("(invalid|incorrect|valid)[_ ]api[_ ]key", "api[_ ]key.{0,10}(valid|expired)")
+_NO_MODEL = _any_of(
+    "model_not_found", "model.{0,100}(not found|not exist)", "(unknown|invalid|not a valid) model"
+)
+_OVERFLOW = _any_of(
+    "request_too_large",
+    "context[_ ](length|window|size|limit|overflow)",
+    "(prompt|input).{0,20}too long",
+    "maximum (prompt length|number of (input )?tokens)",
+    "too many (input )?tokens",
+    "token limit",
+    "reduce the length",
+)
+_IMAGE = _any_of("image", r"\bvision", "multimodal")
+
+# An error inside a stream has no status of its own, only one of these names.
+_STATUS_BY_NAME = (
+    (_any_of("rate[_ ]limit", "resource_exhausted"), 429),
+    (_any_of("overloaded", "unavailable"), 503),
+    (_any_of("timeout", "timed out", "deadline_exceeded"), 504),
+    (_any_of("authentication_error", "permission_error"), 401),
+    (_any_of("not_found_error"), 404),
+    (_any_of("invalid_", "_policy", "_mismatch"), 400),
+)
+_KIND_BY_STATUS: dict[int, FailureKind] = {
+    401: "auth",
+    402: "billing",
+    403: "auth",
+    404: "model_not_found",
+    408: "timeout",
+    413: "context_overflow",
+    429: "rate_limit",
+    503: "overloaded",
+    504: "timeout",
+    529: "overloaded",
+}
+_LARGE_IMAGE_BYTES = 500_000
+_MAX_ERROR_CHARS = 8192
+
+
+class Reported(Exception):
+    """An error in the provider's own words: a body, or a part of a stream."""
+
+    def __init__(
+        self, error: Any, status: int | None = None, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__()
+        self.error = error
+        self.status = status
+        self.headers = headers or {}
+
+
+def classify(report: Reported, request: ModelRequest) -> RunError:
+    words, code = _read(report.error)
+    searched = words[:_MAX_ERROR_CHARS]
+    status = report.status or code
+    status = status or next((s for name, s in _STATUS_BY_NAME if name.search(searched)), 500)
+    kind = _kind(status, searched, request)
+    passing = kind in ("rate_limit", "overloaded", "timeout", "other")
+    return RunError(
+        kind,
+        f"answered {report.status}: {words}" if report.status else f"reported: {words}",
+        retryable=passing and (status in (408, 409, 429) or status >= 500),
+        retry_after_ms=_retry_after(report.headers),
+    )
+
+
+def _read(error: Any) -> tuple[str, int | None]:
+    """An error's names and message, and the HTTP status that it holds, if any."""
+    if isinstance(error, bytes):
+        try:
+            error = from_json(error)
+        except ValueError:
+            error = error.decode(errors="replace")
+    if isinstance(error, list) and error:  # Gemini wraps it in a list
+        error = error[0]
+    if isinstance(error, dict):
+        error = error.get("error") or error
+    if not isinstance(error, dict):
+        return str(error), None
+    parts = [error.get(key) for key in ("type", "code", "status", "message", "detail")]
+    if isinstance(metadata := error.get("metadata"), dict):  # OpenRouter's upstream error
+        parts.append(metadata.get("raw"))
+    code = error.get("code")
+    status = code if isinstance(code, int) and 400 <= code < 600 else None
+    return ": ".join(dict.fromkeys(str(part) for part in parts if part)) or str(error), status
+
+
+def _kind(status: int, words: str, request: ModelRequest) -> FailureKind:
+    if _NO_CREDIT.search(words):
+        return "billing"
+    if status in (401, 402, 429):
+        return _KIND_BY_STATUS[status]
+    if request.images and _IMAGE.search(words):
+        return "image_refused"
+    if status == 413 and sum(map(len, request.images.values())) > _LARGE_IMAGE_BYTES:
+        return "image_refused"
+    if _OVERFLOW.search(words):
+        return "context_overflow"
+    if _BAD_KEY.search(words):
+        return "auth"
+    if status < 500 and _NO_MODEL.search(words):
+        return "model_not_found"
+    if request.images and status in (400, 415, 422) and not _is_about_reasoning(words):
+        # Giving up an image by mistake costs less than a session that fails for ever.
+        return "image_refused"
+    return _KIND_BY_STATUS.get(status, "other")
+
+
+def _is_about_reasoning(words: str) -> bool:
+    return bool(ABOUT_REPLAY.search(words) or ABOUT_THINKING.search(words))
+
+
+def _retry_after(headers: Mapping[str, str]) -> Millis | None:
+    for name, unit in (("retry-after-ms", 1), ("retry-after", SECOND)):
+        with suppress(KeyError, ValueError, OverflowError):
+            return max(0, math.ceil(float(headers[name]) * unit))
+    with suppress(KeyError, ValueError, OverflowError):
+        seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+        return max(0, math.ceil(seconds * SECOND))
+    return None
