@@ -98,9 +98,10 @@ class BlockCutter:
         from regex import finditer
 
         fence = unclosed_fence(window[: self._max])
-        room = self._max - len(fence.closing) if fence else self._max
-        starts = (grapheme.start() for grapheme in finditer(r"\X", window[: max(room, 1) + 1]))
-        at = max(starts) or max(room, 1)
+        room = self._max
+        if fence and self._can_reopen(fence, room):
+            room -= len(fence.closing)
+        at = max(grapheme.start() for grapheme in finditer(r"\X", window[: room + 1])) or room
         if fence and fence == unclosed_fence(window[:at]) and self._can_reopen(fence, at):
             return _Break(_SPACE, at, fence)
         return _Break(_SPACE, at)

@@ -10,12 +10,11 @@ from openclaw_store.outbound.reply import Stage
 _IDLE_LIMIT: Millis = 2 * MINUTE
 
 
-def typing_mode(stage: Stage) -> TypingMode:
-    policy = stage.reply_policy
+def typing_mode(stage: Stage, *, by_tool: bool) -> TypingMode:
     if stage.internal or not stage.channel.traits.typing:
         return "never"
-    answer_expected = stage.chat_type == "direct" or stage.mentioned or policy.message_tool_only
-    return policy.typing_mode or ("instant" if answer_expected else "message")
+    answer_expected = stage.chat_type == "direct" or stage.mentioned or by_tool
+    return stage.reply_policy.typing_mode or ("instant" if answer_expected else "message")
 
 
 class TypingIndicator:

@@ -6,12 +6,15 @@ from openclaw_store.agent.model import FailureKind
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, UsageFooter, VerboseLevel
 from openclaw_store.messages import ChatType
 from openclaw_store.outbound.reply import Reply
+from openclaw_store.redaction import Redactor
 from openclaw_store.transcript import Entry, ToolCall, Usage
 
 NoticeKind = FailureKind | Literal["run_timeout", "gave_up"]
 
 _LONGEST_ARGUMENTS = 160
 _LONGEST_OUTPUT = 800
+
+_mask_tokens = Redactor()
 
 _RETRY = "Try again, or send /new to start a fresh session."
 
@@ -85,4 +88,5 @@ def usage_footer(mode: UsageFooter, usage: Usage, model: ModelSpec, context_toke
 
 
 def _shortened(text: str, limit: int) -> str:
+    text = _mask_tokens(text[: 4 * limit])
     return text if len(text) <= limit else text[: limit - 1] + "…"

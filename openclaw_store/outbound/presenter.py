@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from openclaw_store.agent.message_tool import speaks_by_tool
 from openclaw_store.agent.model import RunError
 from openclaw_store.config.policy import ModelSpec
 from openclaw_store.messages import Media, well_formed
@@ -19,8 +20,6 @@ from openclaw_store.outbound.reply import Reply, Stage
 from openclaw_store.outbound.tags import asks_for_voice
 from openclaw_store.transcript import Entry, ToolCall, Usage
 
-_MESSAGE_TOOL = "message"
-
 
 class Spoken(NamedTuple):
     content: str
@@ -35,7 +34,7 @@ class Presenter:
         policy = stage.reply_policy
         self._stage = stage
         self._composer = Composer(stage)
-        self._private = policy.message_tool_only
+        self._private = speaks_by_tool(stage.policy, policy)
         self._block_policy = None if self._private else policy.blocks
         self._pace = HumanPace(
             policy.blocks.human_delay_ms if policy.blocks else None, stage.clock, stage.random
@@ -51,7 +50,7 @@ class Presenter:
                 self._drafts.append(Draft(stage, "preview", self._preview))
 
         self._typing = TypingIndicator(stage)
-        self._typing_starts = typing_mode(stage)
+        self._typing_starts = typing_mode(stage, by_tool=self._private)
         self._streams_blocks = bool(
             self._block_policy and self._block_policy.break_at == "text_end"
         )
@@ -88,7 +87,7 @@ class Presenter:
 
     def tool_started(self, call: ToolCall) -> list[Reply]:
         self._typing.touch()
-        if self._private or self._stage.policy.verbose == "off" or call.name == _MESSAGE_TOOL:
+        if self._private or self._stage.policy.verbose == "off":
             return []
         return self._composer.tool(notices.tool_start_line(call))
 
@@ -96,10 +95,8 @@ class Presenter:
         """`say` is the text that the message tool sends."""
         self._typing.touch()
         stage, composer = self._stage, self._composer
-        if result.tool_name == _MESSAGE_TOOL and not result.is_error:
-            return self._say(say, media)
         if self._private:
-            return []
+            return self._say(say, media)
         composer.voice |= bool(media) and asks_for_voice(result.content)
         summary = notices.tool_result_text(result, stage.policy.verbose, stage.reply_policy)
         return composer.tool(summary) + self._say(say, media)
