@@ -1,0 +1,141 @@
+"""The gate: whether a message is let in, with what standing, and into which session."""
+
+from functools import lru_cache, partial
+
+from openclaw_store.clock import Millis
+from openclaw_store.config import Policies
+from openclaw_store.config.accounts import Room
+from openclaw_store.inbound.access import Access, Approvals, space_of
+from openclaw_store.inbound.bots import BotLoops
+from openclaw_store.inbound.commands import Reader
+from openclaw_store.inbound.mentions import Mentions
+from openclaw_store.inbound.prompt import command_text
+from openclaw_store.inbound.routing import Router
+from openclaw_store.inbound.standing import Admission, Standing
+from openclaw_store.limits import MAX_TEXT_BYTES
+from openclaw_store.messages import LOCAL, InboundMessage, Quote, Sender
+
+_ACCOUNTS_CACHED = 256
+_TOO_LONG = f"the text is longer than the limit of {MAX_TEXT_BYTES:,} bytes"
+
+
+class Gate:
+    """Made once for each version of the config."""
+
+    def __init__(self, policies: Policies) -> None:
+        self._policies = policies
+        self._access = lru_cache(_ACCOUNTS_CACHED)(partial(Access, policies.config))
+        self._router = lru_cache(_ACCOUNTS_CACHED)(partial(Router, policies))
+        agent_ids = {*policies.agent_ids, *(each.agent_id for each in policies.config.bindings)}
+        self._mentions = {agent_id: Mentions(policies, agent_id) for agent_id in agent_ids}
+        self._bot_loops = BotLoops()
+
+    def locate(
+        self, inbound: InboundMessage, approvals: Approvals, *, case_sensitive: bool
+    ) -> Admission:
+        """Routing alone, for what the operator sends into a chat."""
+        account = (inbound.channel, inbound.account, case_sensitive)
+        sender = _sender(inbound)
+        owner = self._access(*account).is_owner(sender, approvals)
+        agent_id, session_key = self._router(*account).route(inbound, sender, owner)
+        return Admission(agent_id, session_key, Standing(owner, mentioned=True), "")
+
+    def admit(
+        self, inbound: InboundMessage, approvals: Approvals, *, case_sensitive: bool, now: Millis
+    ) -> Admission:
+        located = self.locate(inbound, approvals, case_sensitive=case_sensitive)
+        access = self._access(inbound.channel, inbound.account, case_sensitive)
+        sender, direct = _sender(inbound), inbound.chat_type == "direct"
+        is_bot = sender is not None and sender.is_bot
+        room = (
+            None if direct else access.room(inbound.conversation, inbound.thread, space_of(inbound))
+        )
+
+        if refusal := _unfit(inbound):
+            return _refused(located, refusal)
+        if refusal := access.refusal(inbound, sender, room, approvals):
+            may_pair = direct and access.settings.dm_policy == "pairing" and not is_bot
+            return _refused(located, refusal)._replace(may_pair=may_pair)
+
+        mentions = self._mentions[located.agent_id]
+        named, text = mentions.read(command_text(inbound))
+        mentioned = bool(named or inbound.mentioned or _is_ours(inbound.reply_to, inbound))
+        if is_bot and (refusal := self._bot_refusal(inbound, access, room, mentioned, now)):
+            return _refused(located, refusal)
+
+        owner = located.standing.owner
+        member = access.is_member(room, sender, approvals)
+        standing = Standing(
+            owner=owner,
+            authority=access.authority(sender, owner=owner, member=member),
+            mentioned=mentioned,
+            needs_mention=room is not None and room.require_mention,
+            mention_detectable=inbound.mentioned is not None or bool(mentions),
+            listed=owner or access.is_heard_in(room, sender),
+            hidden_quotes=_hidden_quotes(inbound, access, room, approvals),
+        )
+        if not (direct or mentioned or inbound.mentions_others):
+            reader = Reader(standing, inbound.chat_type, located.agent_id, self._policies)
+            command = reader.command(text.strip())
+            standing = standing._replace(mentioned=command is not None and command.authorised)
+        return Admission(located.agent_id, located.session_key, standing, text)
+
+    def _bot_refusal(
+        self, inbound: InboundMessage, access: Access, room: Room | None, named: bool, now: Millis
+    ) -> str | None:
+        settings = room or access.settings
+        if not settings.allow_bots:
+            return f"the sender is a bot, and {access.path}.allowBots is off"
+        if settings.allow_bots == "mentions" and room and not named:
+            return f'the bot did not mention us, and {access.path}.allowBots is "mentions"'
+        if self._bot_loops.is_muted(inbound, settings.bot_loop_protection, now):
+            return (
+                f"the two bots have used up {access.path}.botLoopProtection, and are cooling down"
+            )
+        return None
+
+
+def _sender(inbound: InboundMessage) -> Sender | None:
+    """A direct chat with no sender is known by its id."""
+    if inbound.sender or inbound.chat_type != "direct" or inbound.channel == LOCAL:
+        return inbound.sender
+    return Sender(id=inbound.conversation)
+
+
+def _refused(located: Admission, reason: str) -> Admission:
+    return located._replace(standing=Standing(), refusal=reason)
+
+
+def _unfit(inbound: InboundMessage) -> str | None:
+    """Why no setting could admit the message."""
+    if inbound.from_self or _is_ours(inbound, inbound):
+        return "the message is the bot's own"
+    bodies = (inbound.body_for_agent, inbound.body_for_commands, inbound.command_body)
+    for body in (inbound.text, *bodies, inbound.raw_body):
+        if body and len(body) > MAX_TEXT_BYTES // 4 and len(body.encode()) > MAX_TEXT_BYTES:
+            return _TOO_LONG
+    return None
+
+
+def _is_ours(words: InboundMessage | Quote | None, inbound: InboundMessage) -> bool:
+    return words is not None and words.sender is not None and words.sender.id == inbound.bot_id
+
+
+def _hidden_quotes(
+    inbound: InboundMessage, access: Access, room: Room | None, approvals: Approvals
+) -> tuple[str, ...]:
+    visibility = access.settings.context_visibility
+    if visibility == "all":
+        return ()
+    quotes = {"thread_starter": inbound.thread_starter, "forwarded": inbound.forwarded}
+    if visibility != "allowlist_quote":
+        quotes["reply_to"] = inbound.reply_to
+
+    def is_visible(quote: Quote) -> bool:
+        if _is_ours(quote, inbound) or (quote.sender and access.is_owner(quote.sender, approvals)):
+            return True
+        if inbound.chat_type == "direct":
+            return access.direct_refusal(quote.sender, approvals) is None
+        return access.is_heard_in(room, quote.sender)
+
+    return tuple(field for field, quote in quotes.items() if quote and not is_visible(quote))

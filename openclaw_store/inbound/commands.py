@@ -1,0 +1,119 @@
+"""What a text asks for: a command, or an answer, perhaps with directives of its own."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from openclaw_store.config import Policies
+from openclaw_store.config.policy import NO_OVERRIDES, Overrides
+from openclaw_store.inbound import directives
+from openclaw_store.inbound.catalogue import BY_ANY_NAME, COMMANDS
+from openclaw_store.inbound.directives import Directive
+from openclaw_store.inbound.settings import BadValue, Changes, changes_for
+from openclaw_store.inbound.standing import Standing
+from openclaw_store.inbound.stop_words import is_stop_request
+from openclaw_store.messages import ChatType
+
+_COMMAND = re.compile(r"/([a-z]+)(?::|\s|\Z)", re.IGNORECASE | re.ASCII)
+
+
+class Command(NamedTuple):
+    name: str
+    """Its name in `COMMANDS`, whichever alias was typed."""
+    args: str = ""
+    authorised: bool = True
+    bare: bool = False
+    """A stop word with no slash. It is ordinary text while nothing runs or waits."""
+    more: tuple[tuple[str, str], ...] = ()
+    """The names and arguments of further directives in the same message."""
+
+
+class Intent(NamedTuple):
+    command: Command | None
+    text: str
+    """Without the directives in `overrides`. A command's text is left whole."""
+    overrides: Overrides = NO_OVERRIDES
+
+
+def interpret(
+    text: str, standing: Standing, chat_type: ChatType, agent_id: str, policies: Policies
+) -> Intent:
+    reader = Reader(standing, chat_type, agent_id, policies)
+    if command := reader.command(text.strip()):
+        return Intent(command, text)
+    return reader.prompt(text)
+
+
+class Reader(NamedTuple):
+    """Reads one sender's text, in the light of what they are allowed."""
+
+    standing: Standing
+    chat_type: ChatType
+    agent_id: str
+    policies: Policies
+
+    def may_use(self, name: str) -> bool:
+        return COMMANDS[name].allows(self.standing, self.chat_type)
+
+    def command(self, text: str) -> Command | None:
+        if (match := _COMMAND.match(text)) and (spec := BY_ANY_NAME.get(match[1].lower())):
+            if spec.directive:
+                return self._directive_command(text)
+            args = text[match.end() :].strip()
+            # "/help me write a poem" is a request, but a stop is never to be missed.
+            if not args or spec.arguments or spec.setting or spec.name == "stop":
+                return Command(spec.name, args, self.may_use(spec.name))
+        for trigger in self.policies.config.session.reset_triggers:
+            head, rest = text[: len(trigger)], text[len(trigger) :]
+            if head.lower() == trigger.lower() and not rest[:1].strip():
+                return Command("new", rest.strip(), self.may_use("new"))
+        addressed = self.chat_type == "direct" or self.standing.mentioned
+        if addressed and is_stop_request(text) and self.may_use("stop"):
+            return Command("stop", bare=True)
+        return None
+
+    def prompt(self, text: str) -> Intent:
+        """Take out the directives that are allowed and well formed. The rest is only text."""
+        if "/" not in text:
+            return Intent(None, text)
+        obeyed = []
+        changes: dict[str, Any] = {}
+        for directive in directives.find(text):
+            with suppress(BadValue):
+                if self.may_use(directive.spec.name) and (found := self._changes(directive)):
+                    obeyed.append(directive)
+                    changes.update(found)
+        if not obeyed:
+            return Intent(None, text)
+        overrides = Overrides(**{name: self._spelled_out(name, changes[name]) for name in changes})
+        return Intent(None, directives.remove(text, obeyed), overrides)
+
+    def _directive_command(self, text: str) -> Command | None:
+        """Directives alone are a command. So is a bad one ahead of other text: it earns a hint."""
+        found = directives.find(text)
+        if directives.remove(text, found):
+            found = found[:1]
+            if not self.may_use(found[0].spec.name) or not self._is_bad(found[0]):
+                return None
+        for directive in found:
+            if not self.may_use(directive.spec.name):
+                return Command(directive.spec.name, authorised=False)
+        first, *more = ((directive.spec.name, directive.args) for directive in found)
+        return Command(*first, more=tuple(more))
+
+    def _changes(self, directive: Directive) -> Changes:
+        return changes_for(directive.spec, directive.args, self.agent_id, self.policies)
+
+    def _is_bad(self, directive: Directive) -> bool:
+        try:
+            self._changes(directive)
+        except BadValue:
+            return True
+        return False
+
+    def _spelled_out(self, field: str, value: Any) -> Any:
+        """On one message, `default` has to be a value, so that it outranks the session's."""
+        if value is not None:
+            return value
+        default = self.policies.run(self.agent_id, NO_OVERRIDES)
+        return default.models[0].ref if field == "model" else getattr(default, field, None)

@@ -1,0 +1,98 @@
+"""The arguments of a command that changes a setting, read as changes to `Overrides`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from openclaw_store.clock import DAY, HOUR, MINUTE, SECOND, Millis
+from openclaw_store.config import Policies
+from openclaw_store.config.messages import Queue
+from openclaw_store.config.policy import DropPolicy, Overrides, QueueMode
+from openclaw_store.config.spellings import other_values
+from openclaw_store.inbound.catalogue import UNSET_WORDS, Setting, Spec
+from openclaw_store.inbound.framing import cut
+
+Changes = Mapping[str, Any]
+"""New values by field of `Overrides`. None gives a field back to the config."""
+
+MAX_QUEUE_DEBOUNCE: Millis = 60 * SECOND
+MAX_QUEUE_CAP = 1000
+
+_MODES = {**{mode: mode for mode in get_args(QueueMode)}, **other_values(Queue, "mode")}
+QUEUE_WORDS = (*_MODES, *UNSET_WORDS)
+_NO_QUEUE_OVERRIDES = dict.fromkeys(name for name in Overrides._fields if name.startswith("queue_"))
+
+_OPTION = re.compile(r"(debounce|cap|drop)[:=](.*)")
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})(ms|s|m|h|d|)", re.ASCII)
+_UNITS = {"": 1, "ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
+
+
+class BadValue(Exception):
+    """Its text is a hint for the person who typed the value."""
+
+    def __init__(self, what: str, value: str, cure: str) -> None:
+        super().__init__(f'"{cut(value, 60)}" is not a valid {what}. {cure}')
+
+
+def changes_for(spec: Spec, args: str, agent_id: str, policies: Policies) -> Changes:
+    """Empty where the arguments only ask for the current value. Raises `BadValue`."""
+    if not args:
+        return {}
+    if spec.setting:
+        return _word(spec, spec.setting, args)
+    if spec.name == "queue":
+        return _queue(args)
+    return _model(args, agent_id, policies)
+
+
+def _word(spec: Spec, setting: Setting, args: str) -> Changes:
+    word = setting.synonyms.get(args.lower(), args.lower())
+    if word not in (*setting.values, *UNSET_WORDS):
+        cure = f"Use one of: {', '.join(setting.values)}, default."
+        raise BadValue(f"value for /{spec.name}", args, cure)
+    return {setting.name: None if word in UNSET_WORDS else word}
+
+
+def _model(name: str, agent_id: str, policies: Policies) -> Changes:
+    if name.lower() in ("list", "status"):
+        return {}
+    if name.lower() in UNSET_WORDS:
+        return {"model": None}
+    numbered = {str(n): model for n, model in enumerate(policies.model_choices(agent_id), 1)}
+    model = numbered.get(name) or policies.resolve_model(agent_id, name)
+    if model is None:
+        refs = ", ".join(choice.ref for choice in numbered.values())
+        raise BadValue("model here", name, f"Use one of: {refs}, default.")
+    return {"model": model.ref}
+
+
+def _queue(args: str) -> Changes:
+    changes: dict[str, Any] = {}
+    for word in args.lower().split():
+        if word in UNSET_WORDS:
+            changes |= _NO_QUEUE_OVERRIDES
+        elif word in _MODES:
+            changes["queue_mode"] = _MODES[word]
+        elif option := _OPTION.fullmatch(word):
+            changes |= _queue_option(*option.groups())
+        else:
+            modes = ", ".join(get_args(QueueMode))
+            cure = f"Use one of: {modes}, default. Options: debounce:2s, cap:20, drop:old."
+            raise BadValue("queue mode", word, cure)
+    return changes
+
+
+def _queue_option(key: str, value: str) -> Changes:
+    if key == "debounce":
+        duration = _DURATION.fullmatch(value)
+        millis = round(float(duration[1]) * _UNITS[duration[2]]) if duration else None
+        if millis is None or millis > MAX_QUEUE_DEBOUNCE:
+            raise BadValue(key, value, "Use a time of up to 60s, such as 500ms or 2s.")
+        return {"queue_debounce_ms": millis}
+    if key == "cap":
+        if not (value.isdecimal() and len(value) < 10 and 1 <= int(value) <= MAX_QUEUE_CAP):
+            raise BadValue(key, value, f"Use a number from 1 to {MAX_QUEUE_CAP}.")
+        return {"queue_cap": int(value)}
+    if value not in get_args(DropPolicy):
+        raise BadValue("drop policy", value, f"Use one of: {', '.join(get_args(DropPolicy))}.")
+    return {"queue_drop": value}

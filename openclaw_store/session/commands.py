@@ -1,0 +1,134 @@
+"""Carrying out chat commands. `inbound/catalogue.py` lists them."""
+
+from collections.abc import Callable, Mapping
+
+from openclaw_store.config.policy import QueueMode
+from openclaw_store.inbound.catalogue import COMMANDS
+from openclaw_store.inbound.commands import Command, Reader
+from openclaw_store.inbound.settings import BadValue, changes_for
+from openclaw_store.outbound.prefix import fill_prefix, with_prefix
+from openclaw_store.outbound.reply import Reply
+from openclaw_store.outbound.threads import reply_target
+from openclaw_store.session import reports, turns
+from openclaw_store.session.queue import offer
+from openclaw_store.session.records import Message
+from openclaw_store.session.step import Step
+
+Handler = Callable[[Step, Message, Command], str | None]
+"""Returns the acknowledgement, or None where the message has become a turn."""
+
+
+def execute(step: Step, message: Message, command: Command) -> None:
+    answer = HANDLERS.get(command.name, _configure)(step, message, command)
+    if answer is not None:
+        step.close([message], "command")
+        _say(step, message, answer)
+
+
+def _stop(step: Step, message: Message, command: Command) -> str:
+    session = step.session
+    waiting = len(session.having("debouncing")) + len(session.having("queued"))
+    turns.stop(step)
+    if waiting:
+        return f"Stopped, and cancelled {reports.counted(waiting, 'waiting message')}."
+    return "Stopped." if session.run else "There is nothing to stop."
+
+
+def _new(step: Step, message: Message, command: Command) -> str | None:
+    text = command.args
+    if command.name == "new" and text and _reader(step, message).may_use("model"):
+        model = step.policies.resolve_model(step.session.agent_id, text)
+        if model is not None:
+            step.set_overrides(step.session.overrides._replace(model=model.ref))
+            text = ""
+    turns.reset(step)
+    if _prompt(step, message, text):
+        return None
+    return f"New session started. {reports.setting(step, message, 'model')}"
+
+
+def _steer(step: Step, message: Message, command: Command) -> str | None:
+    if _prompt(step, message, command.args, "steer" if step.session.run else None):
+        return None
+    return f"Say what to add: {COMMANDS['steer'].usage}"
+
+
+def _compact(step: Step, message: Message, command: Command) -> str | None:
+    if not step.session.context:
+        return "There is nothing to compact."
+    offer(step, (message._replace(kind="compact", words=command.args),), "followup")
+    if any(waiting.id == message.id for waiting in step.session.having("queued")):
+        _say(step, message, "I will compact once the messages ahead of this are answered.")
+    return None
+
+
+def _usage(step: Step, message: Message, command: Command) -> str:
+    if command.args.lower() == "cost":
+        return reports.totals(step.session)
+    return _configure(step, message, command)
+
+
+def _activation(step: Step, message: Message, command: Command) -> str:
+    if message.inbound.chat_type == "direct":
+        return "/activation is for groups. Here I answer every message."
+    return _configure(step, message, command)
+
+
+def _configure(step: Step, message: Message, command: Command) -> str:
+    """Change the session's settings, all or none, and say what they now are."""
+    asked = [(command.name, command.args), *command.more]
+    try:
+        changes = [
+            changes_for(COMMANDS[name], args, step.session.agent_id, step.policies)
+            for name, args in asked
+        ]
+    except BadValue as hint:
+        return str(hint)
+    for change in changes:
+        step.set_overrides(step.session.overrides._replace(**change))
+    lines = [
+        reports.setting(step, message, name) if change else reports.choices(step, message, name)
+        for (name, _), change in zip(asked, changes, strict=True)
+    ]
+    return "\n".join(lines)
+
+
+HANDLERS: Mapping[str, Handler] = {
+    "stop": _stop,
+    "new": _new,
+    "reset": _new,
+    "steer": _steer,
+    "compact": _compact,
+    "usage": _usage,
+    "activation": _activation,
+    "status": lambda step, message, _: reports.status(step, message),
+    "whoami": lambda step, message, _: reports.identity(message),
+    "help": lambda step, message, _: reports.short_help(message),
+    "commands": lambda step, message, _: reports.all_commands(message),
+}
+"""A command that is not here changes a setting."""
+
+
+def _prompt(step: Step, message: Message, text: str, mode: QueueMode | None = None) -> bool:
+    """Make a turn of the text that followed a command. False if there is nothing to answer."""
+    _, words, overrides = _reader(step, message).prompt(text)
+    if not words and not message.inbound.attachments:
+        step.set_overrides(overrides.over(step.session.overrides))
+        return False
+    offer(step, (message._replace(words=words, overrides=overrides),), mode)
+    return True
+
+
+def _reader(step: Step, message: Message) -> Reader:
+    return Reader(message.standing, message.inbound.chat_type, step.session.agent_id, step.policies)
+
+
+def _say(step: Step, message: Message, text: str) -> None:
+    inbound, session = message.inbound, step.session
+    run = step.policies.run(session.agent_id, session.overrides)
+    policy = step.policies.reply(
+        inbound.channel, inbound.account, inbound.chat_type, session.agent_id
+    )
+    text = with_prefix(fill_prefix(policy.prefix, run, run.models[0]), text)
+    target = reply_target(policy, [inbound.id], None, first=True)
+    step.post(Reply("command", text, verbatim=True, reply_to=target), message)
