@@ -8,7 +8,7 @@ from openclaw_store.config.accounts import ChannelSettings, Room
 from openclaw_store.config.channels import PLATFORMS
 from openclaw_store.config.keys import spell
 from openclaw_store.config.precedence import Policies
-from openclaw_store.config.providers import APIS
+from openclaw_store.config.providers import APIS, DEMO_MODEL
 from openclaw_store.config.root import Config
 from openclaw_store.messages import LOCAL
 
@@ -61,6 +61,9 @@ def cautions(config: Config) -> Iterator[str]:
         near = get_close_matches(name, [*PLATFORMS, LOCAL, "defaults"], n=1, cutoff=0.8)
         if near and near != [name]:
             yield f'{path}: no built-in channel is called "{name}"; did you mean {near[0]}?'
+    runs_the_demo = DEMO_MODEL in (ref for _, _, ref in _model_names(config))
+    if runs_the_demo and config.models.providers and not config.agents.defaults.model.primary:
+        yield f"agents.defaults.model is not set, so {DEMO_MODEL} answers; name one of your models"
     scopes = {"session.dmScope": config.session.dm_scope} | {
         f'session.dmScope in a binding for "{binding.agent_id}"': binding.session.dm_scope
         for binding in config.bindings
@@ -126,6 +129,16 @@ def _named_rooms(channel: str, listed: Mapping[str, Room]) -> list[str]:
     return [key for key in listed if not re.fullmatch(rf"\*|{_ROOM_IDS.get(channel, '.*')}", key)]
 
 
+def _opens_a_room(settings: ChannelSettings) -> bool:
+    """With no list of senders, a room is heard if it is named or has a rule of its own."""
+    return any(
+        (key != "*" and settings.group_allow_from is None)
+        or (room.allow_from or room.roles or room.group_policy == "open")
+        for listed in _room_maps(settings)
+        for key, room in listed.items()
+    )
+
+
 def _unsupported_limits(path: str, channel: str, settings: ChannelSettings) -> Iterator[str]:
     senders = (*settings.allow_from, *(settings.group_allow_from or ()))
     if any(sender.startswith("accessGroup:") for sender in senders):
@@ -141,7 +154,7 @@ def _unheard(path: str, channel: str, settings: ChannelSettings) -> Iterator[str
     group_senders = settings.group_allow_from
     if group_senders is None:
         group_senders = settings.allow_from
-    if settings.group_policy == "allowlist" and not group_senders and not settings.lists_rooms:
+    if settings.group_policy == "allowlist" and not group_senders and not _opens_a_room(settings):
         yield (
             f'{path}.groupPolicy is "allowlist" and nobody is listed, so groups are ignored; '
             'fill in groupAllowFrom, or set groupPolicy to "disabled"'
