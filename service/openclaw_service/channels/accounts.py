@@ -1,7 +1,17 @@
 """Naming an account's place in the config, so that an error points at the key to fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import SecretStr
 
+from openclaw_service.channels.http import CallFailed
+from openclaw_store.channel import Refused
+from openclaw_service.channels.http import CallFailed
+from openclaw_store.channel import Refused
 from openclaw_store.errors import ConfigError
 from openclaw_store.messages import DEFAULT_ACCOUNT
 
@@ -18,3 +28,25 @@ def required(value: str | SecretStr | None, key: str, cure: str) -> str:
     if not text or not text.strip():
         raise ConfigError(f"{key} is not set. {cure}")
     return text.strip()
+
+
+@contextmanager
+def verifying(keys: str) -> Iterator[None]:
+    """Around a channel's first call. If the platform refuses it, those keys are the suspects."""
+    try:
+        yield
+    except CallFailed as failure:
+        if isinstance(failure.outcome, Refused):
+            raise ConfigError(f"{failure}. Check {keys}.") from None
+        raise
+
+
+@contextmanager
+def blaming(key: str) -> Iterator[None]:
+    """Around signing in: a final refusal is the fault of the credential under `key`."""
+    try:
+        yield
+    except CallFailed as failure:
+        if isinstance(failure.outcome, Refused):
+            raise ConfigError(f"{failure}. Check {key}.") from None
+        raise
