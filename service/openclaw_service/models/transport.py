@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Mapping
 from importlib import import_module
 from typing import Any
 
+import aiohttp
 import httpx2
 
 from openclaw_service.models.endpoint import Endpoint
@@ -18,6 +19,7 @@ from openclaw_store.agent.model import RunError
 
 _CONNECT_SECONDS = 15
 _KEEPALIVE_SECONDS = 60
+_HUNG_UP = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError)
 
 # It logs every request's whole address at INFO.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
@@ -54,6 +56,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint, wire: Wire, pools: Pools) -> None:
         self._sdk = import_module(wire.sdk)
         self._url = wire.url(endpoint)
+        self._has_answered = False
         settings: dict[str, Any] = {
             "api_key": endpoint.api_key or "unused",  # given none, it reads the environment's
             "base_url": endpoint.base_url,
@@ -81,13 +84,7 @@ class Transport:
 
     async def post(self, body: bytes) -> AsyncGenerator[bytes]:
         try:
-            response = await self._client.post(
-                self._url,
-                content=body,
-                cast_to=httpx2.Response,
-                options={"headers": self._headers},
-                stream=True,
-            )
+            response = await self._open(body)
             try:
                 async for chunk in response.aiter_bytes():
                     yield chunk
@@ -99,10 +96,41 @@ class Transport:
         except Exception as error:  # the SDK wraps only some of what its layers raise
             raise _unreachable(error) from None
 
+    async def _open(self, body: bytes) -> httpx2.Response:
+        # A kept connection may be closing as we write: llama.cpp's does, after every stream.
+        may_be_stale = self._has_answered
+        while True:
+            try:
+                response: httpx2.Response = await self._client.post(
+                    self._url,
+                    content=body,
+                    cast_to=httpx2.Response,
+                    options={"headers": self._headers},
+                    stream=True,
+                )
+            except self._sdk.APIConnectionError as error:
+                if not (may_be_stale and _was_hung_up_on(error)):
+                    raise
+                may_be_stale = False
+            else:
+                self._has_answered = True
+                return response
+
+
+def _cause_of(error: BaseException) -> BaseException:
+    """aiohttp's own error, from under those of the SDK and httpx."""
+    while error.__cause__ is not None and not isinstance(error, aiohttp.ClientError):
+        error = error.__cause__
+    return error
+
+
+def _was_hung_up_on(error: BaseException) -> bool:
+    cause = _cause_of(error)
+    return isinstance(cause, _HUNG_UP) and not isinstance(cause, aiohttp.ClientConnectorError)
+
 
 def _unreachable(error: BaseException) -> RunError:
-    while error.__cause__ is not None and not isinstance(error, OSError):
-        error = error.__cause__
+    error = _cause_of(error)
     return RunError(
         "timeout" if isinstance(error, TimeoutError) else "other",
         f"could not be reached, or hung up: {str(error) or type(error).__name__}",
