@@ -9,24 +9,26 @@ from openclaw_store.outbound.reply import Chunk
 
 _KEPT_WHOLE = ("block", "code", "link", "mention", "unit")
 _JOINS_BACK = r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]"
+_LINE_MARKERS = r"(?:^|\n)[ >]{0,12}(?:[-+*•>]|#{1,6}|\d{1,9}[.)])"
 
 # The breaks are searched for backwards, from the end of the room that a chunk has.
 _PARAGRAPH = regex.compile(r"(?r)\n(?=[ \t]*\n)")
 _LINE = regex.compile(r"(?r)\n")
-# In Markdown, some words would become a heading, a list or a fence at the start of a message.
-_WORD = regex.compile(
-    rf"(?r)(?<!\p{{GCB=Prepend}})[^\S\xa0\u202f](?!{_JOINS_BACK}|[#>]|[-+*] |```|~~~)"
-)
-_SPACE = regex.compile(rf"(?r)(?<!\p{{GCB=Prepend}})\s(?!{_JOINS_BACK})")
+_SPACE = regex.compile(rf"(?r)(?<!\p{{GCB=Prepend}}|{_LINE_MARKERS})\s(?!{_JOINS_BACK})")
+# A better space: it may break, and what follows cannot pass for a heading, a list or a fence.
+_WORD = regex.compile(_SPACE.pattern + r"(?<![\xa0\u202f])(?![#>]|[-+*] |```|~~~)")
 _VISIBLE = regex.compile(rf"[^\s\x1c-\x1f]|[^\S\n](?={_JOINS_BACK})")
-_GRAPHEME = regex.compile(r"\X")
+# `\X` alone would count back over a whole row of flags at each one.
+_GRAPHEME = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")
 
 
 class Cutter:
     def __init__(self, document: Document, dialect: Plain, limit: int, policy: ChunkPolicy) -> None:
         self._document = document
         self._text = document.text
-        self._end = len(document.text.rstrip())
+        end = len(document.text.rstrip())
+        last_block = self._block_at(end - 1)
+        self._end = last_block.end if last_block else end
         self._dialect = dialect
         self._limit = limit
         self._max_lines = policy.max_lines
@@ -47,7 +49,7 @@ class Cutter:
         line = self._text.rfind("\n", cut, visible) + 1
         block = self._block_at(visible)
         if block:
-            start = max(cut + (self._text[cut] == "\n"), block.start)
+            start = block.start if cut <= block.start else cut + (self._text[cut] == "\n")
         else:
             start = line if line or not cut else visible
         return start if visible - start <= self._limit // 2 else visible
@@ -66,9 +68,15 @@ class Cutter:
             load = self._dialect.load(chunk, self._limit)
             if load <= 1:
                 return chunk, piece.end
-            stop = start + int((piece.end - start) / load * caution)
+            estimate = start + int((piece.end - start) / load * caution)
+            stop = max([estimate, *self._first_ends(visible, piece.end)])
             caution *= 0.98
         return self._without_marks(visible)
+
+    def _first_ends(self, start: int, before: int) -> list[int]:
+        """Where a chunk's first line, link or block ends. No estimate may cut what would fit."""
+        ends = [mark.end for mark in self._document.marks_at(start) if mark.kind in _KEPT_WHOLE]
+        return [end for end in (*ends, self._text.find("\n", start, before)) if end < before]
 
     def _without_marks(self, start: int) -> tuple[Chunk, int]:
         """For a limit that leaves no room beside the markers."""
@@ -130,9 +138,8 @@ class Cutter:
     def _between_graphemes(self, start: int, stop: int) -> int:
         if self._text[stop - 1 : stop + 1].isascii():
             return stop
-        # A cut inside the last grapheme is the only way on if that one fills the chunk.
         cut = stop + 1 - len(_GRAPHEME.findall(self._text[start : stop + 1])[-1])
-        return cut if cut > start else stop
+        return cut if cut > start else stop  # a grapheme may be longer than a message
 
     def _block_at(self, position: int) -> Mark | None:
         marks = self._document.marks_at(position)

@@ -56,6 +56,9 @@ class Plain:
         bodies: list[list[str]] = [[]]
         for text, marks in (*runs, ("", ())):
             shown = marks and self.shown(marks)
+            if not (shown or opened):
+                bodies[0].append(self.escape(text))
+                continue
             while opened and opened != shown[: len(opened)]:
                 body = "".join(bodies.pop())
                 bodies[-1].append(self.wrap(opened[-1], body, piece))
@@ -100,7 +103,15 @@ class Styled(Plain):
 
     def label(self, link: Mark, body: str) -> str:
         """A link's text without the target, which the readable text spells out."""
-        return body.removesuffix(self.escape(f" ({link.detail})"))
+        label = body.removesuffix(self.escape(f" ({link.detail})"))
+        return label if label.strip() else body
+
+
+class Escaped(Styled):
+    """A markup that gives `&`, `<` and `>` a meaning."""
+
+    def escape(self, text: str, marks: Marks = ()) -> str:
+        return html.escape(text, quote=False)
 
 
 class WhatsApp(Styled):
@@ -118,15 +129,12 @@ class WhatsApp(Styled):
         return _LINE_CONTENT.sub(lambda line: marker + line[0] + marker, body)
 
 
-class Slack(WhatsApp):
+class Slack(WhatsApp, Escaped):
     """WhatsApp's markers, with links, mentions and three escaped characters."""
 
     def unstyled(self, text: str) -> Chunk:
         escaped = self.escape(text)
         return Chunk(text, None if escaped == text else escaped)
-
-    def escape(self, text: str, marks: Marks = ()) -> str:
-        return html.escape(text, quote=False)
 
     def shown(self, marks: Marks) -> Marks:
         for index, mark in enumerate(marks):
@@ -144,10 +152,7 @@ class Slack(WhatsApp):
         return super().wrap(mark, body, piece)
 
 
-class Html(Styled):
-    def escape(self, text: str, marks: Marks = ()) -> str:
-        return html.escape(text, quote=False)
-
+class Html(Escaped):
     def shown(self, marks: Marks) -> Marks:
         return marks
 
@@ -202,7 +207,7 @@ class Matrix(Html):
         escaped = super().escape(text)
         if marks and marks[-1].kind == "block":
             return escaped
-        return re.sub(r"(?<=[\n ]) ", "&nbsp;", escaped).replace("\n", "<br>")
+        return re.sub(r"(?<=[\n ]) |^ (?= )", "&nbsp;", escaped).replace("\n", "<br>")
 
 
 DIALECTS: dict[Markup, Plain] = {

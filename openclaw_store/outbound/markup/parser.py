@@ -16,7 +16,9 @@ URL = re.compile(r"https?://[^\s<>\[\]`*]*[^\s<>\[\]`*_~.,:;!?'\")]")
 LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
 
 _TARGET = re.compile(r"(?:https?://|mailto:)\S+", re.IGNORECASE)
-_SYNTAX = re.compile(r"[*_~`\[\]!<&\\]|://")
+# A quick look ahead, since markdown-it's own is slow on a run of brackets.
+_LIKELY_LINK = re.compile(r"!?\[(?:[^\[\]\\]++|\\.|\[[^\[\]]*+\])*+\]\(\s*+<?\w+:", re.DOTALL)
+_SYNTAX = re.compile(r"[*_~`\[\]!<&\\:](?<![!:](?!\[|//))")
 _ANGLED = re.compile(
     r"<(?:(?P<autolink>https?://[^\s<>]+)"
     r"|(?P<mention>[@#][A-Z0-9]+(?:\|[\w .-]+)?)"
@@ -43,7 +45,7 @@ def parse_inline(source: str) -> list[Token]:
 
 
 def _inline(state: StateInline, silent: bool) -> bool:
-    """Go straight to the one rule that can match here; trying each in turn is twice as slow."""
+    """Go straight to the one rule that can match here; markdown-it would try each in turn."""
     start = state.pos
     rule = _INLINE_RULES.get(state.src[start])
     if rule and rule(state, silent):
@@ -75,15 +77,18 @@ def _located(rule: RuleFuncInlineType) -> RuleFuncInlineType:
 def _emphasis(state: StateInline, silent: bool) -> bool:
     if literal := _NOT_EMPHASIS.match(state.src, state.pos, state.posMax):
         return _text(state, silent, literal.end())
-    style = rules_inline.strikethrough if state.src[state.pos] == "~" else rules_inline.emphasis
-    return style.tokenize(state, silent)
+    if state.src[state.pos] == "~":
+        return rules_inline.strikethrough.tokenize(state, silent)
+    return rules_inline.emphasis.tokenize(state, silent)
 
 
-def _image(state: StateInline, silent: bool) -> bool:
-    """An image is a link to it, so that no client fetches it unasked."""
+def _link(state: StateInline, silent: bool) -> bool:
+    """An image becomes a link to it, so that no client fetches it unasked."""
     start = state.pos
-    state.pos += 1
-    if state.src.startswith("[", state.pos, state.posMax) and rules_inline.link(state, silent):
+    if not _LIKELY_LINK.match(state.src, start, state.posMax):
+        return False
+    state.pos += state.src[start] == "!"
+    if rules_inline.link(state, silent):
         return True
     state.pos = start
     return False
@@ -114,8 +119,7 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
 _INLINE_RULES: dict[str, RuleFuncInlineType] = {
     **dict.fromkeys("*_~", _emphasis),
     "`": _located(rules_inline.backtick),
-    "[": _located(rules_inline.link),
-    "!": _located(_image),
+    **dict.fromkeys("[!", _located(_link)),
     "<": _located(_angled),
     ":": _located(_bare_url),
     "&": _located(rules_inline.entity),

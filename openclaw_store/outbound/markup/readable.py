@@ -46,7 +46,7 @@ def _write_inline(writer: Writer, source: str, indent: str = "") -> None:
                 writer.marked("code", token.content)
             case "link_open":
                 links.append((str(token.attrs["href"]), writer.length))
-                writer.open("link" if links[-1][0] else "unit", links[-1][0])
+                writer.open("link", links[-1][0])
             case "link_close":
                 _end_link(writer, *links.pop(), label)
             case "autolink":
@@ -66,7 +66,7 @@ def _end_link(writer: Writer, target: str, start: int, last_text: str) -> None:
     """Spell out the target, unless the label has."""
     if writer.length == start:
         writer.write(target)
-    elif target and (last_text != target or writer.length - start != len(target)):
+    elif last_text != target or writer.length - start != len(target):
         writer.write(f" ({target})")
     writer.close()
 
@@ -86,14 +86,15 @@ class _Reader:
             if token.map is None:
                 self._leave(token)
                 continue
+            first, end = token.map
             if token.type == "list_item_open":
-                self._item(token, token.map[0], tokens[index + 1])
+                self._item(token, first, tokens[index + 1])
             elif token.type == "blockquote_open":
-                self._quote(token.map[0], tokens[index + 1])
+                self._quote(first, tokens[index + 1])
             elif token.type == "inline":
-                self._prose(token, *token.map, tokens[index - 1])
+                self._prose(token, first, end, tokens[index - 1])
             elif not token.nesting:
-                self._leaf(token, *token.map)
+                self._leaf(token, first, end)
         return self._writer.document()
 
     def _go_to(self, line: int, *, indented: bool = True) -> None:
@@ -101,16 +102,16 @@ class _Reader:
             self._writer.write("\n" * (line - self._line) + self._indents[-1] * indented)
             self._line = line
 
-    def _item(self, token: Token, line: int, first: Token) -> None:
+    def _item(self, token: Token, line: int, following: Token) -> None:
         self._go_to(line)
-        empty = first.nesting < 0
+        empty = following.nesting < 0
         marker = token.info + token.markup if token.info or empty else "•"
         self._writer.write(marker if empty else marker + " ")
         self._indents.append(self._indents[-1] + " " * (len(marker) + 1))
 
-    def _quote(self, line: int, first: Token) -> None:
+    def _quote(self, line: int, following: Token) -> None:
         """No platform nests quotes, so the inner ones keep their markers."""
-        if first.nesting < 0 or self._writer.inside("quote"):
+        if following.nesting < 0 or self._writer.inside("quote"):
             self._go_to(line)
             self._writer.write("> ")
             self._writer.open("quote")
@@ -163,7 +164,8 @@ class _Reader:
         language, _, rest = info.partition(" ")
         if not LANGUAGE.fullmatch(language):
             language, rest = "", info
-        self._writer.write(rest and rest.strip() + "\n")
+        if rest:
+            self._writer.write(rest.strip() + "\n")
         self._writer.marked("block", token.content.removesuffix("\n"), language)
 
     def _table(self, token: Token, line: int) -> None:
