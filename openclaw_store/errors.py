@@ -19,3 +19,7 @@ class NotFound(GatewayError):
 
 class InvalidRequest(GatewayError):
     """What was asked cannot be done as given."""
+
+
+class DatabaseInUse(StoreError):
+    """Another gateway holds the database's lock."""

@@ -159,3 +159,8 @@ class Spending(NamedTuple):
     session_key: str
     model: str
     usage: Usage
+
+
+def agent_in(session_key: str) -> str:
+    """Every key begins `agent:<id>:`."""
+    return session_key.split(":", 2)[1]

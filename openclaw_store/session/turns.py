@@ -123,12 +123,13 @@ def reset(step: Step) -> None:
 
 
 def forget(step: Step) -> None:
+    after_context = (entry.id + 1 for entry in step.session.context)
     step.session = step.session._replace(
         session_id=step.ids.session_id(),
         started_at=step.now,
         last_user_at=None,
         context=(),
-        context_from=step.ids.upcoming("transcript"),
+        context_from=max(after_context, default=step.session.context_from),
         compactions=0,
         aborted=False,
         last_usage=Usage(),

@@ -1,0 +1,25 @@
+"""Runs the migrations in one transaction, so a crash leaves the old schema whole."""
+
+from alembic import context
+from sqlalchemy import URL, NullPool, create_engine
+
+from openclaw_store.store.tables import metadata
+from openclaw_store.store.views import VIEWS
+
+path = context.config.attributes.get("database") or context.get_x_argument(as_dictionary=True)["db"]
+url = URL.create("sqlite", database=str(path))
+
+with create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT").connect() as connection:
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
+    context.configure(
+        connection,
+        target_metadata=metadata,
+        render_as_batch=True,
+        include_name=lambda name, kind, parents: kind != "table" or name in metadata.tables,
+    )
+    for view in VIEWS:
+        connection.exec_driver_sql(f"DROP VIEW IF EXISTS {view.name}")
+    context.run_migrations()
+    for view in VIEWS:
+        connection.exec_driver_sql(view.ddl)
+    connection.exec_driver_sql("COMMIT")

@@ -1,0 +1,159 @@
+"""A live run as its agent (`Turn`) and its presenter (`Stage`) see it."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from openclaw_store.agent.downloads import Downloader
+from openclaw_store.agent.message_tool import speaks_by_tool
+from openclaw_store.agent.protocol import TurnKind
+from openclaw_store.messages import Sender, well_formed
+from openclaw_store.outbound.lane import lane_of
+from openclaw_store.outbound.reply import DraftKind, Reply
+from openclaw_store.session import queue
+from openclaw_store.session.coordinator import Coordinator
+from openclaw_store.session.events import (
+    DraftOpened,
+    EntryRevised,
+    RunEvent,
+    SteersTaken,
+    StepTaken,
+)
+from openclaw_store.session.machine import is_live
+from openclaw_store.session.records import Message, Run, Session
+from openclaw_store.session.transaction import Job
+from openclaw_store.store.loading import load_spending
+from openclaw_store.transcript import Entry, Usage
+
+
+class LiveTurn:
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        session: Session,
+        run: Run,
+        downloader: Downloader,
+        *,
+        has_message_tool: bool,
+    ) -> None:
+        taken, policies = session.having("running"), coordinator.policies
+        first = taken[0]
+        self.run_id = run.id
+        self.attempt = run.attempts
+        self.kind: TurnKind = "internal" if first.kind == "delivery" else first.kind
+        self.internal = self.kind == "internal"
+        self.mentioned = any(message.standing.mentioned for message in taken)
+        self.session_key = session.key
+        self.route = run.route
+        self.chat_type = first.inbound.chat_type
+        self.policy = policies.run(session.agent_id, queue.overrides_for(session, taken))
+        self.reply_policy = policies.reply(*run.route[:2], self.chat_type, session.agent_id)
+        if self.reply_policy.message_tool_only and not (
+            has_message_tool and speaks_by_tool(self.policy, self.reply_policy)
+        ):
+            self.reply_policy = replace(self.reply_policy, message_tool_only=False)
+        self.channel = downloader.hub.find(*run.route[:2])
+        self.files = downloader.files
+        self.clock = coordinator.clock
+        self.random = coordinator.memory.ids.random
+        self.has_said = False
+        """Blocks have gone out since the model was last asked."""
+        self._coordinator = coordinator
+        self._downloader = downloader
+        self._parent = (first.parent_key,) if first.parent_key else ()
+        self._last_seen = session, run
+
+    def report(self, event: RunEvent) -> asyncio.Future[None]:
+        return self._coordinator.tell(self.session_key, event, *self._parent)
+
+    async def commit(self, event: RunEvent) -> None:
+        """An agent that outlives its run, by ignoring its cancellation, gets no further."""
+        await self.report(event)
+        session = self._coordinator.memory.sessions.get(self.session_key)
+        if session is None or not is_live(session, self.run_id):
+            raise asyncio.CancelledError
+
+    async def download(self) -> None:
+        """Fetch the attachments that the context still lacks."""
+        for entry in [entry for entry in self.context if entry.downloads]:
+            await self.commit(EntryRevised(self.run_id, await self._downloader.complete(entry)))
+
+    @property
+    def usage(self) -> Usage:
+        return self._committed[1].usage
+
+    @property
+    def text(self) -> str:
+        prompts = (e for e in self.context if e.run_id == self.run_id and e.role == "user")
+        return prompt.model_text if (prompt := next(prompts, None)) else self._taken[0].words
+
+    @property
+    def history(self) -> Sequence[Entry]:
+        return [e for e in self.context if e.run_id != self.run_id or e.role == "summary"]
+
+    @property
+    def context(self) -> Sequence[Entry]:
+        return self._committed[0].context
+
+    @property
+    def sender(self) -> Sender | None:
+        return self._taken[-1].inbound.sender
+
+    @property
+    def is_owner(self) -> bool:
+        return all(message.standing.owner for message in self._taken)
+
+    async def steered(self) -> Sequence[Entry]:
+        began = waited_until = self.clock.now()
+        while waiting := queue.steers(self._committed[0]):
+            quiet_at = queue.quiet_at(waiting, began, most_windows=1)
+            if quiet_at <= waited_until:
+                break
+            await self.clock.sleep(quiet_at - waited_until)
+            waited_until = quiet_at
+        if not waiting:
+            return ()
+        newest = max((entry.id for entry in self.context), default=0)
+        await self.commit(SteersTaken(self.run_id))
+        await self.download()
+        return [entry for entry in self.context if entry.id > newest and entry.role == "user"]
+
+    async def spent_today(self) -> Usage:
+        agent_id, now = self.policy.agent_id, self.clock.now()
+        return await self._coordinator.writer.alone(lambda db: load_spending(db, agent_id, now))
+
+    @property
+    def answering(self) -> Sequence[str | None]:
+        return [message.inbound.id if message.kind == "chat" else None for message in self._taken]
+
+    @property
+    def has_replied(self) -> bool:
+        return self.has_said or self._committed[1].replied
+
+    def draft(self, kind: DraftKind) -> str | None:
+        run = self._committed[1]
+        return run.preview_id if kind == "preview" else run.reasoning_draft_id
+
+    def outbox_is_empty(self) -> bool:
+        return lane_of(self.route) not in self._coordinator.memory.lanes
+
+    def opened_draft(self, kind: DraftKind, platform_id: str) -> None:
+        key, event = self.session_key, DraftOpened(self.run_id, kind, platform_id)
+        job = Job(lambda tx: tx.open_draft(key, self.route, event), (key,))
+        self._coordinator.writer.submit(job, insist=True)
+
+    def say(self, replies: Sequence[Reply], said: str) -> None:
+        self.has_said = True
+        self.report(StepTaken(self.run_id, None, tuple(replies), well_formed(said), progress=True))
+
+    @property
+    def _taken(self) -> list[Message]:
+        return self._committed[0].having("running")
+
+    @property
+    def _committed(self) -> tuple[Session, Run]:
+        """The session and the run as they are on disk, or as they last were while it lived."""
+        session = self._coordinator.memory.sessions.busy.get(self.session_key)
+        if session and session.run and session.run.id == self.run_id:
+            self._last_seen = session, session.run
+        return self._last_seen

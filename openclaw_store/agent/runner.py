@@ -1,0 +1,73 @@
+"""Starts a task for each run that is granted a slot, and cancels it if the run is cut short."""
+
+import asyncio
+from collections.abc import Callable
+
+from openclaw_store.agent.attempt import Attempt
+from openclaw_store.agent.downloads import Downloader
+from openclaw_store.agent.live_turn import LiveTurn
+from openclaw_store.agent.loop import ToolLoop
+from openclaw_store.agent.protocol import Agent
+from openclaw_store.feed import Feed
+from openclaw_store.session.coordinator import Coordinator
+from openclaw_store.session.effects import EndRun, StartRun
+from openclaw_store.session.events import RunFailed, RunSuspended
+from openclaw_store.session.transaction import Transaction
+from openclaw_store.tasks import Tasks
+
+
+class Runner:
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        agent_for: Callable[[str], Agent],
+        downloader: Downloader,
+        feed: Feed,
+        explain: Callable[[Exception | str], str],
+    ) -> None:
+        self.tasks = Tasks()
+        self._coordinator = coordinator
+        self._agent_for = agent_for
+        self._downloader = downloader
+        self._feed = feed
+        self._explain = explain
+        self._working: dict[int, tuple[str, asyncio.Task[None]]] = {}
+
+    def start(self, tx: Transaction) -> None:
+        for effect in tx.effects:
+            if isinstance(effect, StartRun):
+                self._working[effect.run_id] = (
+                    effect.session_key,
+                    self.tasks.spawn(self._run(effect)),
+                )
+            elif isinstance(effect, EndRun) and effect.run_id in self._working:
+                _, task = self._working.pop(effect.run_id)
+                if effect.abort:
+                    task.cancel()
+
+    def suspend(self) -> None:
+        """Leave the runs that are still working for the next start, at no cost to their budget."""
+        self.tasks.cancel()
+        for run_id, (key, _) in self._working.items():
+            self._coordinator.tell(key, RunSuspended(run_id))
+
+    async def _run(self, start: StartRun) -> None:
+        session = self._coordinator.memory.sessions.busy.get(start.session_key)
+        if not (session and session.run and session.run.id == start.run_id):
+            return
+        try:
+            agent = self._agent_for(session.agent_id)
+            turn = LiveTurn(
+                self._coordinator,
+                session,
+                session.run,
+                self._downloader,
+                has_message_tool=isinstance(agent, ToolLoop),
+            )
+            await Attempt(agent, turn, self._feed, self._explain).run()
+        finally:
+            # Whatever escaped the attempt, even a cancellation from inside the agent, the
+            # session must not stay running.
+            if start.run_id in self._working and not self._coordinator.stopping:
+                failed = RunFailed(start.run_id, "other", "the run's task ended unexpectedly")
+                self._coordinator.tell(session.key, failed)

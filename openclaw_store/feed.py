@@ -1,0 +1,63 @@
+"""What happens in the gateway, as it happens, for whoever listens."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+from openclaw_store.errors import GatewayError
+from openclaw_store.outbound.records import Delivery
+from openclaw_store.session.records import Message, Run, Transition
+from openclaw_store.transcript import Entry
+
+MAX_BACKLOG = 10_000
+
+
+class Delta(NamedTuple):
+    """A piece of the model's raw output. It is not stored; the entry that follows is."""
+
+    session_key: str
+    run_id: int
+    kind: Literal["text", "reasoning", "restart"]
+    """After `restart`, the pieces so far are void."""
+    text: str = ""
+
+
+FeedEvent = Message | Run | Entry | Transition | Delivery | Delta
+"""All but a `Delta` are a row's new version, after its commit."""
+
+
+class FellBehind(GatewayError):
+    """A listener was too slow. What it missed is in the database."""
+
+
+class Feed:
+    def __init__(self) -> None:
+        self.listeners: set[asyncio.Queue[FeedEvent | None]] = set()
+
+    def publish(self, events: Iterable[FeedEvent]) -> None:
+        for event in events:
+            for listener in self.listeners:
+                if listener.qsize() <= MAX_BACKLOG:
+                    listener.put_nowait(event)
+
+    @contextmanager
+    def follow(self) -> Iterator[AsyncIterator[FeedEvent]]:
+        listener: asyncio.Queue[FeedEvent | None] = asyncio.Queue()
+        self.listeners.add(listener)
+        try:
+            yield _drain(listener)
+        finally:
+            self.listeners.discard(listener)
+
+    def close(self) -> None:
+        for listener in self.listeners:
+            listener.put_nowait(None)
+
+
+async def _drain(listener: asyncio.Queue[FeedEvent | None]) -> AsyncIterator[FeedEvent]:
+    while listener.qsize() <= MAX_BACKLOG:
+        if (event := await listener.get()) is None:
+            return
+        yield event
+    raise FellBehind(f"More than {MAX_BACKLOG} events were waiting. Read the views to catch up.")

@@ -1,0 +1,254 @@
+"""The library's front door: wires the pipeline to one SQLite file."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, suppress
+from os import PathLike
+from pathlib import Path
+from random import Random, SystemRandom
+from typing import Any, Self
+
+from openclaw_store.agent.downloads import Downloader
+from openclaw_store.agent.loop import ToolLoop
+from openclaw_store.agent.model import Model
+from openclaw_store.agent.protocol import Agent
+from openclaw_store.agent.runner import Runner
+from openclaw_store.agent.tool import Tool, Toolbox
+from openclaw_store.channel import Channel, Receipt
+from openclaw_store.clock import Clock, Millis
+from openclaw_store.config import Config, Policies, parse_config
+from openclaw_store.controls import Controls
+from openclaw_store.errors import ConfigError, GatewayError
+from openclaw_store.feed import Feed, FeedEvent
+from openclaw_store.health import Health, examine
+from openclaw_store.hub import ChannelHealth, Hub, Line
+from openclaw_store.inbound.admission import Gate
+from openclaw_store.intake import Intake
+from openclaw_store.messages import Attachment, ChatType, File, InboundMessage, Route, well_formed
+from openclaw_store.outbound.records import Delivery
+from openclaw_store.outbound.sender import Sender
+from openclaw_store.outcomes import Outcomes, Result
+from openclaw_store.redaction import Redactor
+from openclaw_store.session.coordinator import Coordinator
+from openclaw_store.session.records import Message, Run, Transition
+from openclaw_store.session.transaction import Job, Transaction
+from openclaw_store.store import schema
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.housekeeping import Housekeeper
+from openclaw_store.store.loading import load_startup
+from openclaw_store.store.media import MediaFolder
+from openclaw_store.tasks import Tasks
+from openclaw_store.transcript import Entry
+
+MAX_ERROR_CHARS = 2000
+
+
+class Gateway:
+    """`async with Gateway(...)` runs in the caller's loop. It touches no signals, no logging
+    set-up and no folder but the database's.
+
+    Give it a `model`, with any `tools`, for the built-in loop; or an `agent` of your own; or
+    both, with `agent` as a mapping from the ids of the agents that it stands in for.
+    """
+
+    def __init__(
+        self,
+        database: str | PathLike[str],
+        *,
+        config: Config | Mapping[str, Any] | None = None,
+        channels: Iterable[Channel] = (),
+        model: Model | None = None,
+        tools: Sequence[Tool | Toolbox | Callable[..., Any]] = (),
+        agent: Agent | Mapping[str, Agent] | None = None,
+        clock: Clock | None = None,
+        random: Random | None = None,
+    ) -> None:
+        self.database = Path(database).absolute()
+        self.clock = clock or Clock()
+        self.files = MediaFolder(self.database, self.clock)
+        self.redact = Redactor()
+        self._policies = self._resolve(config or {})
+        self._random = random or SystemRandom()
+        self._hub = Hub(channels, self.files)
+        self._feed = Feed()
+        self._agents = agent if isinstance(agent, Mapping) else {}
+        self._default_agent = None if isinstance(agent, Mapping) else agent
+        if self._default_agent is None and model is not None:
+            self._default_agent = ToolLoop(model, tools)
+        for agent_id in self._policies.agent_ids:
+            self._agent_for(agent_id)
+        self._opened = AsyncExitStack()
+        self._grace: Millis | None = None
+        self._crashed = False
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(schema.claimed(self.database))
+            with schema.explained(self.database):
+                await asyncio.to_thread(schema.prepare, self.database)
+                await self._assemble(
+                    await stack.enter_async_context(Connection.open(self.database))
+                )
+            stack.push_async_callback(self._wind_down)
+            await self.coordinator.recover(self._is_resumable)
+            for line in self._lines:
+                self._listening.spawn(line.keep_running(self._explain))
+            self._opened = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def close(self, *, grace_ms: Millis | None = None) -> None:
+        """Take no more work, give runs and sends a grace period, and leave the rest on disk."""
+        self._grace = self.config.gateway.shutdown_grace_ms if grace_ms is None else grace_ms
+        await self._opened.aclose()
+
+    async def crash(self) -> None:
+        """Stop as `kill -9` would, writing nothing more. For tests of recovery."""
+        self._crashed = True
+        await self.close(grace_ms=0)
+
+    @property
+    def config(self) -> Config:
+        return self._policies.config
+
+    def reconfigure(self, config: Config | Mapping[str, Any]) -> None:
+        """Apply a config to later messages and runs. The channels stay as they are."""
+        policies = self._resolve(config)
+        self._intake.gate = Gate(policies)
+        self._policies = self.coordinator.policies = policies
+        self.coordinator.writer.submit(Job(lambda tx: None))  # There may be more slots now.
+
+    async def receive(self, message: InboundMessage) -> Receipt:
+        """Commit a message. Once this returns, a crash cannot lose it."""
+        return (await self._intake.receive([message]))[0]
+
+    async def attach(self, file: File) -> Attachment:
+        """Store a file, for a message on the local channel."""
+        media = await self.files.save(file)
+        return Attachment(ref=media.file, mime=file.mime, name=file.name, size=len(file.content))
+
+    async def deliver(
+        self, text: str, to: Route, *, chat_type: ChatType | None = None, id: str | None = None
+    ) -> Receipt:
+        """Send exact text to a chat, and record it in that chat's transcript. Once per `id`."""
+        return await self._intake.originate(
+            "delivery", text, to=to, chat_type=chat_type, session_key=None, parent_key=None, id=id
+        )
+
+    async def prompt(
+        self,
+        text: str,
+        to: Route | None = None,
+        *,
+        chat_type: ChatType | None = None,
+        session_key: str | None = None,
+        parent_key: str | None = None,
+        id: str | None = None,
+    ) -> Receipt:
+        """Queue an internal turn, once per `id`.
+
+        It runs in the named session, else the chat's, else the main one. Its answer goes `to` a
+        chat, or to a parent session as another internal turn. Silence goes nowhere.
+        """
+        return await self._intake.originate(
+            "internal",
+            text,
+            to=to,
+            chat_type=chat_type,
+            session_key=session_key,
+            parent_key=parent_key,
+            id=id,
+        )
+
+    async def outcome(self, message_id: int) -> Result:
+        """Wait for what becomes of a message."""
+        return await self._outcomes.wait(message_id)
+
+    def events(self) -> AbstractContextManager[AsyncIterator[FeedEvent]]:
+        """`with gateway.events() as events:` follows each commit and each streamed piece."""
+        return self._feed.follow()
+
+    def health(self) -> Health:
+        channels = [line.health for line in self._lines]
+        return examine(self.coordinator, channels, self._housekeeper.blocked_wal_bytes)
+
+    async def _assemble(self, connection: Connection) -> None:
+        hub, clock, explain = self._hub, self.clock, self._explain
+        startup = await load_startup(connection)
+        self.coordinator = coordinator = Coordinator(
+            connection, startup, self._policies, hub.traits_of, clock, self._random
+        )
+        self.controls = Controls(coordinator)
+        self._intake = Intake(coordinator, hub)
+        self._outcomes = Outcomes(coordinator)
+        self._sender = Sender(coordinator, hub, self.files, explain)
+        downloader = Downloader(hub, self.files, clock, explain)
+        self._runner = Runner(coordinator, self._agent_for, downloader, self._feed, explain)
+        self._housekeeper = Housekeeper(coordinator.writer, clock)
+        self._listening = Tasks()
+        self._lines = [
+            Line(
+                channel,
+                clock,
+                coordinator.memory.cursors[key],
+                self._intake.receive,
+                self._sender.report,
+                ChannelHealth(*key, "starting", clock.now()),
+            )
+            for key, channel in hub.channels.items()
+        ]
+        coordinator.after_commit += [
+            self._sender.start,
+            self._runner.start,
+            self._outcomes.notice,
+            self._announce,
+        ]
+
+    def _announce(self, tx: Transaction) -> None:
+        self._housekeeper.stir()
+        if self._feed.listeners:
+            for kind in (Message, Run, Entry, Transition, Delivery):
+                self._feed.publish(tx.changes.records[kind].values())
+
+    async def _wind_down(self) -> None:
+        runs, sends = self._runner.tasks, self._sender.tasks
+        self.coordinator.stopping = True
+        self._listening.cancel()
+        if self._grace:
+            with suppress(TimeoutError):
+                async with self.clock.timeout(self._grace):
+                    while working := runs.running | sends.running:
+                        await asyncio.wait(working)
+        sends.cancel()
+        runs.cancel()
+        if not self._crashed:
+            self._runner.suspend()
+        await self.coordinator.close(finish=not self._crashed)
+        self._outcomes.close()
+        self._feed.close()
+        await self._housekeeper.close()
+        for tasks in (self._listening, runs, sends):
+            await tasks.close()
+        for channel in self._hub.channels.values():
+            await channel.close()
+
+    def _resolve(self, config: Config | Mapping[str, Any]) -> Policies:
+        parsed = config if isinstance(config, Config) else parse_config(config)
+        self.redact.add(*parsed.secrets())
+        return Policies(parsed)
+
+    def _agent_for(self, agent_id: str) -> Agent:
+        if agent := self._agents.get(agent_id, self._default_agent):
+            return agent
+        raise ConfigError(f"Nothing answers for agent {agent_id!r}. Pass a model or an agent.")
+
+    def _is_resumable(self, agent_id: str) -> bool:
+        return getattr(self._agents.get(agent_id, self._default_agent), "resumable", False)
+
+    def _explain(self, error: Exception | str) -> str:
+        """An error as it may be stored and logged: short, and with no secret in it."""
+        if isinstance(error, Exception) and not isinstance(error, GatewayError):
+            error = f"{type(error).__name__}: {error}".removesuffix(": ")
+        return self.redact(well_formed(str(error)))[:MAX_ERROR_CHARS]

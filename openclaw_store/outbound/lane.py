@@ -1,0 +1,99 @@
+"""The outbox's own small state machine. Pure, like the session's.
+
+A lane is one conversation's unfinished rows, in order. Only its first row is ever tried.
+"""
+
+from openclaw_store.channel import (
+    CannotTell,
+    CheckOutcome,
+    Refused,
+    RetryLater,
+    SafeToResend,
+    SendOutcome,
+    Sent,
+    Unknown,
+)
+from openclaw_store.clock import Millis, backoff
+from openclaw_store.config.policy import DeliveryPolicy
+from openclaw_store.messages import Route
+from openclaw_store.outbound.records import Delivery
+
+MAX_UNKNOWNS = 3
+
+LaneKey = tuple[str, str, str]
+Lane = tuple[Delivery, ...]
+
+
+def lane_of(route: Route) -> LaneKey:
+    """Threads share their chat's lane, as they share its rate limit."""
+    return route[:3]
+
+
+def launched(row: Delivery) -> Delivery:
+    """The row as it is stored just before a request. Asking about a send is not an attempt."""
+    return row._replace(in_flight=True, attempts=row.attempts + (not row.in_doubt))
+
+
+def settled(
+    row: Delivery, outcome: SendOutcome | CheckOutcome, policy: DeliveryPolicy, now: Millis
+) -> Delivery:
+    row = row._replace(in_flight=False)
+    if isinstance(outcome, Sent):
+        # A platform may report a failure before its answer to the send reaches us.
+        return row if row.status == "failed" else row.as_sent(outcome.platform_id, now)
+    if row.status != "pending":
+        return row
+    match outcome:
+        case RetryLater(reason, after_ms):
+            return _later(row, reason, after_ms, now)
+        case Unknown(reason):
+            # An edit or a deletion can be repeated without harm.
+            row = row._replace(in_doubt=row.action == "send")
+            return _later(row, f"outcome unknown: {reason}", None, now)
+        case Refused(reason, bad_markup) if bad_markup and row.formatted is not None:
+            return row._replace(formatted=None, error=reason)
+        case Refused(reason) if row.action == "edit":
+            return row._replace(action="send", platform_id=None, error=reason)
+        case Refused(reason):
+            return row._replace(status="failed", error=reason)
+        case SafeToResend():
+            return row._replace(in_doubt=False)
+        case CannotTell():
+            row = row._replace(in_doubt=False, unknowns=row.unknowns + 1)
+            if policy.on_unknown == "hold" or row.unknowns >= MAX_UNKNOWNS:
+                return row._replace(status="failed", error="outcome unknown: it may have arrived")
+            return row._replace(maybe_duplicate=True)
+
+
+def recovered(row: Delivery, now: Millis) -> Delivery:
+    """The row after a restart. A request that was in flight has an unknown outcome."""
+    if row.created_at > now:  # The clock was set back.
+        row = row._replace(due_at=now)
+    if not row.in_flight:
+        return row
+    error = "outcome unknown: the gateway stopped during the request"
+    return row._replace(in_flight=False, in_doubt=row.action == "send", error=error)
+
+
+def revived(row: Delivery, policy: DeliveryPolicy, now: Millis) -> Delivery:
+    """A failed or cancelled row, for the operator's retry."""
+    return row._replace(
+        status="pending",
+        action="send",
+        platform_id=None,
+        in_flight=False,
+        in_doubt=False,
+        failures=0,
+        unknowns=0,
+        maybe_duplicate=row.maybe_duplicate or row.in_doubt or row.unknowns > 0,
+        due_at=now,
+        expires_at=now + policy.expire_after_ms,
+    )
+
+
+def _later(row: Delivery, reason: str, after_ms: Millis | None, now: Millis) -> Delivery:
+    if now >= row.expires_at:
+        return row._replace(status="failed", error=f"expired; the last error was: {reason}")
+    failures = row.failures + 1
+    wait = backoff(failures) if after_ms is None else max(after_ms, backoff(1))
+    return row._replace(failures=failures, due_at=now + wait, error=reason)

@@ -1,0 +1,124 @@
+"""Makes the requests that the outbox has marked as in flight, and commits what came of them."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+from openclaw_store.channel import (
+    Channel,
+    CheckOutcome,
+    OutboundMessage,
+    Refused,
+    RetryLater,
+    SendOutcome,
+    Sent,
+    Unknown,
+)
+from openclaw_store.clock import MINUTE
+from openclaw_store.hub import Hub
+from openclaw_store.outbound.lane import lane_of
+from openclaw_store.outbound.records import Delivery, id_in
+from openclaw_store.session.coordinator import Coordinator
+from openclaw_store.session.effects import React
+from openclaw_store.session.transaction import Job, Transaction
+from openclaw_store.store.loading import load_delivery
+from openclaw_store.store.media import MediaFolder
+from openclaw_store.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+REQUEST_TIMEOUT = 5 * MINUTE
+MAX_REQUESTS_PER_ACCOUNT = 128
+
+
+class Sender:
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        hub: Hub,
+        files: MediaFolder,
+        explain: Callable[[Exception | str], str],
+    ) -> None:
+        self.tasks = Tasks()
+        self._coordinator = coordinator
+        self._hub = hub
+        self._files = files
+        self._explain = explain
+        self._room: defaultdict[tuple[str, str], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(MAX_REQUESTS_PER_ACCOUNT)
+        )
+
+    def start(self, tx: Transaction) -> None:
+        for effect in tx.effects:
+            if isinstance(effect, Delivery):
+                self.tasks.spawn(self._deliver(effect))
+            elif isinstance(effect, React):
+                self.tasks.spawn(self._react(effect))
+
+    async def report(self, channel: Channel, key: str, outcome: Sent | Refused) -> None:
+        """A platform's later word on a row outranks what the send seemed to say."""
+        writer, row_id = self._coordinator.writer, id_in(key) or 0
+        stored = await writer.alone(lambda db: load_delivery(db, row_id))
+        if not stored or stored.key != key or stored.route[:2] != (channel.name, channel.account):
+            return
+
+        def apply(tx: Transaction) -> None:
+            lane = tx.outbox.lane(lane_of(stored.route))
+            row = next((row for row in lane if row.id == stored.id), stored)
+            if isinstance(outcome, Refused):
+                tx.outbox.replace(
+                    row._replace(status="failed", error=self._explain(outcome.reason))
+                )
+            elif row.in_doubt or (row.unknowns and row.status != "sent"):
+                tx.outbox.replace(row.as_sent(outcome.platform_id, tx.now))
+
+        await writer.submit(Job(apply))
+
+    async def _deliver(self, row: Delivery) -> None:
+        outcome: SendOutcome | CheckOutcome
+        try:
+            async with self._room[row.route[:2]], self._coordinator.clock.timeout(REQUEST_TIMEOUT):
+                outcome = await self._request(row)
+        except Exception as error:
+            outcome = Unknown(self._explain(error))
+        if not isinstance(outcome, SendOutcome | CheckOutcome):
+            outcome = Unknown(f"the channel returned {outcome!r}; return Sent() for a success")
+        if isinstance(outcome, RetryLater | Refused | Unknown):
+            outcome = replace(outcome, reason=self._explain(outcome.reason))
+            if not row.failures:
+                log.warning("Reply %d on %s: %s", row.id, row.route.channel, outcome.reason)
+        job = Job(lambda tx: tx.outbox.settle(row, outcome))
+        await self._coordinator.writer.submit(job, insist=True)
+
+    async def _request(self, row: Delivery) -> SendOutcome | CheckOutcome:
+        channel = self._hub.find(row.route.channel, row.route.account)
+        if row.action == "delete":
+            return await channel.delete(row.route, row.platform_id or "")
+        try:
+            file = await self._files.read(row.media) if row.media else None
+        except OSError as error:
+            return Refused(f"the file to send cannot be read: {error}")
+        message = OutboundMessage(
+            row.route,
+            row.text,
+            row.formatted,
+            file,
+            row.voice,
+            row.reply_to,
+            row.key,
+            row.created_at,
+        )
+        if row.in_doubt:
+            return await channel.check(message)
+        if row.action == "edit":
+            return await channel.edit(row.platform_id or "", message)
+        return await channel.send(message)
+
+    async def _react(self, react: React) -> None:
+        try:
+            async with self._coordinator.clock.timeout(MINUTE):
+                await self._hub.find(*react.route[:2]).react(*react)
+        except Exception as error:
+            log.debug("No reaction on %s: %s", react.route.channel, self._explain(error))

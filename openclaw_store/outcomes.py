@@ -1,0 +1,65 @@
+"""Waiting for what becomes of a message."""
+
+import asyncio
+from collections import defaultdict
+from typing import NamedTuple, get_args
+
+from openclaw_store.errors import NotFound, StoreError
+from openclaw_store.session.coordinator import Coordinator
+from openclaw_store.session.records import Message, Outcome
+from openclaw_store.session.transaction import Transaction
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.loading import load_message, load_reply
+
+_SETTLED = {*get_args(Outcome), "history"}
+
+
+class Result(NamedTuple):
+    status: str
+    """The message's final status, or `history` for one that only a later run can take."""
+    reason: str | None
+    reply: str
+    """What the chat is told: stored by now, though perhaps not sent yet."""
+
+
+class Outcomes:
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._writer = coordinator.writer
+        self._waiting: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
+
+    async def wait(self, message_id: int) -> Result:
+        settled = asyncio.Event()
+
+        async def look(connection: Connection) -> Result | None:
+            if (message := await load_message(connection, message_id)) is None:
+                raise NotFound(f"There is no message {message_id}.")
+            if message.status not in _SETTLED:
+                settled.clear()
+                return None
+            return Result(message.status, message.reason, await load_reply(connection, message))
+
+        self._waiting[message_id].add(settled)
+        try:
+            while (result := await self._writer.alone(look)) is None:
+                await settled.wait()
+            return result
+        except StoreError as error:
+            raise StoreError(f"Message {message_id} is stored, but has no outcome yet.") from error
+        finally:
+            self._waiting[message_id].discard(settled)
+            if not self._waiting[message_id]:
+                del self._waiting[message_id]
+
+    def notice(self, tx: Transaction) -> None:
+        if self._waiting:
+            for message in tx.changes.records[Message].values():
+                if message.status in _SETTLED:
+                    self._wake(message.id)
+
+    def close(self) -> None:
+        for message_id in self._waiting:
+            self._wake(message_id)
+
+    def _wake(self, message_id: int) -> None:
+        for settled in self._waiting.get(message_id, ()):
+            settled.set()

@@ -1,0 +1,85 @@
+"""The one connection that writes."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import aiosqlite
+from sqlalchemy import URL, ClauseElement, NullPool
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from openclaw_store.errors import StoreError
+
+WAL_SIZE_LIMIT = 16 * 1024 * 1024
+
+PRAGMAS = {
+    "journal_mode": "wal",
+    "synchronous": 2,  # FULL: a commit survives a power loss
+    "fullfsync": 1,  # macOS needs this for the same
+    "foreign_keys": 1,
+    "busy_timeout": 1000,
+    "journal_size_limit": WAL_SIZE_LIMIT,
+}
+
+
+def compiled(statement: ClauseElement) -> str:
+    """A Core statement as SQL with positional parameters, for `Connection.rows` and `.write`."""
+    return str(statement.compile(dialect=sqlite.dialect()))
+
+
+class Connection:
+    """`core` runs any SQLAlchemy statement.
+
+    `rows` and `write` take statements that were compiled once, straight to the same aiosqlite
+    connection: one trip to its thread instead of four, which is most of what a commit costs.
+    """
+
+    def __init__(self, core: AsyncConnection, driver: aiosqlite.Connection) -> None:
+        self.core = core
+        self._driver = driver
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, path: Path) -> AsyncIterator[Self]:
+        url = URL.create("sqlite+aiosqlite", database=str(path))
+        engine = create_async_engine(
+            url, poolclass=NullPool, isolation_level="AUTOCOMMIT", hide_parameters=True
+        )
+        async with engine.connect() as core:
+            driver: Any = (await core.get_raw_connection()).driver_connection
+            connection = cls(core, driver)
+            for name, value in PRAGMAS.items():
+                await connection.rows(f"PRAGMA {name} = {value}")
+                [(actual,)] = await connection.rows(f"PRAGMA {name}")
+                if actual != value:
+                    raise StoreError(
+                        f"SQLite would not set {name} to {value} for {path}. "
+                        "Keep the database on a local disk."
+                    )
+            yield connection
+
+    async def rows(self, sql: str, *parameters: object) -> list[Any]:
+        return list(await self._driver.execute_fetchall(sql, parameters))
+
+    async def write(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        await self._driver.executemany(sql, rows)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[None]:
+        await self.rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            await self._driver.commit()
+        except BaseException:
+            await self._driver.rollback()
+            raise
+
+
+def storage_fault(error: BaseException) -> sqlite3.Error | None:
+    """SQLite's error, if the disk, a lock or the file is to blame rather than the statement."""
+    cause = getattr(error, "orig", error)
+    is_fault = type(cause) in (sqlite3.OperationalError, sqlite3.DatabaseError)
+    return cause if is_fault and isinstance(cause, sqlite3.Error) else None

@@ -1,0 +1,170 @@
+"""What the gateway reads back: its state at start-up, and sessions that are not in its cache."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, bindparam, func, literal_column, select, text
+
+from openclaw_store.clock import Millis
+from openclaw_store.inbound.pairing_book import Pairing
+from openclaw_store.limits import MAX_CONTEXT_ENTRIES
+from openclaw_store.messages import Route
+from openclaw_store.outbound.records import Delivery
+from openclaw_store.session.records import Message, Session
+from openclaw_store.store import rows
+from openclaw_store.store.changes import Cursor
+from openclaw_store.store.connection import Connection, compiled
+from openclaw_store.store.tables import (
+    IS_OPEN,
+    IS_REPLY,
+    cursors,
+    messages,
+    outbox,
+    pairings,
+    runs,
+    sessions,
+    transcript,
+    usage,
+)
+from openclaw_store.transcript import Entry, Usage
+
+
+def _listed(column: ColumnElement[Any]) -> ColumnElement[bool]:
+    """`column IN` a JSON array: one parameter, so one prepared statement for any length."""
+    return column.in_(select(func.json_each(bindparam("list")).table_valued("value").c.value))
+
+
+def _contexts() -> Select[*tuple[Any, ...]]:
+    newer = transcript.alias("newer")
+    oldest_that_fits = (
+        select(newer.c.id)
+        .where(newer.c.session_key == sessions.c.key, newer.c.id >= sessions.c.context_from)
+        .order_by(newer.c.id.desc())
+        .suffix_with(f"LIMIT 1 OFFSET {MAX_CONTEXT_ENTRIES - 1}")
+        .scalar_subquery()
+    )
+    return (
+        select(transcript)
+        .join_from(sessions, transcript)
+        .where(_listed(sessions.c.key))
+        .where(transcript.c.id >= func.coalesce(oldest_that_fits, sessions.c.context_from))
+    )
+
+
+_SESSIONS = compiled(select(sessions).where(_listed(sessions.c.key)))
+_OPEN_MESSAGES = compiled(select(messages).where(_listed(messages.c.session_key), text(IS_OPEN)))
+_LIVE_RUNS = compiled(select(runs).where(_listed(runs.c.session_key), text("status = 'running'")))
+_CONTEXTS = compiled(_contexts())
+_SEEN = compiled(
+    select(messages.c.dedupe_key, messages.c.id, messages.c.session_key, messages.c.received_at)
+    .where(_listed(messages.c.dedupe_key))
+    .order_by(messages.c.id)
+)
+_MESSAGE = compiled(select(messages).where(messages.c.id == bindparam("id")))
+_REPLY = compiled(
+    select(outbox.c.text)
+    .where((outbox.c.message_id == bindparam("id")) | (outbox.c.run_id == bindparam("run_id")))
+    .where(text(f"{IS_REPLY} AND status <> 'cancelled' AND text <> ''"))
+    .order_by(outbox.c.id)
+)
+_DELIVERY = compiled(select(outbox).where(outbox.c.id == bindparam("id")))
+
+
+class Seen(NamedTuple):
+    """The message that holds a dedupe key."""
+
+    id: int
+    session_key: str
+    received_at: Millis
+
+
+class Startup(NamedTuple):
+    last_ids: dict[str, int]
+    busy_sessions: list[str]
+    """In the order that they got busy, which is the order of their claim to a slot."""
+    pending: list[Delivery]
+    cursors: list[Cursor]
+    pairings: list[Pairing]
+
+
+async def load_startup(connection: Connection) -> Startup:
+    async def every(statement: Select[*tuple[Any, ...]]) -> list[Any]:
+        return await connection.rows(compiled(statement))
+
+    busy = select(sessions.c.state_since, sessions.c.key).where(text("state <> 'idle'"))
+    pending = select(outbox).where(text("status <> 'sent' AND status = 'pending'"))
+    return Startup(
+        dict(await every(select(literal_column("name, seq")).select_from(text("sqlite_sequence")))),
+        [key for _, key in sorted(await every(busy))],
+        sorted(map(rows.delivery_from, await every(pending))),
+        [Cursor(*row) for row in await every(select(cursors))],
+        [Pairing(*row) for row in await every(select(pairings))],
+    )
+
+
+async def load_sessions(connection: Connection, keys: Collection[str]) -> list[Session]:
+    """Those of the sessions that exist, each with its live run, open messages and context."""
+    found = [rows.session_from(row) for row in await connection.rows(_SESSIONS, _array(keys))]
+    if not found:
+        return []
+    listed = _array(session.key for session in found)
+    live = {row[1]: rows.run_from(row) for row in await connection.rows(_LIVE_RUNS, listed)}
+    waiting: defaultdict[str, list[Message]] = defaultdict(list)
+    for row in sorted(await connection.rows(_OPEN_MESSAGES, listed)):
+        waiting[row[1]].append(rows.message_from(row))
+    entries: defaultdict[str, list[Entry]] = defaultdict(list)
+    for row in sorted(await connection.rows(_CONTEXTS, listed)):
+        entries[row[1]].append(rows.entry_from(row))
+    return [
+        session._replace(
+            run=live.get(session.key),
+            messages=tuple(waiting[session.key]),
+            context=_context(entries[session.key]),
+        )
+        for session in found
+    ]
+
+
+async def load_seen(connection: Connection, keys: Collection[str]) -> dict[str, Seen]:
+    return {row[0]: Seen(*row[1:]) for row in await connection.rows(_SEEN, _array(keys))}
+
+
+async def load_message(connection: Connection, message_id: int) -> Message | None:
+    found = await connection.rows(_MESSAGE, message_id)
+    return rows.message_from(found[0]) if found else None
+
+
+async def load_latest_from(connection: Connection, route: Route) -> Message | None:
+    """The last message that a person wrote in that chat."""
+    same_chat = (messages.c[name] == getattr(route, name) for name in Route._fields[:3])
+    latest = select(messages).where(*same_chat, messages.c.kind == "chat")
+    latest = latest.where(messages.c.payload.is_not(None)).order_by(messages.c.id.desc()).limit(1)
+    row = (await connection.core.execute(latest)).first()
+    return rows.message_from(row) if row else None
+
+
+async def load_reply(connection: Connection, message: Message) -> str:
+    """All that the chat is told in answer to a message, sent yet or not."""
+    return "\n".join(text for (text,) in await connection.rows(_REPLY, message.id, message.run_id))
+
+
+async def load_delivery(connection: Connection, delivery_id: int) -> Delivery | None:
+    found = await connection.rows(_DELIVERY, delivery_id)
+    return rows.delivery_from(found[0]) if found else None
+
+
+async def load_spending(connection: Connection, agent_id: str, now: Millis) -> Usage:
+    totals = (func.coalesce(func.sum(column), 0) for column in list(usage.c)[-len(Usage._fields) :])
+    today = select(*totals).where(usage.c.day == rows.day_of(now), usage.c.agent_id == agent_id)
+    return Usage(*(await connection.core.execute(today)).one())
+
+
+def _array(values: Any) -> str:
+    return json.dumps(list(values), ensure_ascii=False)
+
+
+def _context(entries: list[Entry]) -> tuple[Entry, ...]:
+    summaries = [entry for entry in entries if entry.role == "summary"]
+    return (*summaries[-1:], *(entry for entry in entries if entry.role != "summary"))

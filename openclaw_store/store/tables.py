@@ -1,0 +1,259 @@
+"""The tables. They may change between releases; the views are the stable interface.
+
+Times are milliseconds since the Unix epoch. Ids come from `openclaw_store.ids`; AUTOINCREMENT is
+there to remember the highest one, so that an id is not used again after its row is deleted.
+"""
+
+from typing import Any, get_args
+
+from sqlalchemy import (
+    Boolean,
+    CheckConstraint,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+from openclaw_store.outbound.records import DeliveryAction, DeliveryStatus
+from openclaw_store.session.records import MessageKind, OpenStatus, Outcome, RunStatus, State
+from openclaw_store.transcript import Role
+
+metadata = MetaData()
+
+
+def _any_of(column: str, *literals: object) -> str:
+    # SQLite builds a temporary table for an IN list each time that it checks a row.
+    values = (value for literal in literals for value in get_args(literal))
+    return " OR ".join(f"{column} = '{value}'" for value in values)
+
+
+def _choice(column: str, *literals: object) -> tuple[Column[str], CheckConstraint]:
+    check = CheckConstraint(_any_of(column, *literals), name=f"known_{column}")
+    return Column(column, Text, nullable=False), check
+
+
+def _session_key() -> Column[str]:
+    return Column("session_key", Text, ForeignKey("sessions.key"), nullable=False)
+
+
+def _route() -> list[Column[Any]]:
+    return [
+        Column("channel", Text, nullable=False),
+        Column("account", Text, nullable=False),
+        Column("conversation", Text, nullable=False),
+        Column("thread", Text),
+    ]
+
+
+def _usage() -> list[Column[Any]]:
+    kinds = ("input", "output", "cache_read", "cache_write", "reasoning")
+    return [*(Column(f"{kind}_tokens", Integer) for kind in kinds), Column("cost", Float)]
+
+
+def _where(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), unique=unique)
+
+
+IS_OPEN = f"({_any_of('status', OpenStatus)})"
+"""A query has to repeat a partial index's condition for SQLite to use that index."""
+
+IS_REPLY = "kind IN ('answer', 'notice', 'command')"
+"""The outbox rows that answer a message, rather than show work in progress."""
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("agent_id", Text, nullable=False),
+    Column("session_id", Text, nullable=False),
+    Column("started_at", Integer, nullable=False),
+    *_choice("state", State),
+    Column("state_since", Integer, nullable=False),
+    Column("updated_at", Integer, nullable=False),
+    Column("due_at", Integer),
+    Column("last_user_at", Integer),
+    Column("overrides", Text),
+    Column("aborted", Boolean, nullable=False),
+    Column("context_from", Integer, nullable=False),
+    Column("compactions", Integer, nullable=False),
+    Column("last_usage", Text, nullable=False),
+    Column("total_usage", Text, nullable=False),
+    Index("sessions_by_update", "updated_at"),
+    _where("busy_sessions", "state", where="state <> 'idle'"),
+    sqlite_with_rowid=False,
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("session_key", Text, nullable=False),  # No foreign key: a stranger gets no session.
+    *_choice("kind", MessageKind),
+    *_route(),
+    Column("chat_type", Text, nullable=False),
+    Column("platform_id", Text),
+    Column("sender_id", Text),
+    Column("sender_name", Text),
+    Column("dedupe_key", Text),
+    Column("received_at", Integer, nullable=False),
+    *_choice("status", OpenStatus, Outcome),
+    Column("reason", Text),
+    Column("run_id", Integer),
+    Column("batch_id", Integer, nullable=False),
+    Column("mode", Text),
+    Column("queued_at", Integer),
+    Column("due_at", Integer),
+    Column("text", Text),
+    Column("payload", Text),
+    Index("messages_by_session", "session_key"),
+    Index("messages_by_conversation", "conversation"),
+    _where("open_messages", "session_key", where=IS_OPEN),
+    _where("messages_by_dedupe_key", "dedupe_key", where="dedupe_key IS NOT NULL"),
+    _where("textless_messages", "status", where="text IS NULL"),
+    sqlite_autoincrement=True,
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _session_key(),
+    *_route(),
+    Column("created_at", Integer, nullable=False),
+    *_choice("status", RunStatus),
+    Column("attempts", Integer, nullable=False),
+    Column("fruitless_attempts", Integer, nullable=False),
+    Column("started_at", Integer),
+    Column("deadline", Integer),
+    Column("slow_since", Integer),
+    Column("ended_at", Integer),
+    Column("error", Text),
+    Column("model", Text),
+    *_usage(),
+    Column("replied", Boolean, nullable=False),
+    Column("said", Text, nullable=False),
+    Column("preview_id", Text),
+    Column("reasoning_draft_id", Text),
+    Index("runs_by_session", "session_key"),
+    _where("one_live_run", "session_key", where="status = 'running'", unique=True),
+    sqlite_autoincrement=True,
+)
+
+transcript = Table(
+    "transcript",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _session_key(),
+    Column("session_id", Text, nullable=False),
+    Column("run_id", Integer),
+    Column("created_at", Integer, nullable=False),
+    *_choice("role", Role),
+    Column("sender_id", Text),
+    Column("model", Text),
+    *_usage(),
+    Column("call_id", Text),
+    Column("tool_name", Text),
+    Column("is_error", Boolean, nullable=False),
+    Column("images_refused", Boolean, nullable=False),
+    Column("content", Text, nullable=False),
+    Column("prompt", Text),
+    Column("reasoning", Text),
+    Column("details", Text),
+    Column("tool_calls", Text),
+    Column("media", Text),
+    Column("downloads", Text),
+    Column("replay", Text),
+    Index("transcript_by_session", "session_key"),
+    Index("transcript_by_run", "run_id"),
+    sqlite_autoincrement=True,
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("session_key", Text, nullable=False),
+    *_route(),
+    Column("kind", Text, nullable=False),
+    Column("created_at", Integer, nullable=False),
+    Column("expires_at", Integer, nullable=False),
+    Column("due_at", Integer, nullable=False),
+    Column("run_id", Integer),
+    Column("message_id", Integer),
+    *_choice("action", DeliveryAction),
+    Column("platform_id", Text),
+    *_choice("status", DeliveryStatus),
+    Column("in_flight", Boolean, nullable=False),
+    Column("in_doubt", Boolean, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("unknowns", Integer, nullable=False),
+    Column("maybe_duplicate", Boolean, nullable=False),
+    Column("error", Text),
+    Column("sent_at", Integer),
+    Column("voice", Boolean, nullable=False),
+    Column("reply_to", Text),
+    Column("text", Text, nullable=False),
+    Column("formatted", Text),
+    Column("media", Text),
+    Index("outbox_by_session", "session_key"),
+    _where("outbox_by_run", "run_id", where="run_id IS NOT NULL"),
+    _where("outbox_by_message", "message_id", where="message_id IS NOT NULL"),
+    _where("unsent_replies", "status", where="status <> 'sent'"),
+    sqlite_autoincrement=True,
+)
+
+transitions = Table(
+    "transitions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _session_key(),
+    *_choice("from_state", State),
+    *_choice("to_state", State),
+    Column("event", Text, nullable=False),
+    Column("at", Integer, nullable=False),
+    Index("transitions_by_session", "session_key"),
+    sqlite_autoincrement=True,
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("agent_id", Text, primary_key=True),
+    Column("session_key", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("calls", Integer, nullable=False),
+    *_usage(),
+    sqlite_with_rowid=False,
+)
+
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("account", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+pairings = Table(
+    "pairings",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("account", Text, primary_key=True),
+    Column("sender_id", Text, primary_key=True),
+    Column("sender_name", Text),
+    Column("code", Text),
+    Column("requested_at", Integer, nullable=False),
+    Column("approved_at", Integer),
+    Column("owner", Boolean, nullable=False),
+    sqlite_with_rowid=False,
+)
