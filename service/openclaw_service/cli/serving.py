@@ -1,0 +1,45 @@
+"""`serve`."""
+
+import gc
+import shlex
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from openclaw_service.cli.options import ConfigOption, DatabaseOption, database_path
+
+if TYPE_CHECKING:
+    from openclaw_service.serve import Ready
+
+
+def serve(
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+    app: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODULE:FACTORY", help="Add your own channels, model, tools or agent."
+        ),
+    ] = None,
+) -> None:
+    """Run the gateway until Ctrl-C or SIGTERM."""
+    # Start-up makes objects that live for ever: collecting among them is wasted, then and later.
+    gc.disable()
+    import uvloop
+
+    from openclaw_service.serve import serve as run
+
+    def announce(ready: "Ready") -> None:
+        gc.freeze()
+        gc.enable()
+        options = [f"--{name}={path}" for name, path in (("config", config), ("db", db)) if path]
+        # A log file must not hold the token.
+        fragment = f"#token={ready.token}" if sys.stdout.isatty() else ""
+        typer.echo(
+            f"openclaw-store is running, with the model {ready.model}.\n"
+            f"  Control UI:  {ready.url}/{fragment}\n"
+            f"  Talk to it:  {shlex.join([sys.argv[0], 'send', *options, 'hello'])}"
+        )
+
+    uvloop.run(run(config, database_path(db), app, announce))
