@@ -74,7 +74,7 @@ class Gateway:
         self._agents = agent if isinstance(agent, Mapping) else {}
         self._default_agent = None if isinstance(agent, Mapping) else agent
         if self._default_agent is None and model is not None:
-            self._default_agent = ToolLoop(model, tools)
+            self._default_agent = ToolLoop(model, tools, redactor=self.redact)
         for agent_id in self._policies.agent_ids:
             self._agent_for(agent_id)
         self._opened = AsyncExitStack()

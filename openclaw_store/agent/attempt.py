@@ -74,8 +74,8 @@ class Attempt:
                 await stream.aclose()
         if turn.kind in ("compact", "upkeep"):
             return events.RunCompleted(self._run_id, None)
-        spent = turn.usage.plus(self._usage or Usage())
-        spoken = await self._presenter.finish(spent, self._media)
+        last = self._usage or Usage()
+        spoken = await self._presenter.finish(turn.usage.plus(last), self._media, last.tokens)
         entry = self._entry(spoken)._replace(media=tuple(self._media))
         return events.RunCompleted(self._run_id, entry, tuple(spoken.replies), self._compact_next)
 
