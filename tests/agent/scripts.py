@@ -1,0 +1,47 @@
+"""What the agent's tests share: a config with two models, and ways to script and read calls."""
+
+import json
+
+from openclaw_store.messages import Attachment
+from openclaw_store.transcript import ToolCall
+
+
+def config(model=None, **defaults):
+    """The model is `acme/big`, with these fields; `spare/small` can be named too."""
+    providers = {
+        "acme": {"baseUrl": "http://acme.invalid", "models": [{"id": "big", **(model or {})}]},
+        "spare": {"baseUrl": "http://spare.invalid", "models": [{"id": "small"}]},
+    }
+    return {
+        "models": {"providers": providers},
+        "agents": {"defaults": {"model": "acme/big", **defaults}},
+    }
+
+
+def with_fallback():
+    settings = config()
+    settings["agents"]["defaults"]["model"] = {"primary": "acme/big", "fallbacks": ["spare/small"]}
+    return settings
+
+
+def call(name, /, id="", **arguments):
+    return ToolCall(id, name, json.dumps(arguments))
+
+
+def text_of(request):
+    return "\n".join([request.system, *(entry.model_text for entry in request.entries)])
+
+
+def results_in(request):
+    return [entry.model_text for entry in request.entries if entry.role == "tool"]
+
+
+def is_summarising(request):
+    return request.system.startswith("Summarize")
+
+
+def photo(harness, content=b"pixels"):
+    """The fields of a message with one image."""
+    ref = f"photo{len(harness.channel.files)}"
+    harness.channel.files[ref] = content
+    return {"attachments": (Attachment(ref=ref, mime="image/png", name=f"{ref}.png"),)}

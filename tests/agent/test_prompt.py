@@ -1,0 +1,69 @@
+"""What the system prompt holds, and for whom."""
+
+import pytest
+
+from openclaw_store.clock import DAY
+from openclaw_store.messages import InboundMessage
+from tests.agent.scripts import config
+
+OWNED = {"commands": {"ownerAllowFrom": ["memory:ada"]}}
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    for name in ("AGENTS", "SOUL", "USER", "MEMORY"):
+        (tmp_path / f"{name}.md").write_text(f"{name.lower()}-text")
+    return tmp_path
+
+
+def prompts(harness):
+    return [request.system for request in harness.model.requests]
+
+
+async def test_private_files_are_given_only_in_the_owners_direct_sessions(start, workspace):
+    harness = await start(config(workspace=str(workspace)) | OWNED)
+    bob = harness.person("bob")
+    await harness.person("ada").says("hi")
+    await harness.gateway.receive(InboundMessage(channel="local", conversation="main", text="hi"))
+    await harness.clock.advance()
+    await harness.person("ada", group="team").says("hi", mentioned=True)
+    await bob.says("hi")
+    await harness.gateway.prompt("remind Bob", bob.message("").route)
+    await harness.clock.advance()
+    private = [("user-text" in prompt, "memory-text" in prompt) for prompt in prompts(harness)]
+    assert private == [(True, True)] * 2 + [(False, False)] * 3
+    shared = "# AGENTS.md\n\nagents-text\n\n# SOUL.md\n\nsoul-text"
+    assert all(prompt.startswith(shared) for prompt in prompts(harness))
+
+
+async def test_the_prompt_stays_the_same_until_a_file_is_edited(start, workspace):
+    harness = await start(config(workspace=str(workspace)))
+    ada = harness.person("ada")
+    await ada.says("one")
+    await harness.clock.advance(DAY)
+    await ada.says("two")
+    (workspace / "SOUL.md").write_text("Be brief, always.")
+    await ada.says("three")
+    first, second, third = prompts(harness)
+    assert first == second and third == first.replace("soul-text", "Be brief, always.")
+
+
+async def test_a_configured_prompt_replaces_the_files_and_is_not_stored(start, workspace):
+    harness = await start(config(workspace=str(workspace), systemPrompt="Talk like a pirate."))
+    await harness.person("ada").says("hi")
+    [prompt] = prompts(harness)
+    assert prompt.startswith("Talk like a pirate.") and "-text" not in prompt
+    tables = harness.sql("SELECT name FROM sqlite_master WHERE type = 'table'")
+    assert "pirate" not in repr([harness.sql(f"SELECT * FROM {table}") for table in tables])
+
+
+@pytest.mark.parametrize(("setting", "explained"), [("allow", True), ("disallow", False)])
+async def test_silence_is_explained_where_it_is_allowed_and_never_in_a_direct_chat(
+    start, setting, explained
+):
+    harness = await start(config(silentReply={"group": setting, "internal": setting}))
+    await harness.person("ada").says("hi")
+    await harness.person("ada", group="team").says("hi", mentioned=True)
+    await harness.gateway.prompt("anything new?")
+    await harness.clock.advance()
+    assert ["NO_REPLY" in prompt for prompt in prompts(harness)] == [False, explained, explained]
