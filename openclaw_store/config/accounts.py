@@ -28,11 +28,11 @@ class BotLoopProtection(Section):
 
 class Room(Section):
     enabled: bool = setting(True, "False ignores everything said here.")
-    require_mention: bool = setting(True, "Answer only when mentioned. Unset: inherited.")
-    group_policy: GroupPolicy = setting("allowlist", "As on the channel. Unset: inherited.")
+    require_mention: bool = setting(True, "Answer only when mentioned.")
+    group_policy: GroupPolicy = setting("allowlist", "Outranks the account's, if set.")
     allow_from: Ids | None = setting(None, "If set, only these senders, or `roles`, are heard.")
     roles: Ids | None = setting(None, "If set, only these roles, or `allowFrom`, are heard.")
-    allow_bots: AllowBots = setting(False, "As on the channel. Unset: inherited.")
+    allow_bots: AllowBots = setting(False, "Outranks the account's, if set.")
     bot_loop_protection: BotLoopProtection = setting({}, "Outranks the account's, key by key.")
 
 

@@ -76,10 +76,10 @@ class Channels(Section):
         return merged[known, None]
 
     def enabled_accounts(self) -> Iterator[tuple[str, str, ChannelSettings]]:
-        for channel, written in self.configured.items():
+        for channel in self.configured:
             for account_id in self.account_ids(channel):
                 settings = self.account(channel, account_id)
-                if written.enabled and settings.enabled:
+                if settings.enabled:
                     yield channel, account_id, settings
 
     def account_ids(self, channel: str) -> tuple[str, ...]:
@@ -103,6 +103,7 @@ class Channels(Section):
             (channel, account_id): self._channel(channel).overlaid(account)
             for channel, written in self.configured.items()
             for account_id, account in written.accounts.items()
+            if written.enabled
         }
 
     def _channel(self, name: str) -> ChannelSettings:

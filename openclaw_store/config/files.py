@@ -14,7 +14,8 @@ MAX_INCLUDES = 500
 
 _INCLUDE = "$include"
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-_TOKEN = re.compile(rf"//[^\r\n]*+|/\*.*?\*/|{_STRING}|[\w$]++|[{{}}:]", re.DOTALL)
+_COMMENT = r"//[^\r\n\u2028\u2029]*+|/\*.*?\*/"
+_TOKEN = re.compile(rf"""{_COMMENT}|{_STRING}|[{{}}:]|[^\s{{}}\[\]:,/"']++""", re.DOTALL)
 
 
 def read_text(path: Path) -> str:
@@ -94,8 +95,9 @@ def _decode(path: Path) -> object:
         content = pyjson5.decode(text, maxdepth=MAX_JSON_DEPTH)
     except pyjson5.Json5DecoderException as error:
         # The parser's own message quotes the file, where a secret may stand.
-        near = re.search(r"near (\d+)", error.message)
-        line = _line(text, int(near[1]) if near else 0)
+        near = re.search(r"near (\d+)", str(error.message))
+        read = int(near[1]) if near else 0
+        line = _line(text, read if isinstance(error, pyjson5.Json5ExtraData) else read - 1)
         raise ConfigError(f"{path}, line {line}: {_syntax_advice(error)}") from None
     _refuse_repeated_keys(path, text)
     return content
@@ -106,9 +108,9 @@ def _syntax_advice(error: pyjson5.Json5DecoderException) -> str:
         return f"nested over {MAX_JSON_DEPTH} levels deep"
     if isinstance(error, pyjson5.Json5ExtraData):
         return "text follows the end of the config; look for a closing brace too many"
-    if "No JSON data" in error.message:
+    if "No JSON data" in str(error.message):
         return "the file is empty; write {} for a config with no settings"
-    if "NumericLiteral" in error.message:
+    if "NumericLiteral" in str(error.message):
         return "a value is neither a number nor in quotes"
     if isinstance(error, pyjson5.Json5EOF):
         return "what opens here is never closed; the file is cut off, or lacks a quote or a bracket"
@@ -134,4 +136,4 @@ def _refuse_repeated_keys(path: Path, text: str) -> None:
 
 
 def _line(text: str, offset: int) -> int:
-    return text.count("\n", 0, max(offset - 1, 0)) + 1
+    return text.count("\n", 0, max(offset, 0)) + 1

@@ -11,15 +11,17 @@ from openclaw_store.config.accounts import ChannelSettings
 from openclaw_store.config.agents import McpServer
 from openclaw_store.config.channels import Channels
 from openclaw_store.config.files import read_text
-from openclaw_store.config.keys import fields_of, folded, judge, plain_type, spell
+from openclaw_store.config.keys import fields_of, folded, is_section, plain_type, spell
 from openclaw_store.config.operations import Env
 from openclaw_store.config.root import Config
 from openclaw_store.config.section import Section
 from openclaw_store.config.sessions import Binding
 from openclaw_store.config.spellings import Location, Table, other_values, respell
+from openclaw_store.config.unknown import judge
 from openclaw_store.errors import ConfigError
 
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Z_][A-Z0-9_]*)\}")
+_NAME = "[A-Z_][A-Z0-9_]*"
+_VARIABLE = re.compile(rf"\$(\$?)\{{({_NAME})\}}")
 _PROGRAM_KEYS = ("command", "cliPath")
 _COMMENT_KEYS = ("$schema", "comment")
 
@@ -37,10 +39,12 @@ class Reader:
         self._written: dict[Location, Location] = {}
 
     def read(self, table: Table) -> Table:
-        env = self._switched_off(Env, table.pop("env", None), ("env",))
-        if isinstance(env, dict) and isinstance(own := env.get("vars"), dict):
+        if not isinstance(table.get("env"), dict):
+            return self._section(Config, table, ())
+        env = self._leniently(Env, table.pop("env"), ("env",))
+        if isinstance(own := env.get("vars"), dict):
             self.variables = {name: str(value) for name, value in own.items()} | self.variables
-        return self._section(Config, table | {"env": env}, ())
+        return self._section(Config, table, ()) | {"env": env}
 
     def path_of(self, location: Location) -> str:
         """The path of a key as it was written, before any respelling."""
@@ -66,20 +70,19 @@ class Reader:
             return self._list(get_args(kind)[0] if get_origin(kind) is tuple else Any, value, at)
         if not isinstance(value, dict):
             return value
-        if isinstance(kind, type) and issubclass(kind, Section):
+        if is_section(kind):
             if value.get("enabled") is False and issubclass(kind, ChannelSettings | McpServer):
-                return self._switched_off(kind, value, at)
+                return self._leniently(kind, value, at)
             return self._section(kind, value, at)
         if value.keys() >= {"source", "id"} and kind is str:
             return self._secret(value, at)
         return self._map(get_args(kind)[1] if get_origin(kind) is dict else Any, value, at)
 
-    def _switched_off(self, section: type[Section], value: object, at: Location) -> object:
-        """Read what nothing depends on, so that an unset variable in it is no obstacle."""
-        if not isinstance(value, dict):
-            return value
+    def _leniently(self, section: type[Section], table: Table, at: Location) -> Table:
+        """Read a part that nothing may depend on, such as a disabled channel: its faults warn."""
         before = len(self.problems)
-        table = self._section(section, value, at)
+        table = self._section(section, table, at)
+        self.warnings += self.problems[before:]
         del self.problems[before:]
         return table
 
@@ -106,29 +109,31 @@ class Reader:
         table = {key: value for key, value in table.items() if value is not None}
         for ours, theirs in respell(section, table).items():
             self._written[at + ours] = self._as_written(at) + theirs
-        fields = fields_of(section)
-        result: Table = {}
-        for key, value in table.items():
-            here = (*at, key)
-            if key in fields:
-                annotation = fields[key].annotation
-                if Self in get_args(annotation):
-                    annotation = dict[str, section]  # type: ignore[valid-type]
-                value = _respelled(self._value(annotation, value, here), other_values(section, key))
-            elif section is Channels and _is_own_channel(key, value):
-                value = self._value(ChannelSettings, value, here)
-            else:
-                self._unknown(section, key, value, here)
-                continue
-            if value is not None:
-                result[key] = value
-        self._resolve_files(result, at)
-        return result
+        values = {key: self._key(section, key, value, (*at, key)) for key, value in table.items()}
+        table = {key: value for key, value in values.items() if value is not None}
+        self._resolve_files(table, at)
+        return table
 
-    def _unknown(self, section: type[Section], key: str, value: object, at: Location) -> None:
+    def _key(self, section: type[Section], key: str, value: object, at: Location) -> object:
+        field = fields_of(section).get(key)
+        if field is None:
+            if section is Channels and _is_own_channel(key, value):
+                return self._value(ChannelSettings, value, at)
+            self._report_unknown(section, key, value, at)
+            return None
+        if Self in get_args(field.annotation) and isinstance(value, dict):
+            return self._map(section, value, at)
+        value = self._value(field.annotation, value, at)
+        if isinstance(value, str) and plain_type(field.annotation) is SecretStr:
+            return value.strip() or None
+        return _respelled(value, other_values(section, key))
+
+    def _report_unknown(
+        self, section: type[Section], key: str, value: object, at: Location
+    ) -> None:
         if key in _COMMENT_KEYS:
             return
-        verdict = judge(section, key, value)
+        verdict = judge(section, key, value, at)
         if verdict.fatal:
             self._refuse(at, verdict.advice)
         else:
@@ -151,9 +156,11 @@ class Reader:
     def _secret(self, value: object, at: Location) -> object:
         match value:
             case str():
-                secret = self._substitute(value, at)
-            case {"source": "env", "id": str(name)} if re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-                secret = self._variable(name, at)
+                return self._substitute(value, at)
+            case bool() if at[-2] in ("env", "vars"):
+                return str(value).lower()
+            case {"source": "env", "id": str(name)} if re.fullmatch(_NAME, name):
+                return self._variable(name, at)
             case dict():
                 self._refuse(
                     at,
@@ -161,11 +168,7 @@ class Reader:
                     'or { source: "env", provider: "default", id: "NAME" }',
                 )
                 return None
-            case bool():
-                return str(value).lower() if at[-2] in ("env", "vars") else value
-            case _:
-                return value
-        return (secret and secret.strip()) or None
+        return value
 
     def _path(self, text: str, at: Location) -> Path | None:
         try:

@@ -30,6 +30,10 @@ def contradictions(config: Config) -> Iterator[str]:
         ids = config.channels.account_ids(channel)
         if written.default_account not in (None, *ids):
             yield f"{spell(('channels', channel))}.defaultAccount: should be {_either(ids)}"
+        if any(account.accounts for account in written.accounts.values()):
+            yield f"{spell(('channels', channel))}.accounts: an account cannot hold accounts"
+    if config.channels.local and _limits_senders(config.channels.local):
+        yield "channels.local: cannot limit who writes, since gateway.auth.token decides that"
     for path, name in _channel_names(config):
         if name not in _known_channels(config) and name.lower() in _known_channels(config):
             yield f"{path}: spell the channel {name.lower()}"
@@ -139,6 +143,18 @@ def _opens_a_room(settings: ChannelSettings) -> bool:
     )
 
 
+def _limits_senders(settings: ChannelSettings) -> bool:
+    wide_open = {
+        "enabled": True,
+        "dm_policy": "open",
+        "group_policy": "open",
+        "allow_from": ("*",),
+        "group_allow_from": ("*",),
+    }
+    given = settings.model_fields_set & wide_open.keys()
+    return any(getattr(settings, name) != wide_open[name] for name in given)
+
+
 def _unsupported_limits(path: str, channel: str, settings: ChannelSettings) -> Iterator[str]:
     senders = (*settings.allow_from, *(settings.group_allow_from or ()))
     if any(sender.startswith("accessGroup:") for sender in senders):
@@ -151,10 +167,7 @@ def _unsupported_limits(path: str, channel: str, settings: ChannelSettings) -> I
 
 def _unheard(path: str, channel: str, settings: ChannelSettings) -> Iterator[str]:
     """Lists that admit fewer people than they seem to."""
-    group_senders = settings.group_allow_from
-    if group_senders is None:
-        group_senders = settings.allow_from
-    if settings.group_policy == "allowlist" and not group_senders and not _opens_a_room(settings):
+    if settings.group_policy == "allowlist" and not _admits_anyone_in_groups(settings):
         yield (
             f'{path}.groupPolicy is "allowlist" and nobody is listed, so groups are ignored; '
             'fill in groupAllowFrom, or set groupPolicy to "disabled"'
@@ -164,12 +177,21 @@ def _unheard(path: str, channel: str, settings: ChannelSettings) -> Iterator[str
     if settings.dm_policy == "open" and "*" not in settings.allow_from:
         yield f'{path}.dmPolicy is "open", but that admits everyone only if allowFrom holds "*"'
     if channel == "telegram":
-        for sender in dict.fromkeys((*settings.allow_from, *group_senders)):
+        for sender in dict.fromkeys((*settings.allow_from, *(settings.group_allow_from or ()))):
             if not re.fullmatch(r"((telegram|tg):)?(\*|-?\d+)", sender, re.IGNORECASE):
                 yield f'{path}: "{sender}" matches nobody; use the numeric id that /whoami shows'
     for listed in _room_maps(settings):
         for name in _named_rooms(channel, listed):
             yield f'{path}: "{name}" matches no chat; list it by its id, not its name'
+
+
+def _admits_anyone_in_groups(settings: ChannelSettings) -> bool:
+    rooms = [(key, room) for listed in _room_maps(settings) for key, room in listed.items()]
+    if any(room.allow_from or room.roles or room.group_policy == "open" for _, room in rooms):
+        return True
+    if settings.group_allow_from is not None:
+        return bool(settings.group_allow_from)
+    return bool(settings.allow_from) or any(key != "*" for key, _ in rooms)
 
 
 def _admits_several(config: Config) -> bool:

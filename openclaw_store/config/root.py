@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from urllib.parse import parse_qsl
 
 from pydantic import SecretStr
 
@@ -42,6 +43,9 @@ class Config(Section):
 def _secrets(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
+    elif isinstance(value, str) and value.startswith("http"):
+        query = parse_qsl(value.partition("?")[2])
+        yield from (text for name, text in query if _SECRET_NAME.search(name))
     elif isinstance(value, Section):
         for name in value.model_fields_set:
             yield from _secrets(getattr(value, name))

@@ -62,7 +62,7 @@ def _address(*schemes: str) -> AfterValidator:
         except ValueError:
             usable = False
         if not usable:
-            raise ValueError(f"should be an address such as {schemes[0]}://example.org")
+            raise ValueError(f"should be an address that starts with {':// or '.join(schemes)}://")
         return url
 
     return AfterValidator(check)

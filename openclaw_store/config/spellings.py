@@ -106,16 +106,12 @@ def _place(table: Table, keys: list[str], value: object) -> bool:
 
 
 def _expand_shorthands(section: type[Section], table: Table) -> dict[Location, Location]:
+    if section is agents.Agents and isinstance(entries := table.get("entries"), dict):
+        return _list_agents(table, entries)
     match table:
         case {"model": str(name)} if issubclass(section, agents.AgentSettings):
             table["model"] = {"primary": name}
             return {("model", "primary"): ("model",)}
-        case {"entries": dict(entries)} if section is agents.Agents:
-            table["entries"] = [
-                entry | {"id": name} if isinstance(entry, dict) else entry
-                for name, entry in entries.items()
-            ]
-            return {("list", index): ("entries", name) for index, name in enumerate(entries)}
         case {"type": "route"} if section is sessions.Binding:
             del table["type"]
         case {"mode": "token"} if section is operations.Auth:
@@ -129,12 +125,21 @@ def _expand_shorthands(section: type[Section], table: Table) -> dict[Location, L
     return {}
 
 
+def _list_agents(table: Table, entries: Table) -> dict[Location, Location]:
+    table["entries"] = [
+        entry | {"id": name} if isinstance(entry, dict) else entry
+        for name, entry in entries.items()
+    ]
+    if "list" in table:
+        return {}
+    return {("list", index): ("entries", name) for index, name in enumerate(entries)}
+
+
 def _expand_channel(table: Table) -> dict[Location, Location]:
-    match table.get("dm"):
-        case {"enabled": bool(enabled)} as direct:
-            table["dm"] = {key: value for key, value in direct.items() if key != "enabled"}
-            if not enabled:
-                table["dmPolicy"] = table["dm"]["policy"] = "disabled"
+    direct = table.get("dm")
+    has_switch = isinstance(direct, dict) and isinstance(direct.get("enabled"), bool)
+    if has_switch and not table["dm"].pop("enabled"):
+        table["dmPolicy"] = table["dm"]["policy"] = "disabled"
     mode = table.get("streaming")
     if not isinstance(mode, bool | str):
         return {}

@@ -1,0 +1,16 @@
+"""Writes the docs that come from the code. Run `python -m tests.generate_docs` after a change."""
+
+from pathlib import Path
+
+from tests.config.reference import reference_page, schema_file
+
+ROOT = Path(__file__).parent.parent
+
+PAGES = {
+    "docs/config-reference.md": reference_page,
+    "docs/config.schema.json": schema_file,
+}
+
+if __name__ == "__main__":
+    for path, render in PAGES.items():
+        (ROOT / path).write_text(render(), encoding="utf-8")
