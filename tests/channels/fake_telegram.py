@@ -106,6 +106,10 @@ class FakeTelegram(FakeServer):
             self._unconfirmed.append(update)
             self._arrived.set()
 
+    def end_poll(self):
+        """As when a long poll's time is up."""
+        self._arrived.set()
+
     async def say(self, text, *, group=False, mention=False, reply_to=None, file=None):
         message = self.message(chat=GROUP if group else DIRECT)
         message["caption" if file else "text"] = f"@claw_bot {text}" if mention else text

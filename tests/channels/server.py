@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import aiohttp
 from aiohttp import web
@@ -18,6 +19,16 @@ def hang_up(request):
     """Drop the connection without an answer."""
     request.transport.abort()
     raise asyncio.CancelledError
+
+
+def behind_bearer(token, refusal, routes):
+    """Routes, given as (method, path, handler), that answer `refusal()` without the token."""
+
+    async def checked(serve, request):
+        is_known = request.headers.get("Authorization") == f"Bearer {token}"
+        return await serve(request) if is_known else refusal()
+
+    return [web.route(method, path, partial(checked, serve)) for method, path, serve in routes]
 
 
 class FakeServer:

@@ -1,4 +1,4 @@
-"""One module per chat platform. Each only translates."""
+"""One package per chat platform. Each only translates."""
 
 from importlib import import_module
 from importlib.util import find_spec
@@ -20,9 +20,9 @@ PLATFORMS: dict[str, str | None] = {
     "slack": "slack_sdk",
     "msteams": "jwt",
 }
-"""Each channel, and the library that its extra installs. Its module and extra share its name.
+"""Each channel, and the library that its extra installs. Its package and extra share its name.
 
-The module has `create(account_id, settings, webhooks) -> Channel`.
+The package has `create(account_id, settings, webhooks) -> Channel`.
 """
 
 

@@ -3,13 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from pydantic import SecretStr
 
-from openclaw_service.channels.http import CallFailed
-from openclaw_store.channel import Refused
 from openclaw_service.channels.http import CallFailed
 from openclaw_store.channel import Refused
 from openclaw_store.errors import ConfigError
@@ -38,15 +33,4 @@ def verifying(keys: str) -> Iterator[None]:
     except CallFailed as failure:
         if isinstance(failure.outcome, Refused):
             raise ConfigError(f"{failure}. Check {keys}.") from None
-        raise
-
-
-@contextmanager
-def blaming(key: str) -> Iterator[None]:
-    """Around signing in: a final refusal is the fault of the credential under `key`."""
-    try:
-        yield
-    except CallFailed as failure:
-        if isinstance(failure.outcome, Refused):
-            raise ConfigError(f"{failure}. Check {key}.") from None
         raise

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -40,9 +40,10 @@ Failure = RetryLater | Refused | Unknown
 class CallFailed(GatewayError):
     """A call did not succeed. `run` lets it rise; `send` returns its `outcome`."""
 
-    def __init__(self, outcome: Failure) -> None:
+    def __init__(self, outcome: Failure, status: int | None = None) -> None:
         super().__init__(outcome.reason)
         self.outcome = outcome
+        self.status = status
 
 
 class TooLarge(Exception):
@@ -54,13 +55,21 @@ class Response(NamedTuple):
     headers: Mapping[str, str]
     body: bytes
 
+    def parsed(self) -> Any:
+        """The JSON of a successful call. If it cannot be read, the call's effect is unknown."""
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            raise CallFailed(
+                Unknown("the answer is not JSON: is the API's address right?")
+            ) from None
+
     def json(self) -> dict[str, Any]:
         """The body's JSON object. Empty for anything else, such as a proxy's error page."""
-        try:
-            parsed = json.loads(self.body)
-        except (ValueError, RecursionError):
-            return {}
-        return parsed if isinstance(parsed, dict) else {}
+        with suppress(CallFailed):
+            if isinstance(parsed := self.parsed(), dict):
+                return parsed
+        return {}
 
     @property
     def retry_after_ms(self) -> Millis | None:
@@ -164,6 +173,17 @@ def refusing_download() -> Iterator[None]:
     except CallFailed as failure:
         if isinstance(failure.outcome, Refused):
             raise DownloadRefused(failure.outcome.reason) from None
+        raise
+
+
+@contextmanager
+def before_sending() -> Iterator[None]:
+    """Around a call that shows nobody anything, such as an upload: repeating it is safe."""
+    try:
+        yield
+    except CallFailed as failure:
+        if isinstance(failure.outcome, Unknown):
+            raise CallFailed(RetryLater(failure.outcome.reason)) from None
         raise
 
 

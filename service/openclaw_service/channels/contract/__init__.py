@@ -4,8 +4,8 @@ import pytest
 
 pytest.register_assert_rewrite(f"{__name__}.suite")
 
-from openclaw_service.channels.contract.harness import Harness, until  # noqa: E402
+from openclaw_service.channels.contract.inbox import RecordingInbox, until  # noqa: E402
 from openclaw_service.channels.contract.platform import Fault, Platform, Shown  # noqa: E402
 from openclaw_service.channels.contract.suite import ChannelContract  # noqa: E402
 
-__all__ = ["ChannelContract", "Fault", "Harness", "Platform", "Shown", "until"]
+__all__ = ["ChannelContract", "Fault", "Platform", "RecordingInbox", "Shown", "until"]

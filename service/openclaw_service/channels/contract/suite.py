@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 import pytest_asyncio
 
-from openclaw_service.channels.contract.harness import Harness, until
+from openclaw_service.channels.contract.inbox import RecordingInbox, until
 from openclaw_service.channels.contract.platform import RETRY_AFTER_SECONDS, Fault, Platform
 from openclaw_store.channel import (
     CannotTell,
@@ -53,19 +53,17 @@ class ChannelContract:
     sends_files = True
 
     @pytest_asyncio.fixture
-    async def gateway(self, platform: Platform) -> AsyncIterator[Harness]:
-        harness = Harness(platform.channel)
-        await harness.start()
-        yield harness
-        await harness.stop()
+    async def gateway(self, platform: Platform) -> AsyncIterator[RecordingInbox]:
+        async with RecordingInbox(platform.channel) as inbox:
+            yield inbox
 
     @pytest_asyncio.fixture
-    async def hello(self, platform: Platform, gateway: Harness) -> InboundMessage:
+    async def hello(self, platform: Platform, gateway: RecordingInbox) -> InboundMessage:
         """A first message, which opens the direct chat."""
         return await gateway.arrival(await platform.say("hello"))
 
     async def test_a_direct_message_arrives_as_written(
-        self, platform: Platform, gateway: Harness
+        self, platform: Platform, gateway: RecordingInbox
     ) -> None:
         message = await gateway.arrival(await platform.say(AWKWARD_TEXT))
         assert (message.text, message.chat_type) == (AWKWARD_TEXT, "direct")
@@ -73,7 +71,7 @@ class ChannelContract:
         assert message.sender and not message.sender.is_bot and not message.from_self
 
     async def test_a_group_message_says_whether_it_mentions_the_bot(
-        self, platform: Platform, gateway: Harness
+        self, platform: Platform, gateway: RecordingInbox
     ) -> None:
         needs(self.groups, "groups")
         aside = await gateway.arrival(await platform.say("chatter", group=True))
@@ -83,19 +81,21 @@ class ChannelContract:
             assert (call.mentioned, call.body_for_commands) == (True, "/status")
 
     async def test_a_reply_names_the_message_that_it_answers(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         needs(self.replies, "replies")
         message = await gateway.arrival(await platform.say("and more", reply_to=hello.id))
         assert message.reply_to and message.reply_to.id == hello.id
 
-    async def test_a_burst_arrives_in_order(self, platform: Platform, gateway: Harness) -> None:
+    async def test_a_burst_arrives_in_order(
+        self, platform: Platform, gateway: RecordingInbox
+    ) -> None:
         ids = [await platform.say(f"message {n}") for n in range(120)]
         await until(lambda: len(gateway.stored) >= len(ids), "the whole burst")
         assert [message.id for message in gateway.stored] == ids
 
     async def test_a_redelivery_is_recognisable_and_a_repeated_text_is_not(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         await gateway.restart()
         await platform.redeliver(hello.id or "")
@@ -110,7 +110,7 @@ class ChannelContract:
 
     @pytest.mark.usefixtures("hello")
     async def test_a_crash_before_the_commit_loses_nothing(
-        self, platform: Platform, gateway: Harness
+        self, platform: Platform, gateway: RecordingInbox
     ) -> None:
         gateway.hold_commits()
         pending = await platform.say("do not lose me")
@@ -122,7 +122,7 @@ class ChannelContract:
 
     @pytest.mark.usefixtures("hello")
     async def test_a_failed_commit_loses_nothing(
-        self, platform: Platform, gateway: Harness
+        self, platform: Platform, gateway: RecordingInbox
     ) -> None:
         gateway.commits_to_fail = 1
         first, second = await platform.say("first"), await platform.say("second")
@@ -130,7 +130,7 @@ class ChannelContract:
         assert (await gateway.arrival(second)).text == "second"
 
     async def test_what_was_said_during_downtime_arrives_in_order(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         await gateway.stop()
         ids = [await platform.say(f"missed {n}") for n in range(120)]
@@ -139,7 +139,7 @@ class ChannelContract:
         assert [message.id for message in gateway.stored] == [hello.id, *ids]
 
     async def test_a_file_is_fetched_by_its_reference_even_after_a_restart(
-        self, platform: Platform, gateway: Harness
+        self, platform: Platform, gateway: RecordingInbox
     ) -> None:
         needs(self.receives_files, "inbound files")
         message = await gateway.arrival(await platform.say("look", file=PICTURE))
@@ -150,7 +150,7 @@ class ChannelContract:
         assert await gateway.channel.download(attachment) == PICTURE.content
 
     async def test_text_is_sent_as_written_to_the_chat_that_asked(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         outcome = await gateway.channel.send(reply(hello, AWKWARD_TEXT))
         (shown,) = platform.shown
@@ -158,7 +158,7 @@ class ChannelContract:
         assert (shown.conversation, shown.text) == (hello.conversation, AWKWARD_TEXT)
 
     async def test_a_send_needs_no_running_channel(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         await gateway.stop()
         channel = platform.channel()
@@ -168,14 +168,14 @@ class ChannelContract:
         assert len(platform.shown) == isinstance(outcome, Sent)
 
     async def test_the_bot_does_not_take_its_own_words_for_a_persons(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         await gateway.channel.send(reply(hello, "my own words"))
         await gateway.arrival(await platform.say("thanks"))
         assert [m.text for m in gateway.stored if not m.from_self] == ["hello", "thanks"]
 
     async def test_a_send_can_refer_to_a_message(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         needs(self.replies, "replies")
         await gateway.channel.send(reply(hello, "about that", reply_to=hello.id))
@@ -183,7 +183,7 @@ class ChannelContract:
 
     @pytest.mark.parametrize("character", ["a", "€", "😀"])
     async def test_text_of_the_declared_limit_fits_one_message(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage, character: str
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage, character: str
     ) -> None:
         units = len(character.encode("utf-16-le")) // 2
         text = character * (gateway.channel.traits.text_limit // units)
@@ -191,14 +191,14 @@ class ChannelContract:
         assert [shown.text for shown in platform.shown] == [text]
 
     async def test_a_file_is_sent(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         needs(self.sends_files, "outbound files")
         assert isinstance(await gateway.channel.send(reply(hello, file=PICTURE)), Sent)
         assert [shown.file for shown in platform.shown] == [PICTURE.content]
 
     async def test_a_preview_is_edited_and_deleted(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         channel, draft = gateway.channel, reply(hello, "draft")
         needs(channel.traits.edits, "edits")
@@ -218,7 +218,7 @@ class ChannelContract:
     async def test_a_send_that_is_turned_down_is_reported_and_not_repeated(
         self,
         platform: Platform,
-        gateway: Harness,
+        gateway: RecordingInbox,
         hello: InboundMessage,
         fault: Fault,
         expected: type[RetryLater | Refused],
@@ -234,7 +234,7 @@ class ChannelContract:
 
     @pytest.mark.parametrize("fault", ["lose_answer", "lose_request"])
     async def test_a_send_with_no_answer_is_unknown_until_checked(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage, fault: Fault
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage, fault: Fault
     ) -> None:
         platform.spoil_next_send(fault)
         outcome = await gateway.channel.send(message := reply(hello, "answer"))
@@ -245,6 +245,8 @@ class ChannelContract:
         assert len(platform.shown) == (fault == "lose_answer")
         await gateway.restart()
         verdict = await gateway.channel.check(message)
+        if isinstance(verdict, RetryLater):  # it may first wait for the platform's own report
+            verdict = await gateway.channel.check(message)
         if isinstance(verdict, CannotTell) and not self.exactly_once:
             return
         resend = isinstance(verdict, SafeToResend)
@@ -252,7 +254,7 @@ class ChannelContract:
         assert [settled] == [Sent(shown.id) for shown in platform.shown]
 
     async def test_a_send_cut_short_by_a_crash_is_not_doubled(
-        self, platform: Platform, gateway: Harness, hello: InboundMessage
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
         needs(self.exactly_once, "way to settle a lost answer")
         await gateway.channel.send(message := reply(hello, "answer"))
@@ -266,7 +268,7 @@ class ChannelContract:
     async def test_an_outage_is_retried_and_leaks_no_secret(
         self,
         platform: Platform,
-        gateway: Harness,
+        gateway: RecordingInbox,
         hello: InboundMessage,
         caplog: pytest.LogCaptureFixture,
     ) -> None:

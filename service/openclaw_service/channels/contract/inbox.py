@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import Self
 
 from openclaw_store.channel import Channel, Receipt, Refused, Sent
 from openclaw_store.clock import Clock
@@ -23,7 +24,7 @@ async def until(holds: Callable[[], object], what: str = "the condition") -> Non
         raise AssertionError(f"gave up waiting for {what}") from None
 
 
-class Harness:
+class RecordingInbox:
     """An `Inbox` in memory, whose commits a test can hold up or fail."""
 
     channel: Channel
@@ -43,6 +44,13 @@ class Harness:
         self._stored_at: dict[object, int] = {}
         self._held: asyncio.Event | None = None
         self._task: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.stop()
 
     async def receive(
         self, *messages: InboundMessage, cursors: Mapping[str, str] | None = None

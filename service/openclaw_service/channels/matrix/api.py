@@ -1,0 +1,56 @@
+"""Calls to a Matrix homeserver's client API."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from yarl import URL
+
+from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, before_sending
+from openclaw_store.channel import DownloadRefused, RetryLater
+from openclaw_store.messages import File
+
+_CONTENT_URI = re.compile(r"mxc://([\w\[][\w.:\]-]*)/([\w-]+)", re.ASCII)
+
+
+class MatrixApi:
+    def __init__(self, homeserver: str, token: str) -> None:
+        self.http = Http("Matrix", secrets=[token])
+        self._root = f"{URL(homeserver)}/_matrix"
+        self._authorization = {"Authorization": f"Bearer {token}"}
+
+    async def call(self, method: str, *path: str, **options: Any) -> Any:
+        """The JSON answer of the `client/v3` route with those segments."""
+        return await self._request(method, self._url("client/v3", *path), {}, **options)
+
+    async def upload(self, file: File) -> str:
+        url, headers = self._url("media/v3", "upload"), {"Content-Type": file.mime}
+        with before_sending():
+            answer = await self._request(
+                "POST", url, headers, data=file.content, timeout=SLOW_TIMEOUT
+            )
+        return str(answer["content_uri"])
+
+    async def download(self, uri: str) -> bytes:
+        """Always through our own homeserver, whichever server the address names."""
+        if not (found := _CONTENT_URI.fullmatch(uri)):
+            raise DownloadRefused("the file's address is not an mxc:// URI")
+        url = self._url("client/v1/media/download", *found.groups())
+        return await self.http.download(url, self._authorization)
+
+    def _url(self, api: str, *path: str) -> URL:
+        # Ids come from other people. With its dots escaped too, none can climb out of its segment.
+        segments = (quote(segment, safe="").replace(".", "%2E") for segment in path)
+        return URL("/".join((self._root, api, *segments)), encoded=True)
+
+    async def _request(self, method: str, url: URL, headers: dict[str, str], **options: Any) -> Any:
+        headers = headers | self._authorization
+        answer = await self.http.request(method, url, headers=headers, **options)
+        if answer.status == 200:
+            return answer.parsed()
+        error = answer.json()
+        detail = f"{error.get('errcode', '')} {error.get('error', '')}".strip()
+        outcome = self.http.outcome_of_status(answer, detail)
+        if isinstance(outcome, RetryLater) and isinstance(wait := error.get("retry_after_ms"), int):
+            outcome = RetryLater(outcome.reason, wait)
+        raise CallFailed(outcome, answer.status)

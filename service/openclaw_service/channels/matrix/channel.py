@@ -1,0 +1,147 @@
+"""The Matrix `Channel`. Each send carries its key as the transaction id."""
+
+import secrets
+from typing import Any
+
+from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.conversions import file_name
+from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.matrix.api import MatrixApi
+from openclaw_service.channels.matrix.reader import Reader
+from openclaw_store.channel import (
+    CannotTell,
+    Channel,
+    CheckOutcome,
+    Inbox,
+    OutboundMessage,
+    RetryLater,
+    SafeToResend,
+    SendOutcome,
+    Sent,
+    Traits,
+)
+from openclaw_store.clock import HOUR, SECOND, Clock
+from openclaw_store.config.platforms import MatrixSettings
+from openclaw_store.errors import ConfigError
+from openclaw_store.messages import Attachment, File, Route
+
+Json = dict[str, Any]
+
+TRANSACTION_LIFE = 23 * HOUR
+"""Synapse forgets a transaction id after 24 hours."""
+
+_FILE_TYPES = {"image": "m.image", "video": "m.video", "audio": "m.audio"}
+
+
+class Matrix(Channel):
+    name = "matrix"
+    traits = Traits(markup="matrix", edits=True, typing=True, case_sensitive_ids=True)
+
+    def __init__(self, account: str, settings: MatrixSettings) -> None:
+        self.account = account
+        self._settings = settings
+        self._owner = owner = config_path(self.name, account)
+        self._api = MatrixApi(
+            required(settings.homeserver, f"{owner}.homeserver", "Set the server's address."),
+            required(settings.access_token, f"{owner}.accessToken", "Log the bot in to get one."),
+        )
+        self._clock = Clock()
+        self._me: str | None = None
+
+    async def run(self, inbox: Inbox) -> None:
+        self._clock = inbox.clock
+        with verifying(f"{self._owner}.accessToken and homeserver"):
+            self._me = me = await self._whoami()
+        if self._settings.user_id not in (None, me):
+            raise ConfigError(f"{self._owner}.accessToken is that of {me}. Correct it, or userId.")
+        await Reader(self._api, inbox, me, self.account, self._settings).follow()
+
+    async def _whoami(self) -> str:
+        return str((await self._api.call("GET", "account", "whoami"))["user_id"])
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        try:
+            content = (
+                await self._file(message.file, message.voice) if message.file else _text(message)
+            )
+        except CallFailed as failure:
+            return failure.outcome
+        if relation := _relation(message):
+            content["m.relates_to"] = relation
+        return await self._put(message.route, "send", "m.room.message", content, message.key)
+
+    async def _file(self, file: File, voice: bool) -> Json:
+        msgtype = _FILE_TYPES.get(file.mime.partition("/")[0], "m.file")
+        content: Json = {
+            "msgtype": msgtype,
+            "body": file_name(file),
+            "url": await self._api.upload(file),
+            "info": {"mimetype": file.mime, "size": len(file.content)},
+            "m.mentions": {},
+        }
+        if voice and msgtype == "m.audio":
+            content["org.matrix.msc3245.voice"] = {}
+        return content
+
+    async def check(self, message: OutboundMessage) -> CheckOutcome:
+        """The key is the transaction id, so the server takes a repeat for the same send."""
+        try:
+            await self._whoami()
+        except CallFailed as failure:
+            return RetryLater(str(failure))
+        is_remembered = self._clock.now() - message.created_at < TRANSACTION_LIFE
+        return SafeToResend() if is_remembered else CannotTell()
+
+    async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
+        content = _text(message) | {
+            "m.new_content": _text(message),
+            "m.relates_to": {"rel_type": "m.replace", "event_id": platform_id},
+        }
+        outcome = await self._put(message.route, "send", "m.room.message", content)
+        return Sent(platform_id) if isinstance(outcome, Sent) else outcome
+
+    async def delete(self, route: Route, platform_id: str) -> SendOutcome:
+        outcome = await self._put(route, "redact", platform_id, {})
+        return Sent(platform_id) if isinstance(outcome, Sent) else outcome
+
+    async def typing(self, route: Route, answering: str | None) -> None:
+        if self._me:
+            body = {"typing": True, "timeout": 8 * SECOND}
+            await self._api.call("PUT", "rooms", route.conversation, "typing", self._me, json=body)
+
+    async def react(self, route: Route, platform_id: str, emoji: str) -> None:
+        relation = {"rel_type": "m.annotation", "event_id": platform_id, "key": emoji}
+        await self._put(route, "send", "m.reaction", {"m.relates_to": relation})
+
+    async def download(self, attachment: Attachment) -> bytes:
+        return await self._api.download(attachment.ref)
+
+    async def close(self) -> None:
+        await self._api.http.close()
+
+    async def _put(
+        self, route: Route, verb: str, subject: str, content: Json, key: str = ""
+    ) -> SendOutcome:
+        path = "rooms", route.conversation, verb, subject, key or secrets.token_hex(12)
+        try:
+            return Sent((await self._api.call("PUT", *path, json=content))["event_id"])
+        except CallFailed as failure:
+            return failure.outcome
+
+
+def _text(message: OutboundMessage) -> Json:
+    # With an empty `m.mentions`, a name or `@room` in the model's text pings nobody.
+    content: Json = {"msgtype": "m.text", "body": message.text, "m.mentions": {}}
+    if message.formatted is not None:
+        content |= {"format": "org.matrix.custom.html", "formatted_body": message.formatted}
+    return content
+
+
+def _relation(message: OutboundMessage) -> Json:
+    thread, relation = message.route.thread, Json()
+    if target := message.reply_to or thread:
+        relation["m.in_reply_to"] = {"event_id": target}
+    if thread:
+        relation |= {"rel_type": "m.thread", "event_id": thread}
+        relation["is_falling_back"] = message.reply_to is None
+    return relation

@@ -1,0 +1,124 @@
+"""The parts of Matrix's events that we read, and what they tell about a room."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+
+class Event(BaseModel):
+    type: str
+    event_id: str
+    sender: str
+    origin_server_ts: int
+    state_key: str | None = None
+    content: dict[str, Any] = {}
+    unsigned: dict[str, Any] = {}
+
+
+class Timeline(BaseModel):
+    events: list[object] = []
+    limited: bool = False
+    prev_batch: str | None = None
+
+
+class JoinedRoom(BaseModel):
+    timeline: Timeline = Timeline()
+
+
+class Rooms(BaseModel):
+    join: dict[str, JoinedRoom] = {}
+    invite: dict[str, object] = {}
+    leave: dict[str, object] = {}
+
+
+class Sync(BaseModel):
+    next_batch: str
+    rooms: Rooms = Rooms()
+
+
+class Target(BaseModel):
+    event_id: str
+
+
+class Relation(BaseModel):
+    rel_type: str | None = None
+    event_id: str | None = None
+    in_reply_to: Target | None = Field(None, validation_alias="m.in_reply_to")
+    is_falling_back: bool = False
+
+    def target(self, rel_type: str) -> str | None:
+        return self.event_id if self.rel_type == rel_type else None
+
+    @property
+    def answered(self) -> str | None:
+        """In a thread, a reply that is only a fallback for older clients answers nothing."""
+        return self.in_reply_to.event_id if self.in_reply_to and not self.is_falling_back else None
+
+
+class Mentions(BaseModel):
+    user_ids: list[str] = []
+
+
+class FileInfo(BaseModel):
+    mimetype: str | None = None
+    size: int | None = None
+
+
+class Content(BaseModel):
+    """Of a message or a sticker. A redacted one has none of these."""
+
+    msgtype: str | None = None
+    body: str = ""
+    formatted_body: str = ""
+    url: str | None = None
+    filename: str | None = None
+    info: FileInfo | None = None
+    geo_uri: str | None = None
+    mentions: Mentions | None = Field(None, validation_alias="m.mentions")
+    relation: Relation = Field(Relation(), validation_alias="m.relates_to")
+    new_content: "Content | None" = Field(None, validation_alias="m.new_content")
+
+
+@dataclass
+class Room:
+    id: str
+    name: str | None = None
+    invite_only: bool = True
+    members: dict[str, str | None] = field(default_factory=dict)
+    """The display name of each user who has joined or is invited."""
+
+    def apply(self, event: Event) -> None:
+        if event.state_key is None:  # only the room's state, which the server authorises
+            return
+        if event.type == "m.room.name":
+            self.name = _text(event.content.get("name"))
+        elif event.type == "m.room.join_rules":
+            self.invite_only = event.content.get("join_rule") == "invite"
+        elif event.type == "m.room.member":
+            self.members.pop(event.state_key, None)
+            if event.content.get("membership") in ("join", "invite"):
+                self.members[event.state_key] = _text(event.content.get("displayname"))
+
+    def is_private_to(self, *users: str) -> bool:
+        """Matrix has no direct chats of its own, only rooms that nobody else can enter."""
+        return self.invite_only and all(member in users for member in self.members)
+
+
+def since_invitation(events: list[Event], user: str) -> list[Event] | None:
+    """If `user` joins in these events: those that were meant for it, without the room's past."""
+    start = None
+    for index, event in enumerate(events):
+        if event.type != "m.room.member" or event.state_key != user:
+            continue
+        now = event.content.get("membership")
+        before = event.unsigned.get("prev_content", {}).get("membership")
+        if now == "invite":
+            start = index
+        elif now == "join" and before != "join":
+            return events[start if before == "invite" else index :]
+    return None
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None

@@ -1,0 +1,129 @@
+"""Turns a Matrix event into an `InboundMessage`."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from openclaw_service.channels.events import described
+from openclaw_service.channels.matrix.events import Content, Event, Room
+from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
+
+_PILL = re.compile(r"https://matrix\.to/#/((?:@|%40)[^\"'\s?)]+)")
+_REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")
+_USUAL_MIMES = {"m.image": "image/jpeg", "m.video": "video/mp4", "m.audio": "audio/ogg"}
+
+
+class Post(NamedTuple):
+    """An event that someone wrote, with its content read."""
+
+    event: Event
+    content: Content
+
+    @property
+    def references(self) -> set[str]:
+        """The events that `translate` wants to see: the one replied to, edited or threaded on."""
+        relation = self.content.relation
+        return {target for target in (relation.event_id, relation.answered) if target}
+
+
+def read_post(event: Event) -> Post | None:
+    if event.type not in ("m.room.message", "m.sticker"):
+        return None
+    return Post(event, Content.model_validate(event.content))
+
+
+def translate(
+    post: Post, related: Mapping[str, Post], room: Room, me: str, account: str
+) -> InboundMessage | None:
+    event, content = post
+    original = post
+    if edited := content.relation.target("m.replace"):
+        original = related.get(edited, post)
+        # Servers pass on an edit from anyone. It counts only if it is the author's.
+        if original is post or original.event.sender != event.sender or not content.new_content:
+            return None
+        content = content.new_content
+    text, attachments = _text(event, content), _attachments(content)
+    if not text and not attachments:
+        return None
+    relation = original.content.relation
+    thread = relation.target("m.thread")
+    reply_to = _quote(relation.answered, related, room)
+    named = _named(content, me)
+    answers_us = bool(reply_to and reply_to.sender and reply_to.sender.id == me)
+    return InboundMessage(
+        channel="matrix",
+        account=account,
+        bot_id=me,
+        conversation=room.id,
+        chat_type="direct" if room.is_private_to(me, event.sender) else "channel",
+        subject=room.name,
+        thread=thread,
+        id=original.event.event_id,
+        edited=original is not post,
+        sender=_sender(post, room),
+        sent_at=event.origin_server_ts,
+        text=text,
+        body_for_commands=_without_us(text, me, room) if me in named else None,
+        mentioned=me in named or answers_us,
+        mentions_others=bool(named - {me}),
+        attachments=attachments,
+        reply_to=reply_to,
+        thread_starter=_quote(thread, related, room),
+    )
+
+
+def _sender(post: Post, room: Room) -> Sender:
+    user = post.event.sender
+    # Matrix marks no accounts as bots. Bots send notices, so that they never answer each other.
+    return Sender(id=user, name=room.members.get(user), is_bot=post.content.msgtype == "m.notice")
+
+
+def _quote(event_id: str | None, related: Mapping[str, Post], room: Room) -> Quote | None:
+    if event_id is None:
+        return None
+    if (post := related.get(event_id)) is None:
+        return Quote(id=event_id)
+    text = _text(*post) or post.content.body
+    return Quote(
+        text=text, id=event_id, sender=_sender(post, room), sent_at=post.event.origin_server_ts
+    )
+
+
+def _named(content: Content, me: str) -> set[str]:
+    """The users that a message mentions, by list, by pill or, for us, by typing the id."""
+    typed = {me} if re.search(_id_pattern(me), content.body) else set()
+    if content.mentions is not None:
+        return typed | set(content.mentions.user_ids)
+    html = content.formatted_body.rpartition("</mx-reply>")[2]
+    return typed | set(map(unquote, _PILL.findall(html)))
+
+
+def _id_pattern(user: str) -> str:
+    return rf"(?<!<){re.escape(user)}(?![\w-]|\.\w)"
+
+
+def _without_us(text: str, me: str, room: Room) -> str:
+    """A pill leaves the display name in the plain text, usually as `Name: `."""
+    name = re.escape(room.members.get(me) or me)
+    return re.sub(rf"(?:{_id_pattern(me)}|(?<!\S)@?{name}(?!\w))[:,]?", "", text).strip()
+
+
+def _text(event: Event, content: Content) -> str:
+    if event.type == "m.sticker":
+        return described("Sticker", content.body) if content.url else ""
+    if content.geo_uri:
+        return described("Location", content.body, content.geo_uri)
+    if content.url and content.filename in (None, content.body):
+        return ""  # the body is the file's name, not a caption
+    return _REPLY_FALLBACK.sub("", content.body) if content.relation.in_reply_to else content.body
+
+
+def _attachments(content: Content) -> tuple[Attachment, ...]:
+    if not content.url:
+        return ()
+    usual = _USUAL_MIMES.get(content.msgtype or "", "application/octet-stream")
+    mime, size = (content.info.mimetype, content.info.size) if content.info else (None, None)
+    name = content.filename or content.body
+    return (Attachment(ref=content.url, mime=mime or usual, name=name, size=size),)

@@ -1,0 +1,160 @@
+"""Follows a Matrix account's `/sync` stream. The token is committed with what it covers."""
+
+import json
+import logging
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from openclaw_service.channels.accounts import config_path
+from openclaw_service.channels.events import translate_each
+from openclaw_service.channels.http import LONG_POLL, SLOW_TIMEOUT, CallFailed
+from openclaw_service.channels.matrix.api import MatrixApi
+from openclaw_service.channels.matrix.events import Event, Room, Sync, Timeline, since_invitation
+from openclaw_service.channels.matrix.inbound import Post, read_post, translate
+from openclaw_store.channel import Inbox
+from openclaw_store.config.platforms import MatrixSettings
+from openclaw_store.messages import InboundMessage
+
+log = logging.getLogger(__name__)
+
+PAGE = 100
+
+_NOTHING = {"not_types": ["*"]}
+_ROOM_FILTER = {"state": _NOTHING, "ephemeral": _NOTHING, "account_data": _NOTHING}
+_FILTER = json.dumps(
+    {
+        "presence": _NOTHING,
+        "account_data": _NOTHING,
+        "room": _ROOM_FILTER | {"timeline": {"limit": PAGE}},
+    }
+)
+
+
+class Reader:
+    def __init__(
+        self, api: MatrixApi, inbox: Inbox, me: str, account: str, settings: MatrixSettings
+    ) -> None:
+        self._api = api
+        self._inbox = inbox
+        self._me = me
+        self._account = account
+        self._settings = settings
+        self._owner = config_path("matrix", account)
+        self._rooms: dict[str, Room] = {}
+
+    async def follow(self) -> None:
+        cursor = f"since:{self._me}"
+        since, wait = self._inbox.cursors.get(cursor), 0
+        while True:
+            sync = await self._sync(since, wait)
+            # On the very first run, what the rooms already hold is history, not questions.
+            messages = await self._messages(sync, since) if since else []
+            for room_id in sync.rooms.invite:
+                await self._answer_invitation(room_id)
+            if messages or not since:
+                await self._inbox.receive(*messages, cursors={cursor: sync.next_batch})
+            self._inbox.connected()
+            since, wait = sync.next_batch, LONG_POLL
+
+    async def _sync(self, since: str | None, wait: int) -> Sync:
+        params = {"filter": _FILTER, "timeout": str(wait)} | ({"since": since} if since else {})
+        async with self._api.http.long_poll(self._inbox.clock):
+            answer = await self._api.call("GET", "sync", params=params, timeout=SLOW_TIMEOUT)
+        return Sync.model_validate(answer)
+
+    async def _messages(self, sync: Sync, since: str) -> list[InboundMessage]:
+        for room_id in sync.rooms.leave:
+            self._rooms.pop(room_id, None)
+        messages = []
+        for room_id, joined in sync.rooms.join.items():
+            timeline = joined.timeline
+            events = self._events(timeline.events)
+            if timeline.limited:
+                self._rooms.pop(room_id, None)
+            elif room := self._rooms.get(room_id):
+                for event in events:
+                    room.apply(event)
+            if (meant_for_us := since_invitation(events, self._me)) is not None:
+                events = meant_for_us
+            elif timeline.limited:
+                await self._fill_gap(room_id, since, timeline)
+            messages += await self._translate(room_id, events)
+        return messages
+
+    async def _fill_gap(self, room_id: str, since: str, timeline: Timeline) -> None:
+        """Commit what a sync left out, page by page. After a crash, dedupe absorbs the repeats."""
+        start: str | None = since
+        while start and timeline.prev_batch:
+            params = {"from": start, "to": timeline.prev_batch, "dir": "f", "limit": PAGE}
+            page = await self._read(room_id, "messages", params=params) or {}
+            if messages := await self._translate(room_id, self._events(page.get("chunk", []))):
+                await self._inbox.receive(*messages)
+            start = page.get("end") if page.get("end") != start else None
+
+    async def _translate(self, room_id: str, events: list[Event]) -> list[InboundMessage]:
+        events = [event for event in events if event.sender != self._me]
+        if any(event.type == "m.room.encrypted" for event in events):
+            log.warning("%s cannot read %s: use a room without encryption", self._owner, room_id)
+        posts = translate_each(events, read_post, self._owner)
+        if not posts or not (room := await self._room(room_id)):
+            return []
+        related = {post.event.event_id: post for post in posts}
+        for event_id in {each for post in posts for each in post.references} - related.keys():
+            # Context is worth one try: a message must not wait on some other server's history.
+            with suppress(CallFailed, ValidationError):
+                event = await self._api.call("GET", "rooms", room_id, "event", event_id)
+                if post := read_post(Event.model_validate(event)):
+                    related[event_id] = post
+
+        def read(post: Post) -> InboundMessage | None:
+            return translate(post, related, room, self._me, self._account)
+
+        return translate_each(posts, read, self._owner)
+
+    async def _room(self, room_id: str) -> Room | None:
+        if room_id not in self._rooms:
+            if (state := await self._read(room_id, "state")) is None:
+                return None
+            room = self._rooms[room_id] = Room(room_id)
+            for event in self._events(state):
+                room.apply(event)
+        return self._rooms[room_id]
+
+    async def _read(self, room_id: str, what: str, **options: Any) -> Any:
+        """None if the room is closed to us, which must not hold up the others."""
+        try:
+            return await self._api.call("GET", "rooms", room_id, what, **options)
+        except CallFailed as failure:
+            if failure.status not in (403, 404):
+                raise
+            log.warning("%s cannot read %s: %s", self._owner, room_id, failure)
+            return None
+
+    def _events(self, raw: list[object]) -> list[Event]:
+        return translate_each(raw, Event.model_validate, self._owner)
+
+    async def _answer_invitation(self, room_id: str) -> None:
+        try:
+            if await self._may_join(room_id):
+                await self._api.call("POST", "join", room_id, json={})
+            else:
+                log.info("%s.autoJoin does not accept the invitation to %s", self._owner, room_id)
+        except CallFailed as failure:
+            if failure.status == 429:
+                raise  # a rate limit passes, and the sync is then made again
+            log.warning("%s could not join %s; invite it again: %s", self._owner, room_id, failure)
+
+    async def _may_join(self, room_id: str) -> bool:
+        if self._settings.auto_join != "allowlist":
+            return self._settings.auto_join == "always"
+        allowed = self._settings.auto_join_allowlist
+        if "*" in allowed or room_id in allowed:
+            return True
+        # The directory is asked, because an invitation can claim any alias.
+        for alias in (entry for entry in allowed if entry.startswith("#")):
+            with suppress(CallFailed):
+                if (await self._api.call("GET", "directory", "room", alias))["room_id"] == room_id:
+                    return True
+        return False

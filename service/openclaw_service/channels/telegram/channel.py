@@ -1,0 +1,269 @@
+"""The Telegram `Channel`: polls or takes a webhook, and acknowledges after the commit."""
+
+import json
+import re
+from functools import partial
+from typing import Any, NamedTuple
+
+import aiohttp
+
+from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.conversions import file_name
+from openclaw_service.channels.events import translate_each
+from openclaw_service.channels.http import (
+    LONG_POLL,
+    SLOW_TIMEOUT,
+    CallFailed,
+    Failure,
+    Http,
+    Response,
+    refusing_download,
+)
+from openclaw_service.channels.telegram.inbound import GENERAL_TOPIC, translate
+from openclaw_service.channels.telegram.objects import UPDATE_KINDS, Party
+from openclaw_service.channels.webhooks import (
+    Call,
+    Endpoint,
+    Webhooks,
+    require_match,
+    until_cancelled,
+)
+from openclaw_store.channel import (
+    CannotTell,
+    Channel,
+    CheckOutcome,
+    Inbox,
+    OutboundMessage,
+    Refused,
+    RetryLater,
+    SendOutcome,
+    Sent,
+    Traits,
+    Unknown,
+)
+from openclaw_store.clock import SECOND
+from openclaw_store.config.platforms import TelegramSettings
+from openclaw_store.errors import ConfigError
+from openclaw_store.messages import Attachment, File, Route
+
+Params = dict[str, Any]
+
+MAX_PHOTO_BYTES = 10_000_000
+
+_TOKEN = re.compile(r"\d+:[\w-]+", re.ASCII)
+_BAD_MARKUP = re.compile(r"parse entities|entit(?:y|ies)[ _]|text is empty|must be non-empty", re.I)
+_ALREADY_DONE = re.compile(r"message is not modified|message to delete not found")
+_PLAYABLE = {
+    "image/jpeg": "photo",
+    "image/png": "photo",
+    "image/webp": "photo",
+    "video/mp4": "video",
+    "audio/mpeg": "audio",
+    "audio/mp4": "audio",
+}
+_VOICE = {"audio/ogg", "audio/mpeg", "audio/mp4"}
+
+
+class Webhook(NamedTuple):
+    url: str
+    secret: str
+    endpoint: Endpoint
+
+
+class Telegram(Channel):
+    name = "telegram"
+    traits = Traits(markup="telegram", text_limit=4096, edits=True, typing=True)
+
+    def __init__(self, account: str, settings: TelegramSettings, webhooks: Webhooks) -> None:
+        self.account = account
+        self._owner = config_path(self.name, account)
+        self._webhooks = webhooks
+        self._webhook = _webhook(settings, self._owner)
+        self._link_preview = settings.link_preview
+        token, root = _token(settings, self._owner), settings.api_root
+        self._api, self._files = f"{root}/bot{token}/", f"{root}/file/bot{token}/"
+        self._http = Http("Telegram", secrets=[token], proxy=settings.proxy)
+
+    async def run(self, inbox: Inbox) -> None:
+        with verifying(f"{self._owner}.botToken"):
+            bot = Party.model_validate(await self._call("getMe", {}))
+        if self._webhook:
+            await self._listen(inbox, bot, self._webhook)
+        else:
+            await self._poll(inbox, bot)
+
+    async def _poll(self, inbox: Inbox, bot: Party) -> None:
+        # The first poll does not wait, so that the channel's health is known at once.
+        params: Params = {"timeout": 0, "allowed_updates": UPDATE_KINDS}
+        while True:
+            async with self._http.long_poll(inbox.clock):
+                updates = await self._get_updates(params)
+            inbox.connected()
+            await self._hand_over(inbox, bot, updates)
+            # An offset acknowledges all below it. It is sent once, and never stored, because
+            # ids start again at a random number after a quiet week.
+            params = {"timeout": LONG_POLL // SECOND}
+            if updates:
+                params["offset"] = updates[-1]["update_id"] + 1
+
+    async def _get_updates(self, params: Params) -> Any:
+        try:
+            return await self._call("getUpdates", params)
+        except CallFailed as failure:
+            if "use deleteWebhook" not in str(failure):
+                raise
+        await self._call("deleteWebhook", {})  # left by an earlier set-up; its updates are kept
+        return await self._call("getUpdates", params)
+
+    async def _listen(self, inbox: Inbox, bot: Party, webhook: Webhook) -> None:
+        async def take(call: Call) -> None:
+            given = call.headers.get("X-Telegram-Bot-Api-Secret-Token")
+            require_match(given, webhook.secret, "secret token")
+            await self._hand_over(inbox, bot, [call.json()])
+
+        async with self._webhooks.mount(webhook.endpoint, self._owner, take):
+            params = {
+                "url": webhook.url,
+                "secret_token": webhook.secret,
+                "allowed_updates": UPDATE_KINDS,
+                "max_connections": 1,  # with more, a chat's messages can overtake each other
+            }
+            await self._call("setWebhook", params)
+            inbox.connected()
+            await until_cancelled()
+
+    async def _hand_over(self, inbox: Inbox, bot: Party, updates: list[Params]) -> None:
+        read = partial(translate, bot=bot, account=self.account)
+        if messages := translate_each(updates, read, self._owner):
+            await inbox.receive(*messages)
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        params: Params = {"chat_id": message.route.conversation}
+        if message.route.thread not in (None, GENERAL_TOPIC):  # naming General is an error
+            params["message_thread_id"] = _number(message.route.thread)
+        # The model can name a reply target, and a made-up one must not cost the reply.
+        if target := _number(message.reply_to):
+            params["reply_parameters"] = {"message_id": target, "allow_sending_without_reply": True}
+        if message.file:
+            return await self._send_file(params, message.file, message.voice)
+        return await self._attempt("sendMessage", params | self._text(message))
+
+    async def _send_file(self, params: Params, file: File, voice: bool) -> SendOutcome:
+        kind = "voice" if voice and file.mime in _VOICE else _PLAYABLE.get(file.mime)
+        if kind and (kind != "photo" or len(file.content) <= MAX_PHOTO_BYTES):
+            outcome = await self._attempt(f"send{kind.title()}", params | {kind: file})
+            # Odd dimensions, or a person who takes no voice notes: a document still gets there.
+            if not isinstance(outcome, Refused) or " 400:" not in outcome.reason:
+                return outcome
+        return await self._attempt("sendDocument", params | {"document": file})
+
+    async def check(self, message: OutboundMessage) -> CheckOutcome:
+        """Bots cannot read history. All that can be learnt is whether Telegram answers again."""
+        try:
+            await self._call("getMe", {})
+        except CallFailed as failure:
+            return RetryLater(str(failure))
+        return CannotTell()
+
+    async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
+        target = _target(message.route, platform_id)
+        return await self._attempt("editMessageText", target | self._text(message), platform_id)
+
+    async def delete(self, route: Route, platform_id: str) -> SendOutcome:
+        return await self._attempt("deleteMessage", _target(route, platform_id), platform_id)
+
+    async def typing(self, route: Route, answering: str | None) -> None:
+        params: Params = {"chat_id": route.conversation, "action": "typing"}
+        if route.thread:
+            params["message_thread_id"] = _number(route.thread)
+        await self._call("sendChatAction", params)
+
+    async def react(self, route: Route, platform_id: str, emoji: str) -> None:
+        reaction = [{"type": "emoji", "emoji": emoji}]
+        await self._call("setMessageReaction", _target(route, platform_id) | {"reaction": reaction})
+
+    async def download(self, attachment: Attachment) -> bytes:
+        with refusing_download():
+            file = await self._call("getFile", {"file_id": attachment.ref})
+        return await self._http.download(self._files + file["file_path"])
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    def _text(self, message: OutboundMessage) -> Params:
+        params: Params = {"text": message.text}
+        if message.formatted is not None:
+            params = {"text": message.formatted, "parse_mode": "HTML"}
+        if not self._link_preview:
+            params["link_preview_options"] = {"is_disabled": True}
+        return params
+
+    async def _attempt(self, method: str, params: Params, known_id: str = "") -> SendOutcome:
+        try:
+            result = await self._call(method, params)
+        except CallFailed as failure:
+            if _ALREADY_DONE.search(str(failure)):
+                return Sent(known_id)
+            if isinstance(failure.outcome, Refused) and "parse_mode" in params:
+                return Refused(str(failure), bad_markup=bool(_BAD_MARKUP.search(str(failure))))
+            return failure.outcome
+        return Sent(known_id or str(result["message_id"]))
+
+    async def _call(self, method: str, params: Params) -> Any:
+        is_upload = any(isinstance(value, File) for value in params.values())
+        options: Params = {"data": _form(params)} if is_upload else {"json": params}
+        if is_upload or method == "getUpdates":
+            options["timeout"] = SLOW_TIMEOUT
+        answer = await self._http.request("POST", self._api + method, **options)
+        body = answer.json()
+        if body.get("ok"):
+            return body["result"]
+        moved_to = body.get("parameters", {}).get("migrate_to_chat_id")
+        if moved_to and moved_to != params.get("chat_id"):  # the group became a supergroup
+            return await self._call(method, params | {"chat_id": moved_to})
+        raise CallFailed(self._failure(answer, body))
+
+    def _failure(self, answer: Response, body: Params) -> Failure:
+        if answer.status == 200:
+            return Unknown("Telegram's answer cannot be read")
+        outcome = self._http.outcome_of_status(answer, body.get("description", ""))
+        if seconds := body.get("parameters", {}).get("retry_after"):
+            return RetryLater(outcome.reason, round(seconds * SECOND))
+        return outcome
+
+
+def _token(settings: TelegramSettings, owner: str) -> str:
+    token = required(settings.bot_token, f"{owner}.botToken", "Ask @BotFather for a token.")
+    if not _TOKEN.fullmatch(token):
+        raise ConfigError(f"{owner}.botToken is not a bot token, which looks like 123456:ABC-DEF.")
+    return token
+
+
+def _webhook(settings: TelegramSettings, owner: str) -> Webhook | None:
+    if not settings.webhook_url:
+        return None
+    cure = "Choose a long random string: without it anyone could post messages to the webhook."
+    secret = required(settings.webhook_secret, f"{owner}.webhookSecret", cure)
+    endpoint = Endpoint(settings.webhook_port, settings.webhook_path, settings.webhook_host)
+    return Webhook(settings.webhook_url, secret, endpoint)
+
+
+def _target(route: Route, platform_id: str) -> Params:
+    return {"chat_id": route.conversation, "message_id": _number(platform_id)}
+
+
+def _number(text: str | None) -> int | None:
+    """A message's or a topic's id, if `text` can be one."""
+    return (
+        int(text) if text and text.isdecimal() and len(text) <= 10 and int(text) < 2**31 else None
+    )
+
+
+def _form(params: Params) -> aiohttp.FormData:
+    form = aiohttp.FormData()
+    for key, value in params.items():
+        if isinstance(value, File):
+            form.add_field(key, value.content, filename=file_name(value), content_type=value.mime)
+        else:
+            form.add_field(key, value if isinstance(value, str) else json.dumps(value))
+    return form

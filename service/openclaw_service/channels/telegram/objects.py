@@ -1,0 +1,140 @@
+"""The parts of the Bot API's objects that we read. Other fields are ignored."""
+
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, Field
+
+
+class Party(BaseModel):
+    """A `User` or a `Chat`. Either can be the author of a message."""
+
+    id: int
+    type: str | None = None
+    is_bot: bool = False
+    is_forum: bool = False
+    title: str | None = None
+    first_name: str | None = None
+    last_name: str | None = None
+    username: str | None = None
+
+
+class Entity(BaseModel):
+    """A span of the text, counted in UTF-16 units."""
+
+    type: str
+    offset: int
+    length: int
+    url: str | None = None
+    user: Party | None = None
+
+
+class Upload(BaseModel):
+    file_id: str
+    file_name: str | None = None
+    file_size: int | None = None
+    mime_type: str | None = None
+    width: int = 0
+
+
+class Sticker(Upload):
+    emoji: str | None = None
+    is_animated: bool = False
+    is_video: bool = False
+
+
+class Location(BaseModel):
+    latitude: float
+    longitude: float
+
+
+class Venue(BaseModel):
+    location: Location
+    title: str
+    address: str
+
+
+class Contact(BaseModel):
+    phone_number: str
+    first_name: str
+    last_name: str | None = None
+
+
+class Dice(BaseModel):
+    emoji: str
+    value: int
+
+
+class Passage(BaseModel):
+    """A quoted part of a message, an option of a poll, or a task of a checklist."""
+
+    text: str
+
+
+class Listing(BaseModel):
+    """A poll or a checklist."""
+
+    heading: str = Field(validation_alias=AliasChoices("question", "title"))
+    items: list[Passage] = Field(validation_alias=AliasChoices("options", "tasks"))
+
+
+class Origin(BaseModel):
+    """Who first wrote a forwarded message."""
+
+    date: int
+    author: Party | None = Field(
+        None, validation_alias=AliasChoices("sender_user", "sender_chat", "chat")
+    )
+    sender_user_name: str | None = None
+
+
+class ExternalReply(BaseModel):
+    origin: Origin
+
+
+class Message(BaseModel):
+    message_id: int
+    date: int
+    chat: Party
+    # Anonymous admins and channels write as `sender_chat`; their `from` is a placeholder bot.
+    author: Party | None = Field(None, validation_alias=AliasChoices("sender_chat", "from"))
+    message_thread_id: int | None = None
+    is_topic_message: bool = False
+    media_group_id: str | None = None
+
+    text: str = Field("", validation_alias=AliasChoices("text", "caption"))
+    entities: tuple[Entity, ...] = Field(
+        (), validation_alias=AliasChoices("entities", "caption_entities")
+    )
+    rich_message: dict[str, Any] | None = None
+
+    reply_to_message: "Message | None" = None
+    external_reply: ExternalReply | None = None
+    quote: Passage | None = None
+    forward_origin: Origin | None = None
+    forum_topic_created: dict[str, Any] | None = None
+
+    photo: tuple[Upload, ...] = ()
+    video: Upload | None = Field(
+        None, validation_alias=AliasChoices("video", "video_note", "animation", "live_photo")
+    )
+    audio: Upload | None = None
+    voice: Upload | None = None
+    document: Upload | None = None
+    sticker: Sticker | None = None
+    location: Location | None = None
+    venue: Venue | None = None
+    contact: Contact | None = None
+    dice: Dice | None = None
+    poll: Listing | None = None
+    checklist: Listing | None = None
+    story: dict[str, Any] | None = None
+
+
+class Update(BaseModel):
+    new: Message | None = Field(None, validation_alias=AliasChoices("message", "channel_post"))
+    edited: Message | None = Field(
+        None, validation_alias=AliasChoices("edited_message", "edited_channel_post")
+    )
+
+
+UPDATE_KINDS = ("message", "channel_post", "edited_message", "edited_channel_post")

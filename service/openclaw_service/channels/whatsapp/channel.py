@@ -1,0 +1,242 @@
+"""The WhatsApp `Channel`: takes the webhook, sends, and follows up on what it sent."""
+
+import hmac
+import logging
+import re
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+
+from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.conversions import file_name
+from openclaw_service.channels.events import translate_each
+from openclaw_service.channels.hosts import is_own_address
+from openclaw_service.channels.http import (
+    SLOW_TIMEOUT,
+    CallFailed,
+    Failure,
+    Http,
+    Response,
+    before_sending,
+    refusing_download,
+)
+from openclaw_service.channels.webhooks import (
+    Call,
+    Endpoint,
+    Webhooks,
+    require_match,
+    until_cancelled,
+)
+from openclaw_service.channels.whatsapp.inbound import (
+    ApiError,
+    Batch,
+    Notification,
+    Status,
+    translate,
+)
+from openclaw_store.channel import (
+    CannotTell,
+    Channel,
+    CheckOutcome,
+    DownloadRefused,
+    Inbox,
+    OutboundMessage,
+    Refused,
+    RetryLater,
+    SendOutcome,
+    Sent,
+    Traits,
+    Unknown,
+)
+from openclaw_store.clock import SECOND
+from openclaw_store.config.platforms import WhatsAppSettings
+from openclaw_store.messages import Attachment, File, Route
+
+log = logging.getLogger(__name__)
+
+Json = dict[str, Any]
+
+STATUS_GRACE = 20 * SECOND
+"""How long a send with no answer waits for a status webhook to settle it."""
+REMEMBERED_SENDS = 2000
+
+_PASSING_ERRORS = {2, 4, 80007, 130429, 131016, 131056, 131057, 131208}
+_AMBIGUOUS_ERRORS = {1, 131000}
+_WINDOW_CLOSED = 131047
+_MEDIA_HOSTS = ("*.fbsbx.com", "*.facebook.com", "*.whatsapp.net")
+_PHONE = re.compile(r"\+?\d+")
+_USER_ID = re.compile(r"[A-Z]{2}\.[\w.]+")
+_PLAYABLE = {  # anything else, or anything larger, goes as a document
+    "image": ({"image/jpeg", "image/png"}, 5_000_000),
+    "video": ({"video/mp4", "video/3gpp"}, 16_000_000),
+    "audio": ({"audio/aac", "audio/amr", "audio/mpeg", "audio/mp4", "audio/ogg"}, 16_000_000),
+}
+
+
+class WhatsApp(Channel):
+    name = "whatsapp"
+    traits = Traits(markup="whatsapp", text_limit=4096, typing=True, case_sensitive_ids=True)
+
+    def __init__(self, account: str, settings: WhatsAppSettings, webhooks: Webhooks) -> None:
+        self.account = account
+        self._owner = owner = config_path(self.name, account)
+        cure = "WhatsApp needs a Cloud API number, not a QR session: see docs/channels/whatsapp.md."
+        self._number = required(settings.phone_number_id, f"{owner}.phoneNumberId", cure)
+        token = required(settings.access_token, f"{owner}.accessToken", cure)
+        self._app_secret = required(settings.app_secret, f"{owner}.appSecret", cure)
+        self._verify_token = required(settings.verify_token, f"{owner}.verifyToken", cure)
+        self._root = settings.api_root
+        self._authorization = {"Authorization": f"Bearer {token}"}
+        self._http = Http("WhatsApp", secrets=[token])
+        self._webhooks = webhooks
+        self._endpoint = Endpoint(
+            settings.webhook_port, settings.webhook_path, settings.webhook_host
+        )
+        self._fates: dict[str, Sent | Refused | None] = {}
+        """What became of recent sends, by key. None while `check` waits for a status."""
+
+    async def run(self, inbox: Inbox) -> None:
+        with verifying(f"{self._owner}.accessToken and phoneNumberId"):
+            await self._call("GET", self._number)
+        async with self._webhooks.mount(self._endpoint, self._owner, partial(self._take, inbox)):
+            inbox.connected()
+            await until_cancelled()
+
+    async def _take(self, inbox: Inbox, call: Call) -> str | None:
+        if call.method == "GET":
+            require_match(call.query.get("hub.verify_token"), self._verify_token, "verify token")
+            return call.query.get("hub.challenge")
+        digest = hmac.new(self._app_secret.encode(), call.body, "sha256").hexdigest()
+        require_match(call.headers.get("X-Hub-Signature-256"), f"sha256={digest}", "signature")
+        entries = Notification.model_validate(call.json()).entry
+        values = [c.value for entry in entries for c in entry.changes if c.field == "messages"]
+        messages, statuses = [], []
+        for batch in translate_each(values, self._own_batch, self._owner):
+            read = partial(translate, batch=batch, account=self.account)
+            messages += translate_each(batch.messages, read, self._owner)
+            statuses += translate_each(batch.statuses, Status.model_validate, self._owner)
+        if messages:
+            await inbox.receive(*messages)
+        for status in statuses:
+            await self._report(inbox, status)
+        return None
+
+    def _own_batch(self, value: object) -> Batch | None:
+        batch = Batch.model_validate(value)
+        if (number := batch.metadata.phone_number_id) == self._number:
+            return batch
+        log.warning("%s skipped a webhook for another phoneNumberId, %r", self._owner, number)
+        return None
+
+    async def _report(self, inbox: Inbox, status: Status) -> None:
+        fate: Sent | Refused = Sent(status.id)
+        if status.status == "failed":
+            causes = "; ".join(map(_explained, status.errors)) or "no cause was given"
+            fate = Refused(f"WhatsApp could not deliver it: {self._http.scrub(causes)}")
+        # `sent`, `delivered` and `read` come in any order, and add nothing to a known fate.
+        if status.key and (isinstance(fate, Refused) or not self._fates.get(status.key)):
+            await inbox.report(status.key, fate)
+            self._remember(status.key, fate)
+
+    def _remember(self, key: str, fate: Sent | Refused | None) -> None:
+        self._fates[key] = fate
+        if len(self._fates) > REMEMBERED_SENDS:
+            del self._fates[next(iter(self._fates))]
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        payload = _recipient(message.route) | {"biz_opaque_callback_data": message.key}
+        if message.reply_to and message.reply_to.startswith("wamid."):  # the model may invent one
+            payload["context"] = {"message_id": message.reply_to}
+        try:
+            if message.file:
+                payload |= await self._upload(message.file, message.voice)
+            else:
+                payload |= {"type": "text", "text": {"body": message.formatted or message.text}}
+            sent = Sent((await self._post(payload))["messages"][0]["id"])
+        except CallFailed as failure:
+            return failure.outcome
+        self._remember(message.key, sent)
+        return sent
+
+    async def _upload(self, file: File, voice: bool) -> Json:
+        form = aiohttp.FormData({"messaging_product": "whatsapp", "type": file.mime})
+        form.add_field("file", file.content, filename=file_name(file), content_type=file.mime)
+        with before_sending():
+            media = await self._call(
+                "POST", f"{self._number}/media", data=form, timeout=SLOW_TIMEOUT
+            )
+        for kind, (mimes, limit) in _PLAYABLE.items():
+            if file.mime in mimes and len(file.content) <= limit:
+                note = {"voice": True} if voice and file.mime == "audio/ogg" else {}
+                return {"type": kind, kind: {"id": media["id"]} | note}
+        return {
+            "type": "document",
+            "document": {"id": media["id"], "filename": file_name(file)},
+        }
+
+    async def check(self, message: OutboundMessage) -> CheckOutcome:
+        """A status that carries our key proves arrival. The lack of one proves nothing."""
+        if isinstance(fate := self._fates.get(message.key), Sent):
+            return fate
+        if message.key not in self._fates:
+            self._remember(message.key, None)
+            return RetryLater("waiting for WhatsApp to report on the message", STATUS_GRACE)
+        try:
+            await self._call("GET", self._number)
+        except CallFailed as failure:
+            return RetryLater(str(failure))
+        self._fates.pop(message.key, None)
+        return CannotTell()
+
+    async def typing(self, route: Route, answering: str | None) -> None:
+        if answering:
+            indicator = {"typing_indicator": {"type": "text"}}
+            await self._post({"status": "read", "message_id": answering} | indicator)
+
+    async def react(self, route: Route, platform_id: str, emoji: str) -> None:
+        reaction = {"message_id": platform_id, "emoji": emoji}
+        await self._post(_recipient(route) | {"type": "reaction", "reaction": reaction})
+
+    async def download(self, attachment: Attachment) -> bytes:
+        with refusing_download():
+            media = await self._call("GET", quote(attachment.ref, safe=""))
+        if not is_own_address(media["url"], _MEDIA_HOSTS, self._root):
+            raise DownloadRefused("the file's address is not a host of WhatsApp's")
+        return await self._http.download(media["url"], self._authorization)
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def _post(self, payload: Json) -> Json:
+        body = {"messaging_product": "whatsapp"} | payload
+        return await self._call("POST", f"{self._number}/messages", json=body)
+
+    async def _call(self, method: str, path: str, **options: Any) -> Json:
+        url = f"{self._root}/{path}"
+        answer = await self._http.request(method, url, headers=self._authorization, **options)
+        if answer.status != 200:
+            raise CallFailed(self._failure(answer))
+        return dict(answer.parsed())
+
+    def _failure(self, answer: Response) -> Failure:
+        """Meta's error code decides. A rate limit, for one, comes with status 400."""
+        error = ApiError.model_validate(answer.json().get("error", {}))
+        outcome = self._http.outcome_of_status(answer, _explained(error) if error.code else "")
+        if error.code in _PASSING_ERRORS:
+            return RetryLater(outcome.reason, answer.retry_after_ms)
+        return Unknown(outcome.reason) if error.code in _AMBIGUOUS_ERRORS else outcome
+
+
+def _recipient(route: Route) -> Json:
+    chat = route.conversation
+    if _USER_ID.fullmatch(chat):
+        return {"recipient_type": "individual", "recipient": chat}
+    return {"recipient_type": "individual" if _PHONE.fullmatch(chat) else "group", "to": chat}
+
+
+def _explained(error: ApiError) -> str:
+    if error.code == _WINDOW_CLOSED:
+        return f"{error.code} the 24-hour window is closed; retry after the person writes again"
+    return str(error)

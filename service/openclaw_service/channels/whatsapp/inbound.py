@@ -1,0 +1,194 @@
+"""Reads the Cloud API's webhook bodies: people's messages, and what became of ours."""
+
+import re
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, Field
+
+from openclaw_service.channels.events import described
+from openclaw_store.clock import SECOND
+from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
+
+
+class Profile(BaseModel):
+    name: str | None = None
+    username: str | None = None
+
+
+class Contact(BaseModel):
+    wa_id: str | None = None
+    user_id: str | None = None
+    profile: Profile = Profile()
+
+
+class Number(BaseModel):
+    phone_number_id: str
+    display_phone_number: str = ""
+
+
+class Batch(BaseModel):
+    """One change's `value`. Its items are read one by one, so that a bad one spoils no other."""
+
+    metadata: Number
+    contacts: list[Contact] = []
+    messages: list[object] = []
+    statuses: list[object] = []
+
+
+class Change(BaseModel):
+    field: str
+    value: object = None
+
+
+class Entry(BaseModel):
+    changes: list[Change] = []
+
+
+class Notification(BaseModel):
+    entry: list[Entry]
+
+
+class ApiError(BaseModel):
+    code: int = 0
+    message: str = Field("", validation_alias=AliasChoices("message", "title"))
+    error_data: dict[str, Any] = {}
+
+    def __str__(self) -> str:
+        return f"{self.code} {self.message} {self.error_data.get('details', '')}".strip()
+
+
+class Status(BaseModel):
+    id: str
+    status: str
+    key: str | None = Field(None, validation_alias="biz_opaque_callback_data")
+    errors: list[ApiError] = []
+
+
+class Words(BaseModel):
+    """A text, or the label of a button or a list row that was tapped."""
+
+    text: str = Field(validation_alias=AliasChoices("body", "text", "title"))
+
+
+class Interactive(BaseModel):
+    choice: Words | None = Field(None, validation_alias=AliasChoices("button_reply", "list_reply"))
+
+
+class Upload(BaseModel):
+    id: str
+    mime_type: str = "application/octet-stream"
+    filename: str | None = None
+    caption: str = ""
+
+
+class Location(BaseModel):
+    latitude: float
+    longitude: float
+    name: str | None = None
+    address: str | None = None
+
+
+class Card(BaseModel):
+    name: dict[str, str] = {}
+    phones: list[dict[str, str]] = []
+
+
+class Context(BaseModel):
+    id: str | None = None
+    author: str | None = Field(None, validation_alias="from")
+    forwarded: bool = False
+    frequently_forwarded: bool = False
+
+
+class Content(BaseModel):
+    type: str
+    context: Context = Context()
+    words: Words | None = Field(None, validation_alias=AliasChoices("text", "button"))
+    interactive: Interactive | None = None
+    file: Upload | None = Field(
+        None, validation_alias=AliasChoices("image", "video", "audio", "document", "sticker")
+    )
+    location: Location | None = None
+    contacts: list[Card] = []
+
+
+class Edit(BaseModel):
+    original_message_id: str
+    message: Content
+
+
+class Message(Content):
+    id: str
+    timestamp: int
+    phone: str | None = Field(None, validation_alias="from")
+    from_user_id: str | None = None
+    group_id: str | None = None
+    edit: Edit | None = None
+
+
+def translate(raw: object, batch: Batch, account: str) -> InboundMessage | None:
+    """None for what is not a message to answer: a reaction, a deletion, a system notice."""
+    message = Message.model_validate(raw)
+    content = message.edit.message if message.edit else message
+    text, file, sender = _text(content), content.file, _sender(message, batch.contacts)
+    if sender is None or not (text or file):
+        return None
+    number = re.sub(r"\D", "", batch.metadata.display_phone_number)
+    without_us, mentions = re.subn(rf"@\+?{number}\b", "", text) if number else (text, 0)
+    context = content.context
+    return InboundMessage(
+        channel="whatsapp",
+        account=account,
+        bot_id=batch.metadata.phone_number_id,
+        conversation=message.group_id or sender.id,
+        chat_type="group" if message.group_id else "direct",
+        id=message.edit.original_message_id if message.edit else message.id,
+        edited=message.edit is not None,
+        sender=sender,
+        sent_at=message.timestamp * SECOND,
+        text=text,
+        body_for_commands=without_us.strip() if mentions else None,
+        mentioned=bool(mentions) or context.author == number,
+        mentions_others=bool(re.search(r"(?<!\w)@\+?\d{5}", without_us)),
+        attachments=(_attachment(file),) if file else (),
+        reply_to=_reply_target(context),
+        forwarded=Quote() if context.forwarded or context.frequently_forwarded else None,
+    )
+
+
+def _sender(message: Message, contacts: list[Contact]) -> Sender | None:
+    """By phone number, as allowlists have it. Someone with a username may show none."""
+    phone = f"+{message.phone}" if message.phone else None
+    if not (sender_id := phone or message.from_user_id):
+        return None
+    ids = {message.phone, message.from_user_id} - {None, ""}
+    profile = next((c.profile for c in contacts if ids & {c.wa_id, c.user_id}), Profile())
+    return Sender(id=sender_id, phone=phone, name=profile.name, username=profile.username)
+
+
+def _reply_target(context: Context) -> Quote | None:
+    """WhatsApp names the message that is answered, but leaves out its text."""
+    if context.id is None:
+        return None
+    return Quote(id=context.id, sender=Sender(id=f"+{context.author}") if context.author else None)
+
+
+def _attachment(file: Upload) -> Attachment:
+    return Attachment(ref=file.id, mime=file.mime_type.partition(";")[0], name=file.filename)
+
+
+def _text(content: Content) -> str:
+    if words := content.words or (content.interactive and content.interactive.choice):
+        return words.text
+    if content.file:
+        return described("Sticker") if content.type == "sticker" else content.file.caption
+    if place := content.location:
+        return described("Location", place.name, place.address, place.latitude, place.longitude)
+    if content.type == "unsupported":  # a poll, say: the person still expects an answer
+        return described("A kind of message that WhatsApp does not pass on")
+    return "\n".join(
+        described(
+            "Contact", card.name.get("formatted_name"), *(p.get("phone") for p in card.phones)
+        )
+        for card in content.contacts
+    )

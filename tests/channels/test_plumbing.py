@@ -1,0 +1,188 @@
+"""What all channels share: being built from the config, webhook ports, and the API client."""
+
+import asyncio
+import subprocess
+import sys
+import traceback
+
+import aiohttp
+import pytest
+from aiohttp import web
+
+from openclaw_service.channels import build_channels
+from openclaw_service.channels.http import CallFailed, Http
+from openclaw_service.channels.listener import MAX_BODY_BYTES
+from openclaw_service.channels.webhooks import Endpoint, Webhooks
+from openclaw_store.channel import DownloadRefused, RetryLater, Unknown
+from openclaw_store.config import Config
+from openclaw_store.errors import ConfigError, StoreError
+from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_JSON_DEPTH
+from tests.channels.server import FakeServer, free_port
+
+
+def build(**channels):
+    return build_channels(Config.model_validate({"channels": channels}))
+
+
+def test_each_enabled_account_becomes_a_channel():
+    accounts = {"work": {"botToken": "1:a"}, "old": {"enabled": False}, "home": {"botToken": "2:b"}}
+    channels = build(telegram={"accounts": accounts}, matrix={"enabled": False}, local={})
+    assert [(c.name, c.account) for c in channels] == [("telegram", "work"), ("telegram", "home")]
+
+
+@pytest.mark.parametrize(
+    ("channels", "problem"),
+    [
+        ({"telegram": {}}, "channels.telegram.botToken is not set"),
+        ({"telegram": {"botToken": "@my_bot"}}, "botToken is not a bot token"),
+        ({"telegram": {"botToken": "1:a", "webhookUrl": "https://a.example"}}, "webhookSecret"),
+        ({"matrix": {"accounts": {"ops": {}}}}, "channels.matrix.accounts.ops.homeserver"),
+        ({"whatsapp": {}}, "phoneNumberId is not set.*not a QR session"),
+    ],
+)
+def test_a_missing_credential_is_named(channels, problem):
+    with pytest.raises(ConfigError, match=problem):
+        build(**channels)
+
+
+def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "discord", None)
+    with pytest.raises(ConfigError, match=r'pip install "\.\[discord\]"'):
+        build(discord={"token": "x"})
+
+
+def test_a_telegram_bot_loads_no_other_platform_and_no_server():
+    program = """
+import sys
+from openclaw_service.channels import build_channels
+from openclaw_store.config import Config
+build_channels(Config.model_validate({"channels": {"telegram": {"botToken": "1:a"}}}))
+print(*{"aiohttp.web", "discord", "slack_sdk", "jwt", "pytest"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+
+
+async def post(port, path, data=b"{}"):
+    async with aiohttp.request("POST", f"http://127.0.0.1:{port}{path}", data=data) as answer:
+        return answer.status, await answer.text()
+
+
+async def echo_keys(call):
+    return ",".join(call.json())
+
+
+async def test_channels_share_a_port_until_the_last_one_leaves():
+    webhooks, port = Webhooks(), free_port()
+    async with webhooks.mount(Endpoint(port, "/a"), "a", echo_keys):
+        async with webhooks.mount(Endpoint(port, "/b"), "b", echo_keys):
+            assert await post(port, "/b", b'{"b": 1}') == (200, "b")
+        assert [(await post(port, path))[0] for path in ("/a", "/b", "/healthz")] == [200, 404, 404]
+    with pytest.raises(aiohttp.ClientConnectorError):
+        await post(port, "/a")
+
+
+async def test_a_busy_port_and_a_clash_of_paths_are_explained():
+    webhooks, endpoint = Webhooks(), Endpoint(free_port(), "/hook")
+    async with webhooks.mount(endpoint, "first", echo_keys):
+        with pytest.raises(ConfigError, match="second and first both take webhooks at /hook"):
+            await webhooks.mount(endpoint, "second", echo_keys).__aenter__()
+        with pytest.raises(ConfigError, match=f"third cannot take webhooks on .*:{endpoint.port}"):
+            await Webhooks().mount(endpoint, "third", echo_keys).__aenter__()
+        assert (await post(endpoint.port, "/hook"))[0] == 200
+
+
+def nested(levels):
+    return b'{"a":' * levels + b"1" + b"}" * levels
+
+
+async def endless():
+    while True:
+        yield bytes(100_000)
+        await asyncio.sleep(0)
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (lambda: nested(MAX_JSON_DEPTH), 200),
+        (lambda: nested(MAX_JSON_DEPTH + 1), 400),
+        (lambda: b"[" * 100_000, 400),
+        (lambda: b"[]", 400),
+        (lambda: b"\xff{", 400),
+        (endless, 413),
+    ],
+    ids=["deep", "too deep", "far too deep", "no object", "no json", f"over {MAX_BODY_BYTES}"],
+)
+async def test_a_webhook_body_is_bounded(body, status):
+    endpoint = Endpoint(free_port(), "/hook")
+    async with Webhooks().mount(endpoint, "owner", echo_keys):
+        assert (await post(endpoint.port, "/hook", body()))[0] == status
+
+
+async def test_a_failed_commit_asks_the_platform_to_call_again():
+    async def full_disk(call):
+        raise StoreError("/home/ada/gateway.db is full")
+
+    endpoint = Endpoint(free_port(), "/hook")
+    async with Webhooks().mount(endpoint, "owner", full_disk):
+        assert await post(endpoint.port, "/hook") == (503, "nothing was stored; send it again")
+
+
+class Awkward(FakeServer):
+    def routes(self):
+        return [web.route("*", "/SECRET/{what}", self._serve)]
+
+    async def _serve(self, request):
+        match request.match_info["what"]:
+            case "huge":
+                answer = web.StreamResponse()
+                answer.content_length = MAX_ATTACHMENT_BYTES + 1
+                await answer.prepare(request)
+            case "garbled":
+                request.transport.write(b"not http\r\n\r\n")
+            case "moved":
+                raise web.HTTPFound(request.query["to"])
+            case "whoami":
+                return web.Response(text=request.headers.get("Authorization", "nobody"))
+            case status if status.isdecimal():
+                return web.Response(status=int(status))
+        return await asyncio.Future()
+
+
+@pytest.fixture
+async def server():
+    async with Awkward() as awkward:
+        yield awkward
+
+
+@pytest.fixture
+async def http():
+    yield (client := Http("Chat", secrets=["SECRET"]))
+    await client.close()
+
+
+@pytest.mark.parametrize("what", ["silent", "garbled"])
+async def test_a_request_that_left_is_unknown_and_its_address_is_not_shown(http, server, what):
+    url, timeout = f"{server.root}/SECRET/{what}", aiohttp.ClientTimeout(total=0.05)
+    with pytest.raises(CallFailed) as failure:
+        await http.request("POST", url, timeout=timeout)
+    assert isinstance(failure.value.outcome, Unknown)
+    assert "SECRET" not in "".join(traceback.format_exception(failure.value))
+
+
+@pytest.mark.parametrize(("what", "why"), [("huge", "limit of 50 MB"), ("404", "answered 404")])
+async def test_a_file_that_will_never_come_is_refused(http, server, what, why):
+    with pytest.raises(DownloadRefused, match=why):
+        await http.download(f"{server.root}/SECRET/{what}")
+
+
+async def test_a_download_that_may_work_later_is_not_refused(http, server):
+    with pytest.raises(CallFailed) as failure:
+        await http.download(f"{server.root}/SECRET/500")
+    assert isinstance(failure.value.outcome, RetryLater)
+
+
+async def test_credentials_do_not_follow_a_redirect_to_another_server(http, server):
+    async with Awkward() as other:
+        url = f"{server.root}/SECRET/moved?to={other.root}/SECRET/whoami"
+        assert await http.download(url, {"Authorization": "Bearer SECRET"}) == b"nobody"
