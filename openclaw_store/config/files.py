@@ -96,8 +96,7 @@ def _decode(path: Path) -> object:
     except pyjson5.Json5DecoderException as error:
         # The parser's own message quotes the file, where a secret may stand.
         near = re.search(r"near (\d+)", str(error.message))
-        read = int(near[1]) if near else 0
-        line = _line(text, read if isinstance(error, pyjson5.Json5ExtraData) else read - 1)
+        line = _line(text, int(near[1]) - 1 if near else 0)
         raise ConfigError(f"{path}, line {line}: {_syntax_advice(error)}") from None
     _refuse_repeated_keys(path, text)
     return content
@@ -107,7 +106,7 @@ def _syntax_advice(error: pyjson5.Json5DecoderException) -> str:
     if isinstance(error, pyjson5.Json5NestingTooDeep):
         return f"nested over {MAX_JSON_DEPTH} levels deep"
     if isinstance(error, pyjson5.Json5ExtraData):
-        return "text follows the end of the config; look for a closing brace too many"
+        return "the config ends here, but text follows; look for a closing brace too many"
     if "No JSON data" in str(error.message):
         return "the file is empty; write {} for a config with no settings"
     if "NumericLiteral" in str(error.message):

@@ -48,7 +48,7 @@ log = logging.getLogger(__name__)
 class LoadedConfig(NamedTuple):
     config: Config
     files: tuple[Path, ...]
-    """Every file that was read, to watch for edits."""
+    """The files to watch for edits. The main one comes first, and may not exist yet."""
     warnings: tuple[str, ...]
 
 
@@ -68,7 +68,7 @@ def load_config(
     """Read `path`, else the file that the environment names, else the state folder's, if any."""
     named = path or environ.get(CONFIG_VARIABLE)
     path = Path(named or state_dir / CONFIG_FILE).expanduser().absolute()
-    content, files = read_tree(path) if named or path.exists() else ({}, [])
+    content, files = read_tree(path) if named or path.exists() else ({}, [path])
 
     variables: dict[str, str] = {}
     for env_file in (state_dir.absolute() / ".env", Path.cwd() / ".env"):

@@ -16,6 +16,7 @@ def test_the_default_file_may_be_absent_but_a_named_one_may_not(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     loaded = load_config(None, tmp_path, {})
     assert (loaded.config.gateway.port, loaded.warnings) == (8789, ())
+    assert loaded.files == (tmp_path / "config.json5",)
     with pytest.raises(ConfigError, match=r"cannot read .*gone\.json5: No such file"):
         load_config(tmp_path / "gone.json5", tmp_path, {})
 
@@ -45,7 +46,7 @@ def test_a_bom_crlf_and_non_ascii_names_change_nothing(tmp_path):
         ("{\n a: 1,\n messages: {\n  queue: ", r"line 3: .*cut off"),
         ("{\n a: 1\n b: 2 }", r"line 3: .*missing comma"),
         ("{\n a: hunter2hunter2 }", r"line 2: .*quotes"),
-        ("{}\n}", r"line 2: text follows the end"),
+        ("{\n a: {}},\n b: 1}", r"line 2: the config ends here"),
         ("", "the file is empty"),
         ("[]", "should be an object"),
         ("{a:" * 65 + "1" + "}" * 65, "over 64 levels"),
