@@ -3,7 +3,7 @@
 from openclaw_store.agent.functions import tool
 from openclaw_store.agent.model import Model, ModelRequest, Reasoning, RunError, Text, ToolSpec
 from openclaw_store.agent.protocol import Agent, AgentEvent, Turn
-from openclaw_store.agent.tool import Tool, ToolContext, ToolResult
+from openclaw_store.agent.tool import Tool, ToolContext, ToolError, ToolResult
 from openclaw_store.channel import (
     Channel,
     Inbox,
@@ -51,6 +51,7 @@ __all__ = [
     "Tool",
     "ToolCall",
     "ToolContext",
+    "ToolError",
     "ToolResult",
     "ToolSpec",
     "Traits",
