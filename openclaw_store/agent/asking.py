@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from functools import lru_cache
 
 from openclaw_store.agent.model import (
     Model,
@@ -34,6 +35,8 @@ async def check_budget(turn: Turn, unrecorded: Usage | None = None) -> None:
     budget = turn.policy.budget
     if budget is None:
         return
+    if budget.usd is not None:
+        _warn_of_unpriced(*(model.ref for model in turn.policy.models if model.rates is None))
     spent = (await turn.spent_today()).plus(unrecorded or Usage())
     if budget.usd is not None and (spent.cost or 0) >= budget.usd:
         used = f"${spent.cost or 0:.2f} of its daily ${budget.usd:.2f}"
@@ -45,6 +48,15 @@ async def check_budget(turn: Turn, unrecorded: Usage | None = None) -> None:
         "budget",
         f"agent {turn.policy.agent_id} has used {used}; raise the budget or wait for midnight UTC",
     )
+
+
+@lru_cache
+def _warn_of_unpriced(*models: str) -> None:
+    """Cached, so that it is said once."""
+    for model in models:
+        log.warning(
+            "budget.dailyUsd cannot count %s; give it `cost` rates, or set dailyTokens", model
+        )
 
 
 class Silent(RunError):

@@ -7,7 +7,9 @@ from collections.abc import AsyncGenerator, Callable
 from pydantic import JsonValue
 
 from openclaw_store.agent import protocol
+from openclaw_store.agent.asking import check_budget
 from openclaw_store.agent.live_turn import LiveTurn
+from openclaw_store.agent.loop import ToolLoop
 from openclaw_store.agent.model import Reasoning, Replay, RunError, Text, Working
 from openclaw_store.agent.protocol import Agent, AgentEvent
 from openclaw_store.clock import MINUTE
@@ -57,6 +59,8 @@ class Attempt:
         if turn.kind in ("compact", "upkeep") and not self._agent.compacts:
             notice = Reply("notice", "This agent does not compact its context.")
             return events.RunCompleted(self._run_id, None, (notice,))
+        if not isinstance(self._agent, ToolLoop):  # which checks before each of its calls
+            await check_budget(turn)
         stream = self._agent.run(turn)
         try:
             async for event in stream:

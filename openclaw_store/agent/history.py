@@ -21,15 +21,20 @@ _NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
 
 def own_entries(turn: Turn) -> list[Entry]:
     """What the run has committed so far, its prompt included."""
-    run_id = turn.run_id
-    return [entry for entry in turn.context if entry.run_id == run_id and entry.role != "summary"]
+    return [entry for entry in turn.context[start_of_run(turn) :] if entry.run_id == turn.run_id]
 
 
 def start_of_run(turn: Turn) -> int:
-    """The place in the context of the run's first entry."""
-    run_id, context = turn.run_id, turn.context
-    own = (at for at, e in enumerate(context) if e.run_id == run_id and e.role != "summary")
-    return next(own, len(context))
+    """The place in the context of the run's first entry. Deliveries, of no run, may follow it."""
+    context = turn.context
+    start = len(context)
+    for position in reversed(range(start)):
+        entry = context[position]
+        if entry.role == "summary" or entry.run_id not in (turn.run_id, None):
+            break
+        if entry.run_id is not None:
+            start = position
+    return start
 
 
 def tool_name(name: str) -> str:

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from openclaw_store.agent.model import Reasoning, RunError, Working
+from openclaw_store.agent.model import Reasoning, RunError, Text, Working
+from openclaw_store.agent.protocol import Agent
 from openclaw_store.clock import DAY, MINUTE, SECOND
 from openclaw_store.transcript import Usage
 from tests.agent.scripts import call, config, photo, text_of, with_fallback
@@ -159,6 +160,26 @@ async def test_a_spent_budget_stops_every_call_of_the_agent_until_the_next_day(s
     await harness.clock.advance(DAY // 2)
     await bob.says("good morning")
     assert bob.replies[-1].endswith("good morning")
+
+
+async def test_the_budget_binds_an_agent_of_your_own(start):
+    class Lavish(Agent):
+        async def run(self, turn):
+            yield Text("Done.")
+            yield Usage(output=10)
+
+    harness = await start(config(budget={"dailyTokens": 10}), agent=Lavish())
+    ada = harness.person("ada")
+    await ada.says("one")
+    await ada.says("two")
+    assert ada.replies[0] == "Done." and "budget" in ada.replies[1]
+
+
+async def test_a_dollar_budget_that_cannot_count_a_model_says_so_once(start, caplog):
+    harness = await start(config(budget={"dailyUsd": 1}))
+    for text in ("one", "two"):
+        await harness.person("ada").says(text)
+    assert caplog.text.count("dailyUsd cannot count acme/big") == 1
 
 
 @pytest.mark.parametrize("kind", ["image_refused", "other"])

@@ -1,12 +1,12 @@
 """Summaries: after a full turn, on request, and when a provider finds the context too long."""
 
-import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from openclaw_store.agent.model import RunError
-from openclaw_store.channel import RetryLater
-from openclaw_store.clock import HOUR, MINUTE
+from openclaw_store.clock import MINUTE
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.transcript import Usage
 from tests.agent.scripts import call, config, is_summarising, results_in, text_of
@@ -188,16 +188,32 @@ async def test_a_context_that_plainly_cannot_fit_is_summarised_before_the_call(s
     assert summaries and all(map(is_summarising, summaries)) and "SUMMARY" in text_of(request)
 
 
+async def pad_transcript(harness, rows):
+    await harness.gateway.close()
+    with closing(sqlite3.connect(harness.database)) as database, database:
+        columns = "session_key, session_id, created_at, role, is_error, images_refused"
+        database.execute(
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < ?) "
+            f"INSERT INTO transcript ({columns}, content) "
+            f"SELECT {columns}, '.' FROM n, transcript WHERE role = 'assistant'",
+            [rows],
+        )
+    await harness.start()
+
+
 async def test_many_small_entries_are_summarised_before_any_falls_out_of_view(start):
     harness = await start()
-    harness.model.script = lambda request: ["ok"]
-    ada = harness.person("ada")
-    route = ada.message("").route
-    await ada.says("first words")
-    harness.channel.faults.append(RetryLater("sending them all would only slow the test", HOUR))
-    await asyncio.gather(
-        *(harness.gateway.deliver(".", route) for _ in range(MAX_CONTEXT_ENTRIES - 100))
-    )
-    await ada.says("hi")
+    ada = await chat(harness, 1)
+    await pad_transcript(harness, MAX_CONTEXT_ENTRIES - 100)
+    await ada.says("next")
     await harness.clock.advance(MINUTE)
-    assert "first words" in text_of(summarising(harness)[0])
+    assert "note0." in text_of(summarising(harness)[0])
+
+
+async def test_a_turn_reads_only_the_end_of_a_very_long_transcript(start):
+    harness = await start()
+    ada = await chat(harness, 1)
+    await pad_transcript(harness, 100_000)
+    await ada.says("next")
+    assert ada.replies[-1] == "re: next"
+    assert len(harness.model.requests[1].entries) <= MAX_CONTEXT_ENTRIES + 1

@@ -159,3 +159,17 @@ async def test_nothing_of_a_run_lands_in_the_session_that_a_reset_begins(start, 
     await harness.clock.advance(SECOND)
     assert [entry.content for entry in harness.model.requests[-1].entries] == ["two"]
     assert ada.replies[1:] == ["re: two"]
+
+
+async def test_a_text_delivered_during_a_call_does_not_disturb_the_run(start, shop):
+    harness = await start(tools=shop.tools)
+    harness.model.will(call("work", job="slow"), call("work", job="next"))
+    harness.model.will("Done.")
+    ada = harness.person("ada")
+    await ada.says("go")
+    await harness.gateway.deliver("Backup finished.", ada.message("").route)
+    await harness.clock.advance()
+    await harness.crash_and_restart()
+    assert shop.started == ["slow", "next"] and ada.replies == ["Backup finished.", "Done."]
+    roles = [entry.role for entry in harness.model.requests[1].entries]
+    assert roles[:4] == ["user", "assistant", "tool", "tool"] and roles[-1] != "assistant"
