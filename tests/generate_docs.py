@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from tests.config.reference import reference_page, schema_file
+from tests.session.diagram import state_machine_page
 
 ROOT = Path(__file__).parent.parent
 
 PAGES = {
+    "docs/state-machine.md": state_machine_page,
     "docs/config-reference.md": reference_page,
     "docs/config.schema.json": schema_file,
 }
