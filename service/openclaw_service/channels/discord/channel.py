@@ -1,0 +1,214 @@
+"""One Discord bot. Sends bypass discord.py, whose own retries would hide their outcome."""
+
+import asyncio
+import json
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+import discord
+
+from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.conversions import file_name, millis
+from openclaw_service.channels.discord.connection import Connection
+from openclaw_service.channels.discord.reader import Reader
+from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, refusing_download
+from openclaw_service.channels.sent_log import HISTORY_DEPTH, SentLog, Sighting
+from openclaw_store.channel import (
+    CannotTell,
+    Channel,
+    CheckOutcome,
+    DownloadRefused,
+    Inbox,
+    OutboundMessage,
+    Refused,
+    RetryLater,
+    SafeToResend,
+    SendOutcome,
+    Sent,
+    Traits,
+)
+from openclaw_store.clock import MINUTE, SECOND, Clock
+from openclaw_store.config.platforms import DiscordSettings
+from openclaw_store.errors import ConfigError, GatewayError
+from openclaw_store.messages import Attachment, File, Route
+
+Json = dict[str, Any]
+
+_NONCE_HOLDS = 2 * MINUTE  # Discord promises "the past few minutes"
+_SPARE_LOGINS = 10
+_UNKNOWN_MESSAGE, _REPLY_NEEDS_HISTORY = "(code 10008)", "(code 160002)"
+_DISALLOWED_INTENTS = 4014
+
+
+class Discord(Channel):
+    name = "discord"
+    traits = Traits(markup="markdown", text_limit=2000, edits=True, typing=True)
+
+    def __init__(self, account: str, settings: DiscordSettings) -> None:
+        self.account = account
+        self._settings = settings
+        self._owner = config_path(self.name, account)
+        cure = "Copy it from the Bot page of Discord's developer portal."
+        self._token = required(settings.token, f"{self._owner}.token", cure).removeprefix("Bot ")
+        self._headers = {
+            "Authorization": f"Bot {self._token}",
+            "User-Agent": f"DiscordBot (openclaw-store, {version('openclaw-store')})",
+        }
+        self._root = settings.api_root.rstrip("/")
+        self._http = Http("Discord", secrets=[self._token], proxy=settings.proxy)
+        self._sent = SentLog()
+        self._clock = Clock()
+
+    async def run(self, inbox: Inbox) -> None:
+        self._clock = inbox.clock
+        connection = Connection(self._root, await self._gateway_url(), self._settings.proxy)
+        async with connection:
+            listening = asyncio.create_task(connection.listen(self._token))
+            try:
+                await Reader(connection, inbox, self.account).run()
+            except discord.ConnectionClosed as closed:
+                if closed.code == _DISALLOWED_INTENTS:
+                    raise ConfigError(
+                        f"Discord does not let {self._owner} read messages. Switch on Message "
+                        "Content Intent on the Bot page of its developer portal."
+                    ) from None
+                raise
+            finally:
+                listening.cancel()
+
+    async def _gateway_url(self) -> str:
+        with verifying(f"{self._owner}.token"):
+            gateway = await self._call("GET", "/gateway/bot")
+        logins = gateway["session_start_limit"]
+        if logins["remaining"] <= _SPARE_LOGINS:
+            raise GatewayError(
+                "the bot has all but used up its logins for the day, and Discord would reset its "
+                f"token for more. They are renewed in {logins['reset_after'] // MINUTE + 1} min."
+            )
+        return self._settings.gateway_url or str(gateway["url"])
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        body = _content(message)
+        if message.key:
+            body |= {"nonce": message.key, "enforce_nonce": True}
+        # The model can name a reply target, and a made-up one must not cost the reply.
+        if _is_id(message.reply_to):
+            reference = {"message_id": message.reply_to, "fail_if_not_exists": False}
+            outcome = await self._post(message, body | {"message_reference": reference})
+            if not _refused_with(outcome, _REPLY_NEEDS_HISTORY):
+                return outcome
+        return await self._post(message, body)
+
+    async def _post(self, message: OutboundMessage, body: Json) -> SendOutcome:
+        options: Json = {"json": body}
+        if message.file:
+            options = {"data": _form(body, message.file), "timeout": SLOW_TIMEOUT}
+        try:
+            posted = await self._call("POST", f"{_chat(message.route)}/messages", **options)
+        except CallFailed as failure:
+            return failure.outcome
+        return self._sent.confirm(posted["id"])
+
+    async def check(self, message: OutboundMessage) -> CheckOutcome:
+        try:
+            bot = await self._call("GET", "/users/@me")
+            if self._clock.now() - message.created_at < _NONCE_HOLDS:
+                return SafeToResend()
+            path = f"{_chat(message.route)}/messages"
+            history = await self._call("GET", path, params={"limit": HISTORY_DEPTH})
+        except CallFailed as failure:
+            is_final = isinstance(failure.outcome, Refused)
+            return CannotTell() if is_final else RetryLater(str(failure))
+        if not history:  # which is also the answer to a bot that may not read it
+            return CannotTell()
+        return self._sent.settle(message, [_sighting(each, message, bot["id"]) for each in history])
+
+    async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
+        return await self._change("PATCH", message.route, platform_id, json=_content(message))
+
+    async def delete(self, route: Route, platform_id: str) -> SendOutcome:
+        outcome = await self._change("DELETE", route, platform_id)
+        return Sent(platform_id) if _refused_with(outcome, _UNKNOWN_MESSAGE) else outcome
+
+    async def _change(self, verb: str, route: Route, target: str, **options: Any) -> SendOutcome:
+        try:
+            await self._call(verb, f"{_chat(route)}/messages/{target}", **options)
+        except CallFailed as failure:
+            return failure.outcome
+        return Sent(target)
+
+    async def typing(self, route: Route, answering: str | None) -> None:
+        await self._call("POST", f"{_chat(route)}/typing")
+
+    async def react(self, route: Route, platform_id: str, emoji: str) -> None:
+        name = quote(emoji.strip("<>").removeprefix("a:").lstrip(":"), safe="")  # or <:name:id>
+        await self._call("PUT", f"{_chat(route)}/messages/{platform_id}/reactions/{name}/@me")
+
+    async def download(self, attachment: Attachment) -> bytes:
+        chat_id, message_id, file_id = attachment.ref.split("/")
+        with refusing_download():
+            message = await self._call("GET", f"/channels/{chat_id}/messages/{message_id}")
+        for holder in (message, *(s["message"] for s in message.get("message_snapshots", []))):
+            for file in holder["attachments"]:
+                if file["id"] == file_id:
+                    return await self._http.download(file["url"])
+        raise DownloadRefused("the file was removed from its message")
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def _call(self, verb: str, path: str, **options: Any) -> Any:
+        answer = await self._http.request(verb, self._root + path, headers=self._headers, **options)
+        if 200 <= answer.status < 300:
+            return None if answer.status == 204 else answer.parsed()
+        error = answer.json()
+        detail = error.get("message", "") + (
+            f" (code {error['code']})" if error.get("code") else ""
+        )
+        outcome = self._http.outcome_of_status(answer, detail)
+        if seconds := error.get("retry_after"):
+            outcome = RetryLater(outcome.reason, round(seconds * SECOND))
+        raise CallFailed(outcome)
+
+
+def _is_id(text: str | None) -> bool:
+    return bool(text and text.isascii() and text.isdecimal() and int(text[:20]) < 2**63)
+
+
+def _chat(route: Route) -> str:
+    """A thread is a channel with an id of its own."""
+    chat_id = route.thread or route.conversation
+    if not _is_id(chat_id):
+        raise CallFailed(Refused(f"{chat_id!r} is not the id of a Discord channel"))
+    return f"/channels/{chat_id}"
+
+
+def _refused_with(outcome: SendOutcome, code: str) -> bool:
+    return isinstance(outcome, Refused) and outcome.reason.endswith(code)
+
+
+def _content(message: OutboundMessage) -> Json:
+    """Whatever the model wrote, it pings nobody."""
+    return {"content": message.formatted or message.text, "allowed_mentions": {"parse": []}}
+
+
+def _form(body: Json, file: File) -> aiohttp.FormData:
+    name = file_name(file)
+    form = aiohttp.FormData(quote_fields=False)  # Discord wants the brackets as they are
+    payload = json.dumps(body | {"attachments": [{"id": 0, "filename": name}]})
+    form.add_field("payload_json", payload, content_type="application/json")
+    form.add_field("files[0]", file.content, filename=name, content_type=file.mime)
+    return form
+
+
+def _sighting(posted: Json, message: OutboundMessage, bot_id: str) -> Sighting:
+    # Discord trims the text and rewrites a file's name.
+    sizes = [len(message.file.content)] if message.file else []
+    matches = (
+        posted["author"]["id"] == bot_id
+        and posted["content"] == _content(message)["content"].strip()
+        and [file["size"] for file in posted["attachments"]] == sizes
+    )
+    return Sighting(posted["id"], millis(discord.utils.snowflake_time(int(posted["id"]))), matches)

@@ -1,0 +1,107 @@
+"""Turns a discord.py message into an `InboundMessage`."""
+
+import re
+
+import discord
+
+from openclaw_service.channels.conversions import millis
+from openclaw_service.channels.events import described
+from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
+
+_SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
+_MENTION = re.compile(r"<@[!&]?(\d+)>")
+
+
+def translate(
+    message: discord.Message,
+    *,
+    account: str,
+    bot_id: int,
+    edited: bool,
+    starter: discord.Message | None,
+) -> InboundMessage | None:
+    """None for a notice, such as a pin or a join."""
+    text, files, forwarded = _text(message), _attachments(message), _forwarded(message)
+    if message.type not in _SPOKEN or not (text or files or forwarded):
+        return None
+    chat, guild = message.channel, message.guild
+    # Discord offers the bot's own role under the bot's name, and people pick either.
+    ours = {bot_id, guild.self_role.id} if guild and guild.self_role else {bot_id}
+    named = {int(number) for number in _MENTION.findall(message.content)}
+    target = message.reference.resolved if message.reference else None
+    answers_us = isinstance(target, discord.Message) and target.author.id == bot_id
+    without_us = _MENTION.sub(lambda m: "" if int(m[1]) in ours else m[0], message.content)
+    return InboundMessage(
+        channel="discord",
+        account=account,
+        bot_id=str(bot_id),
+        conversation=str(chat.parent_id if isinstance(chat, discord.Thread) else chat.id),
+        thread=str(chat.id) if isinstance(chat, discord.Thread) else None,
+        chat_type="channel" if guild else "direct",
+        guild=str(guild.id) if guild else None,
+        subject=f"{guild.name} #{chat}" if guild else None,
+        id=str(message.id),
+        sender=_sender(message.author),
+        sent_at=millis(message.created_at),
+        text=text,
+        body_for_commands=without_us.strip() if named & ours else None,
+        mentioned=bool(named & ours) or answers_us,
+        mentions_others=bool(named - ours),
+        from_self=message.author.id == bot_id,
+        edited=edited,
+        attachments=files,
+        reply_to=_quote(target) if isinstance(target, discord.Message) else None,
+        forwarded=forwarded,
+        thread_starter=_quote(starter) if starter else None,
+    )
+
+
+def _sender(author: discord.User | discord.Member) -> Sender:
+    roles = author.roles if isinstance(author, discord.Member) else []
+    return Sender(
+        id=str(author.id),
+        name=author.display_name,
+        username=author.name,
+        roles=tuple(str(role.id) for role in roles if not role.is_default()),
+        is_bot=author.bot,
+    )
+
+
+def _text(message: discord.Message) -> str:
+    if message.content:
+        return message.clean_content
+    parts = [described("Sticker", sticker.name) for sticker in message.stickers]
+    parts += [described("Embed", embed.title, embed.description) for embed in message.embeds]
+    if poll := message.poll:
+        parts.append(described("Poll", poll.question, *(answer.text for answer in poll.answers)))
+    return "\n".join(parts)
+
+
+def _quote(message: discord.Message) -> Quote:
+    files = "".join(described("File", file.filename) for file in message.attachments)
+    return Quote(
+        text=_text(message) or files,
+        id=str(message.id),
+        sender=_sender(message.author),
+        sent_at=millis(message.created_at),
+    )
+
+
+def _forwarded(message: discord.Message) -> Quote | None:
+    """Discord does not say who wrote the original."""
+    for original in message.message_snapshots:
+        return Quote(text=original.content, sent_at=millis(original.created_at))
+    return None
+
+
+def _attachments(message: discord.Message) -> tuple[Attachment, ...]:
+    forwarded = [file for original in message.message_snapshots for file in original.attachments]
+    return tuple(
+        Attachment(
+            ref=f"{message.channel.id}/{message.id}/{file.id}",  # its URL is signed, and expires
+            mime=(file.content_type or "application/octet-stream").partition(";")[0],
+            name=file.filename,
+            size=file.size,
+        )
+        for file in (*message.attachments, *forwarded)
+    )

@@ -1,0 +1,147 @@
+"""Hands over what the connection hears, and fills each gap from the chats' histories.
+
+Discord takes no acknowledgement, so each chat has a cursor: the last message committed there.
+Live messages wait in the queue while a gap is filled, and so cannot move a cursor past it.
+"""
+
+import logging
+from datetime import UTC, datetime
+from typing import cast
+
+import discord
+from discord.abc import Messageable, Snowflake
+
+from openclaw_service.channels.discord.connection import Connection, Heard
+from openclaw_service.channels.discord.inbound import translate
+from openclaw_service.channels.lookups import Lookups
+from openclaw_store.channel import Inbox
+from openclaw_store.clock import SECOND
+from openclaw_store.messages import InboundMessage
+
+log = logging.getLogger(__name__)
+
+_FLOOR = "floor"
+"""The cursor of every chat without one. Ids rise with time, across all chats."""
+_FIRST_START = "first-start"
+_DIRECT = "direct:"
+_PAGE = 100
+_OUT_OF_REACH = (discord.Forbidden, discord.NotFound)
+
+Room = discord.TextChannel | discord.VoiceChannel | discord.StageChannel | discord.Thread
+
+
+class Reader:
+    def __init__(self, connection: Connection, inbox: Inbox, account: str) -> None:
+        self._connection = connection
+        self._inbox = inbox
+        self._account = account
+        self._starters = Lookups(_fetch_starter)
+
+    async def run(self) -> None:
+        while True:
+            if event := await self._connection.next_event():
+                await self._read_if_unknown(event.message)
+                await self._commit([event])
+            else:
+                await self._catch_up()
+
+    async def _read_if_unknown(self, message: discord.Message) -> None:
+        """A direct chat that began during a gap comes to light only with its next message."""
+        cursors = self._inbox.cursors
+        if message.guild is None and _key_of(message) not in cursors:
+            await self._read(message.channel, int(cursors[_FIRST_START]), before=message)
+
+    async def _catch_up(self) -> None:
+        connection, cursors = self._connection, self._inbox.cursors
+        rooms = [
+            room
+            for guild in connection.guilds
+            for room in (*guild.channels, *guild.threads)
+            if isinstance(room, Room)
+        ]
+        latest = max([int(cursors.get(_FLOOR, 0)), *(room.last_message_id or 0 for room in rooms)])
+        is_whole = connection.has_every_guild
+        if _FLOOR not in cursors:  # a first start answers nothing old
+            now = datetime.fromtimestamp(self._inbox.clock.now() / SECOND, UTC)
+            start = discord.utils.time_snowflake(now)
+            await self._inbox.receive(cursors={_FLOOR: str(latest), _FIRST_START: str(start)})
+        self._inbox.connected()
+        # A bot cannot list its direct chats, so only those with a cursor are read.
+        for key in [key for key in cursors if key.startswith(_DIRECT)]:
+            chat = connection.get_partial_messageable(int(key.removeprefix(_DIRECT)))
+            await self._read(chat, int(cursors[key]))
+        for room in rooms:
+            if (room.last_message_id or 0) > (after := self._place_in(room)):
+                await self._read(room, after)
+        if is_whole:
+            await self._inbox.receive(cursors={_FLOOR: str(latest)})
+
+    def _place_in(self, room: Room) -> int:
+        """Never before the bot joined the server."""
+        cursors, me = self._inbox.cursors, room.guild.me
+        joined = discord.utils.time_snowflake(me.joined_at) if me and me.joined_at else 0
+        return max(joined, int(cursors.get(str(room.id), cursors[_FLOOR])))
+
+    async def _read(self, chat: Messageable, after: int, before: Snowflake | None = None) -> None:
+        members = Lookups(_fetch_member)
+        page: list[Heard] = []
+        try:
+            async for message in chat.history(
+                limit=None, after=discord.Object(after), before=before
+            ):
+                if message.guild and not message.author.bot:  # history leaves out the roles
+                    member = await members.get((message.guild, message.author.id))
+                    message.author = member or message.author
+                page.append(Heard(message))
+                if len(page) == _PAGE:
+                    await self._commit(page)
+                    page = []
+        except _OUT_OF_REACH as error:
+            log.debug("Discord keeps a chat's history from the bot: %s", error)
+        if page:
+            await self._commit(page)
+
+    async def _commit(self, events: list[Heard]) -> None:
+        """The events are one chat's."""
+        messages = [message for event in events if (message := await self._translate(event))]
+        last, edited = events[-1]
+        key = _key_of(last)
+        moved = not edited and last.id > int(self._inbox.cursors.get(key, 0))
+        await self._inbox.receive(*messages, cursors={key: str(last.id)} if moved else None)
+
+    async def _translate(self, event: Heard) -> InboundMessage | None:
+        message = event.message
+        if message.guild and isinstance(message.channel, discord.PartialMessageable):
+            # A thread that is not in the cache. Its parent decides who may be heard.
+            try:
+                message.channel = cast(Room, await message.guild.fetch_channel(message.channel.id))
+            except _OUT_OF_REACH:
+                return None
+        starter = None
+        if isinstance(message.channel, discord.Thread) and message.channel.id != message.id:
+            starter = await self._starters.get(message.channel)
+        bot_id = cast(discord.ClientUser, self._connection.user).id
+        return translate(
+            message, account=self._account, bot_id=bot_id, edited=event.edited, starter=starter
+        )
+
+
+def _key_of(message: discord.Message) -> str:
+    return f"{'' if message.guild else _DIRECT}{message.channel.id}"
+
+
+async def _fetch_starter(thread: discord.Thread) -> discord.Message | None:
+    """It shares the thread's id, and is in the parent channel, or in a forum, the thread."""
+    holder = thread.parent if isinstance(thread.parent, discord.TextChannel) else thread
+    try:
+        return await holder.fetch_message(thread.id)
+    except _OUT_OF_REACH:
+        return None
+
+
+async def _fetch_member(key: tuple[discord.Guild, int]) -> discord.Member | None:
+    guild, user_id = key
+    try:
+        return await guild.fetch_member(user_id)
+    except _OUT_OF_REACH:
+        return None

@@ -1,0 +1,167 @@
+"""One Messages account: sending, with what `imsg`'s optional bridge adds when it runs."""
+
+import asyncio
+import os
+from functools import partial
+from uuid import NAMESPACE_OID, uuid5
+
+from openclaw_service.channels.accounts import config_path
+from openclaw_service.channels.conversions import file_name
+from openclaw_service.channels.events import translate_each
+from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, read_confined
+from openclaw_service.channels.imessage.inbound import Row, translate
+from openclaw_service.channels.imessage.reader import Reader
+from openclaw_service.channels.imessage.rpc import Json, Rpc
+from openclaw_service.channels.sent_log import HISTORY_DEPTH, SentLog, Sighting
+from openclaw_store.channel import (
+    Channel,
+    CheckOutcome,
+    DownloadRefused,
+    Inbox,
+    OutboundMessage,
+    Refused,
+    RetryLater,
+    SendOutcome,
+    Sent,
+    Traits,
+    Unknown,
+)
+from openclaw_store.config.platforms import IMessageSettings
+from openclaw_store.messages import Attachment, Route
+
+_RECENT_CHATS = 200
+_TAPBACKS = {"❤": "love", "👍": "like", "👎": "dislike", "😂": "laugh", "‼": "emphasis"}
+_NO_REMOTE_FILES = "files cannot be exchanged with a remoteHost. Run the gateway on the Mac."
+
+
+class IMessage(Channel):
+    name = "imessage"
+    traits = Traits(typing=True)  # no previews: Apple allows five edits, and shows each one
+
+    def __init__(self, account: str, settings: IMessageSettings) -> None:
+        self.account = account
+        self._settings = settings
+        self._owner = config_path(self.name, account)
+        self._rpc = Rpc(_command(settings), self._owner)
+        read = partial(translate, account=account, with_files=settings.include_attachments)
+        self._reader = Reader(self._rpc, read, self._owner)
+        self._sent = SentLog()
+
+    async def run(self, inbox: Inbox) -> None:
+        await self._reader.run(inbox)
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        if message.file and self._settings.remote_host:
+            return Refused(_NO_REMOTE_FILES)
+        try:
+            bridge = await self._bridge_methods()
+        except CallFailed as failure:
+            return RetryLater(str(failure))
+        params = _target(message.route) | {"transport": self._settings.send_transport}
+        try:
+            if message.file is None:
+                return await self._send(message, params | {"text": message.text}, bridge)
+            async with on_disk(message.file) as path:
+                return await self._send(message, params | {"file": path}, bridge)
+        except CallFailed as failure:
+            return failure.outcome
+
+    async def _send(self, message: OutboundMessage, plain: Json, bridge: list[str]) -> Sent:
+        extras = {"reply_to": message.reply_to} if bridge and message.reply_to else {}
+        tracked = "send.tracked" in bridge and message.file is None
+        if tracked:
+            extras["attempt_id"] = _guid(message)
+        if extras:
+            try:
+                return await self._dispatch("send.tracked" if tracked else "send", plain | extras)
+            except CallFailed as failure:
+                if isinstance(failure.outcome, Unknown):
+                    raise
+            # Turned down: as a repeat, or over a reply target, which must not cost the reply.
+            if tracked and (earlier := await self._tracked_copy(message)):
+                return earlier
+        return await self._dispatch("send", plain)
+
+    async def _dispatch(self, method: str, params: Json) -> Sent:
+        return self._sent.confirm((await self._rpc.call(method, **params)).get("guid"))
+
+    async def check(self, message: OutboundMessage) -> CheckOutcome:
+        try:
+            if copy := await self._tracked_copy(message):
+                return copy
+            rows = await self._history(message.route)
+        except CallFailed as failure:
+            return RetryLater(str(failure))
+        seen = [Sighting(row.guid, row.sent_at, _is_copy(row, message)) for row in rows]
+        return self._sent.settle(message, seen)
+
+    async def _tracked_copy(self, message: OutboundMessage) -> Sent | None:
+        status = await self._rpc.call("message.send_status", guid=_guid(message))
+        if status.get("status_fields") is None or status["send_state"] == "failed":
+            return None
+        return self._sent.confirm(status["guid"])
+
+    async def _history(self, route: Route) -> list[Row]:
+        """Newest first. A chat that took the message is among the recent ones."""
+        (target,) = _target(route).values()
+        for chat in (await self._rpc.call("chats.list", limit=_RECENT_CHATS))["chats"]:
+            if target in (chat["id"], chat.get("guid"), chat.get("identifier")):
+                history = await self._rpc.call(
+                    "messages.history", chat_id=chat["id"], limit=HISTORY_DEPTH, attachments=True
+                )
+                rows = translate_each(history["messages"], Row.model_validate, self._owner)
+                return sorted(rows, key=lambda row: row.sent_at, reverse=True)
+        return []
+
+    async def typing(self, route: Route, answering: str | None) -> None:
+        if "typing" in await self._bridge_methods():
+            await self._rpc.call("typing", **_target(route))
+
+    async def react(self, route: Route, platform_id: str, emoji: str) -> None:
+        if "tapback" in await self._bridge_methods():
+            classic = _TAPBACKS.get(emoji.removesuffix("\ufe0f"))
+            kind = {"reaction": classic} if classic else {"emoji": emoji}
+            await self._rpc.call("tapback", **_target(route), message_guid=platform_id, **kind)
+
+    async def download(self, attachment: Attachment) -> bytes:
+        if self._settings.remote_host:
+            raise DownloadRefused(_NO_REMOTE_FILES)
+        roots = self._settings.attachment_roots or [MESSAGES_FOLDER]
+        return await asyncio.to_thread(read_confined, attachment.ref, roots, self._owner)
+
+    async def close(self) -> None:
+        await self._rpc.close()
+
+    async def _bridge_methods(self) -> list[str]:
+        """Empty without the bridge. Asked each time, because it ends whenever Messages does."""
+        status = await self._rpc.call("status")
+        usable = status["bridge"]["ready"] and self._settings.send_transport != "applescript"
+        return status["methods"] if usable else []
+
+
+def _command(settings: IMessageSettings) -> list[str]:
+    database = settings.db_path
+    if database and not settings.remote_host:
+        database = database.expanduser()
+    program = os.path.expanduser(settings.cli_path)  # noqa: PTH111 (a Path would drop a "./")
+    return [program, "rpc", *(["--db", str(database)] if database else [])]
+
+
+def _target(route: Route) -> Json:
+    """A group goes by its number, a direct chat by its GUID, and a new one by an address."""
+    chat = route.conversation
+    if chat.isdecimal():
+        return {"chat_id": int(chat)}
+    return {"chat_guid" if ";" in chat else "to": chat}
+
+
+def _guid(message: OutboundMessage) -> str:
+    return str(uuid5(NAMESPACE_OID, message.key)).upper()
+
+
+def _is_copy(row: Row, message: OutboundMessage) -> bool:
+    if message.file:
+        names = [file.transfer_name for file in row.attachments]
+        return row.is_from_me and file_name(message.file) in names
+    return row.is_from_me and row.text.strip() == message.text.strip()

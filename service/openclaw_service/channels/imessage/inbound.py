@@ -1,0 +1,96 @@
+"""Turns a row of the Messages database, as `imsg` prints it, into an `InboundMessage`."""
+
+from pydantic import AwareDatetime, BaseModel
+
+from openclaw_service.channels.conversions import millis
+from openclaw_service.channels.events import described
+from openclaw_store.clock import Millis
+from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
+
+_FILE_PLACEHOLDER = "\ufffc"
+_LINK_PREVIEW = ".pluginPayloadAttachment"
+
+
+class RowFile(BaseModel):
+    original_path: str = ""
+    transfer_name: str = ""
+    mime_type: str = ""
+    total_bytes: int | None = None
+
+
+class Row(BaseModel):
+    id: int
+    guid: str
+    created_at: AwareDatetime
+    chat_id: int = 0
+    """Zero until Messages has put the row in a chat."""
+    chat_guid: str = ""
+    chat_name: str = ""
+    is_group: bool = False
+    participants: list[str] = []
+    """Everyone but us."""
+    sender: str = ""
+    sender_name: str | None = None
+    destination_caller_id: str | None = None
+    is_from_me: bool = False
+    is_reaction: bool = False
+    text: str = ""
+    attachments: list[RowFile] = []
+    thread_originator_guid: str | None = None
+    reply_to_guid: str | None = None
+    reply_to_text: str | None = None
+    reply_to_sender: str | None = None
+
+    @property
+    def sent_at(self) -> Millis:
+        return millis(self.created_at)
+
+
+def translate(row: Row, account: str, with_files: bool) -> InboundMessage | None:
+    """None for our own messages, tapbacks, and notices such as a group's new name."""
+    if row.is_from_me or row.is_reaction or not row.chat_id or not row.sender:
+        return None
+    files = [file for file in row.attachments if not file.transfer_name.endswith(_LINK_PREVIEW)]
+    text = row.text.replace(_FILE_PLACEHOLDER, "")
+    if not text and not files:
+        return None
+    if not with_files:
+        text = text or " ".join(described("File", f.transfer_name, f.mime_type) for f in files)
+    return InboundMessage(
+        channel="imessage",
+        account=account,
+        conversation=str(row.chat_id) if row.is_group else row.chat_guid,
+        chat_type="group" if row.is_group else "direct",
+        subject=row.chat_name or None if row.is_group else None,
+        id=row.guid,
+        sender=Sender(id=row.sender, name=row.sender_name),
+        sent_at=row.sent_at,
+        text=text,
+        mentioned=_answers_us(row) or None,  # imsg does not report mentions
+        # In a chat with its own address, all that the Mac sends comes back as received.
+        from_self=row.sender == row.destination_caller_id,
+        attachments=tuple(map(_attachment, files)) if with_files else (),
+        reply_to=_reply_target(row),
+    )
+
+
+def _answers_us(row: Row) -> bool:
+    # Not `reply_to_guid`, which Messages can also set on a message that merely follows another.
+    is_reply = row.thread_originator_guid is not None and row.reply_to_text is not None
+    return is_reply and row.is_group and row.reply_to_sender not in row.participants
+
+
+def _reply_target(row: Row) -> Quote | None:
+    if not (target := row.thread_originator_guid or row.reply_to_guid):
+        return None
+    author = Sender(id=row.reply_to_sender) if row.reply_to_sender else None
+    return Quote(id=target, text=row.reply_to_text or "", sender=author)
+
+
+def _attachment(file: RowFile) -> Attachment:
+    return Attachment(
+        ref=file.original_path,
+        mime=file.mime_type or "application/octet-stream",
+        name=file.transfer_name or None,
+        size=file.total_bytes,
+    )

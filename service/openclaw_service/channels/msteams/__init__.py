@@ -1,0 +1,10 @@
+"""Microsoft Teams, through the Bot Framework's connector."""
+
+from openclaw_service.channels.msteams.channel import Teams
+from openclaw_service.channels.webhooks import Webhooks
+from openclaw_store.channel import Channel
+from openclaw_store.config.platforms import TeamsSettings
+
+
+def create(account_id: str, settings: TeamsSettings, webhooks: Webhooks) -> Channel:
+    return Teams(account_id, settings, webhooks)

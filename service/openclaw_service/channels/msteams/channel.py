@@ -1,0 +1,186 @@
+"""One Teams bot: its webhook, and all that it sends."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from functools import partial
+
+from openclaw_service.channels.accounts import config_path, verifying
+from openclaw_service.channels.conversions import emoji_name
+from openclaw_service.channels.hosts import is_own_address
+from openclaw_service.channels.http import CallFailed, Response
+from openclaw_service.channels.msteams.connector import Connector
+from openclaw_service.channels.msteams.files import (
+    STORAGE_HOSTS,
+    Consent,
+    Json,
+    Offers,
+    inline_picture,
+)
+from openclaw_service.channels.msteams.inbound import THREAD_MARK, Activity, Conversation, translate
+from openclaw_service.channels.msteams.verifier import CHANNEL_ID, Verifier
+from openclaw_service.channels.webhooks import Call, Endpoint, Rejected, Webhooks, until_cancelled
+from openclaw_store.channel import (
+    CannotTell,
+    Channel,
+    CheckOutcome,
+    DownloadRefused,
+    Inbox,
+    OutboundMessage,
+    Refused,
+    RetryLater,
+    SendOutcome,
+    Sent,
+    Traits,
+)
+from openclaw_store.config.platforms import TeamsSettings
+from openclaw_store.messages import Attachment, Route
+
+_GROUP_PREFIX = "19:"
+_REACTIONS = {"👍": "like", "❤": "heart"}
+
+
+class Teams(Channel):
+    name = "msteams"
+    traits = Traits(edits=True, typing=True)
+
+    def __init__(self, account: str, settings: TeamsSettings, webhooks: Webhooks) -> None:
+        self.account = account
+        self._settings = settings
+        self._owner = config_path(self.name, account)
+        self._webhooks = webhooks
+        self._connector = Connector(settings, self._owner)
+        self._offers = Offers(self._connector.http, self._connector.default_url)
+        self._verifier: Verifier | None = None
+        self._listening = AsyncExitStack()
+        self._service_urls: Mapping[str, str] = {}
+        """The cursors: for each chat, the regional service that last spoke for it."""
+
+    async def run(self, inbox: Inbox) -> None:
+        """The webhook outlasts a failure to sign in, because Teams keeps no message for us."""
+        self._service_urls, self._connector.clock = inbox.cursors, inbox.clock
+        try:
+            self._verifier = self._verifier or await self._listen(inbox)
+            await self._verifier.fetch_keys()
+            with verifying(f"{self._owner}.appId, appPassword and tenantId"):
+                await self._connector.sign_in()
+            inbox.connected()
+            await until_cancelled()
+        except asyncio.CancelledError:
+            await self._stop_listening()
+            raise
+
+    async def _listen(self, inbox: Inbox) -> Verifier:
+        connector, webhook = self._connector, self._settings.webhook
+        keys_at = self._settings.open_id_metadata_url
+        verifier = Verifier(connector.http, keys_at, connector.app_id, inbox.clock)
+        endpoint = Endpoint(webhook.port, webhook.path, webhook.host)
+        take = partial(self._take, inbox, verifier)
+        await self._listening.enter_async_context(self._webhooks.mount(endpoint, self._owner, take))
+        return verifier
+
+    async def _stop_listening(self) -> None:
+        self._verifier = None
+        await self._listening.aclose()
+
+    async def _take(self, inbox: Inbox, verifier: Verifier, call: Call) -> None:
+        service_url = await verifier.service_url(call.headers.get("Authorization", ""))
+        body = call.json()
+        if str(body.get("serviceUrl")).rstrip("/") != service_url.rstrip("/"):
+            raise Rejected(401, "the token is for another serviceUrl")
+        # The same Azure bot also answers on Web Chat, where a caller chooses their own id.
+        if body.get("channelId") != CHANNEL_ID or not self._connector.may_see_token(service_url):
+            raise Rejected(403, "the activity is not from Teams, or from the configured serviceUrl")
+        if body.get("type") in ("message", "messageUpdate"):
+            if message := translate(Activity.model_validate(body), self.account):
+                is_news = inbox.cursors.get(message.conversation) != service_url
+                cursors = {message.conversation: service_url} if is_news else None
+                await inbox.receive(message, cursors=cursors)
+        elif body.get("name") == "fileConsent/invoke":
+            chat = Conversation.model_validate(body.get("conversation")).id
+            await self._upload(inbox, chat, Consent.model_validate(body.get("value")))
+
+    async def _upload(self, inbox: Inbox, chat: str, consent: Consent) -> None:
+        try:
+            card = await self._offers.fulfil(chat, consent)
+            route = Route(self.name, self.account, chat)
+            await self._call("POST", route, body={"type": "message", "attachments": [card]})
+        except CallFailed as failure:
+            await inbox.report(consent.key, Refused(str(failure)))
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        activity, chat = _activity(message), message.route.conversation
+        if file := message.file:
+            picture = inline_picture(file)
+            if picture is None and chat.startswith(_GROUP_PREFIX):
+                return Refused("outside a direct chat a Teams bot can send only pictures to 1 MB")
+            activity["attachments"] = [picture or self._offers.make(chat, message.key, file)]
+        try:
+            answer = await self._call("POST", message.route, body=activity)
+        except CallFailed as failure:
+            return failure.outcome
+        return Sent(answer.json().get("id"))
+
+    async def check(self, message: OutboundMessage) -> CheckOutcome:
+        """Bots cannot read history. All that can be learnt is whether Teams answers again."""
+        chat = message.route.conversation
+        try:
+            await self._connector.call("GET", self._service_url(chat), chat, "pagedmembers")
+        except CallFailed as failure:
+            if not isinstance(failure.outcome, Refused):
+                return RetryLater(str(failure))
+        return CannotTell()
+
+    async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
+        try:
+            await self._call("PUT", message.route, platform_id, body=_activity(message))
+        except CallFailed as failure:
+            return failure.outcome
+        return Sent(platform_id)
+
+    async def delete(self, route: Route, platform_id: str) -> SendOutcome:
+        try:
+            await self._call("DELETE", route, platform_id)
+        except CallFailed as failure:
+            if "ActivityNotFound" not in str(failure):
+                return failure.outcome
+        return Sent(platform_id)
+
+    async def typing(self, route: Route, answering: str | None) -> None:
+        await self._call("POST", route, body={"type": "typing"})
+
+    async def react(self, route: Route, platform_id: str, emoji: str) -> None:
+        name = emoji
+        if not emoji.isascii():  # Teams' ids look like `1f440_eyes`
+            spelled = f"{ord(emoji[0]):x}_{emoji_name(emoji).replace(' ', '')}"
+            name = _REACTIONS.get(emoji[0], spelled)
+        await self._call("PUT", route, platform_id, "reactions", name)
+
+    async def download(self, attachment: Attachment) -> bytes:
+        connector, url = self._connector, attachment.ref
+        if is_own_address(url, STORAGE_HOSTS, None):
+            return await connector.http.download(url)
+        if connector.may_see_token(url):
+            return await connector.http.download(url, await connector.authorization())
+        raise DownloadRefused("the file is kept outside Teams")
+
+    async def close(self) -> None:
+        await self._stop_listening()
+        await self._connector.http.close()
+
+    async def _call(self, verb: str, route: Route, *path: str, body: object = None) -> Response:
+        """A call on the chat's activities."""
+        chat = route.conversation + (THREAD_MARK + route.thread if route.thread else "")
+        service_url = self._service_url(route.conversation)
+        return await self._connector.call(verb, service_url, chat, "activities", *path, body=body)
+
+    def _service_url(self, chat: str) -> str:
+        return self._service_urls.get(chat, self._connector.default_url)
+
+
+def _activity(message: OutboundMessage) -> Json:
+    """With no mention entity it pings nobody."""
+    activity: Json = {"type": "message", "text": message.text, "textFormat": "plain"}
+    if message.reply_to:
+        activity["replyToId"] = message.reply_to
+    return activity

@@ -1,0 +1,225 @@
+"""One Slack app: its identity, and all that it sends."""
+
+import html
+import re
+from typing import Any
+
+from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.conversions import emoji_name, file_name
+from openclaw_service.channels.hosts import is_own_address
+from openclaw_service.channels.http import (
+    SLOW_TIMEOUT,
+    CallFailed,
+    Http,
+    before_sending,
+    refusing_download,
+)
+from openclaw_service.channels.sent_log import SentLog, Sighting
+from openclaw_service.channels.slack.api import Api, Json, refused_with
+from openclaw_service.channels.slack.inbound import TS_PATTERN, Identity, Post, time_of
+from openclaw_service.channels.slack.reader import Reader
+from openclaw_service.channels.slack.transports import EventsApi, SocketMode
+from openclaw_service.channels.webhooks import Endpoint, Webhooks
+from openclaw_store.channel import (
+    CannotTell,
+    Channel,
+    CheckOutcome,
+    DownloadRefused,
+    Inbox,
+    OutboundMessage,
+    Refused,
+    RetryLater,
+    SafeToResend,
+    SendOutcome,
+    Sent,
+    Traits,
+)
+from openclaw_store.clock import MINUTE, SECOND
+from openclaw_store.config.platforms import SlackSettings
+from openclaw_store.messages import Attachment, File, Route
+
+_TS = re.compile(TS_PATTERN)
+_FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
+_NO_SUCH_THREAD = ("invalid_thread_ts", "thread_not_found", "cannot_reply_to_message")
+_CLOCK_SKEW = 5 * MINUTE
+_EMOJI = {"👍": "+1", "👎": "-1", "✅": "white_check_mark", "❤": "heart", "👌": "ok_hand"}
+
+
+class Slack(Channel):
+    name = "slack"
+    traits = Traits(markup="slack", edits=True, typing=True)
+
+    def __init__(self, account: str, settings: SlackSettings, webhooks: Webhooks) -> None:
+        self.account = account
+        self._owner = owner = config_path(self.name, account)
+        cure = "Copy the xoxb- token from the app's OAuth & Permissions page."
+        self._token = required(settings.bot_token, f"{owner}.botToken", cure)
+        self._root = settings.api_root.rstrip("/")
+        self._http = Http("Slack", secrets=[self._token])
+        self._api = Api(self._http, self._root, self._token)
+        self._transport = self._choose_transport(settings, webhooks)
+        self._sent = SentLog()
+
+    def _choose_transport(
+        self, settings: SlackSettings, webhooks: Webhooks
+    ) -> SocketMode | EventsApi:
+        owner = self._owner
+        if settings.mode == "socket":
+            cure = "Make an xapp- token with connections:write on the app's Basic Information page."
+            app_token = required(settings.app_token, f"{owner}.appToken", cure)
+            return SocketMode(self._api, self._http, app_token, owner)
+        cure = "Copy it from the app's Basic Information page."
+        secret = required(settings.signing_secret, f"{owner}.signingSecret", cure)
+        endpoint = Endpoint(settings.webhook_port, settings.webhook_path, settings.webhook_host)
+        return EventsApi(webhooks, endpoint, secret, owner)
+
+    async def run(self, inbox: Inbox) -> None:
+        with verifying(f"{self._owner}.botToken"):
+            bot = await self._identity()
+        reader = Reader(self._api, inbox, bot, self.account, self._owner)
+        await self._transport.listen(reader, inbox)
+
+    async def _identity(self) -> Identity:
+        return Identity.model_validate(await self._api.call("auth.test"))
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        try:
+            try:
+                return await self._post(message, _thread(message))
+            except CallFailed as failure:
+                # A reply target that is gone or made up must not cost the reply.
+                if message.route.thread or not refused_with(failure, *_NO_SUCH_THREAD):
+                    raise
+                return await self._post(message, None)
+        except CallFailed as failure:
+            return failure.outcome
+
+    async def _post(self, message: OutboundMessage, thread: str | None) -> Sent:
+        chat = message.route.conversation
+        if message.file:
+            files = [{"id": await self._upload(message.file)}]
+            await self._api.call(
+                "files.completeUploadExternal", files=files, channel_id=chat, thread_ts=thread
+            )
+            return self._sent.confirm(files[0]["id"])
+        posted = await self._api.call(
+            "chat.postMessage",
+            channel=chat,
+            thread_ts=thread,
+            text=_text(message),
+            mrkdwn=message.formatted is not None,
+            metadata=_tag(message),
+            unfurl_links=False,  # Slack would fetch whatever address the model wrote
+            unfurl_media=False,
+        )
+        return Sent(posted["ts"])
+
+    async def _upload(self, file: File) -> str:
+        """Nobody sees a file until it is shared, so these steps are always safe to repeat."""
+        with before_sending():
+            slot = await self._api.call(
+                "files.getUploadURLExternal", filename=file_name(file), length=len(file.content)
+            )
+            answer = await self._http.request(
+                "POST", slot["upload_url"], data=file.content, timeout=SLOW_TIMEOUT
+            )
+        if answer.status != 200:
+            raise CallFailed(self._http.outcome_of_status(answer, "the upload failed"))
+        return str(slot["file_id"])
+
+    async def check(self, message: OutboundMessage) -> CheckOutcome:
+        try:
+            posts, is_whole = await self._posted_since(message)
+            if message.file:  # a file carries no metadata
+                bot = await self._identity()
+                seen = [_sighting(Post.model_validate(p), message.file, bot) for p in posts]
+                verdict = self._sent.settle(message, sorted(seen, key=lambda each: -each.at))
+                return verdict if is_whole or isinstance(verdict, Sent) else CannotTell()
+        except CallFailed as failure:
+            is_final = isinstance(failure.outcome, Refused)
+            return CannotTell() if is_final else RetryLater(str(failure))
+        for post in posts:
+            if post.get("metadata", {}).get("event_payload") == _tag(message)["event_payload"]:
+                return Sent(post["ts"])
+        return SafeToResend() if is_whole else CannotTell()
+
+    async def _posted_since(self, message: OutboundMessage) -> tuple[list[Json], bool]:
+        """The messages where this one would be, and whether those are all."""
+        query = {
+            "channel": message.route.conversation,
+            "oldest": str(max(0, message.created_at - _CLOCK_SKEW) // SECOND),
+            "include_all_metadata": True,
+            "limit": 999,
+        }
+        page = None
+        if thread := _thread(message):
+            try:
+                page = await self._api.call("conversations.replies", ts=thread, **query)
+            except CallFailed as failure:
+                if not refused_with(failure, *_NO_SUCH_THREAD):
+                    raise
+        page = page or await self._api.call("conversations.history", **query)
+        return page["messages"], not page.get("has_more")
+
+    async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
+        # Unlike a post, an update turns bare names and addresses into links unless told not to.
+        text = {"text": _text(message), "parse": "none"}
+        return await self._change("chat.update", message.route, platform_id, **text)
+
+    async def delete(self, route: Route, platform_id: str) -> SendOutcome:
+        return await self._change("chat.delete", route, platform_id)
+
+    async def _change(self, method: str, route: Route, ts: str, **arguments: Any) -> SendOutcome:
+        try:
+            await self._api.call(method, channel=route.conversation, ts=ts, **arguments)
+        except CallFailed as failure:
+            if method != "chat.delete" or not refused_with(failure, "message_not_found"):
+                return failure.outcome
+        return Sent(ts)
+
+    async def typing(self, route: Route, answering: str | None) -> None:
+        """Slack shows an app's activity only in a thread."""
+        if route.thread:
+            await self._api.call(
+                "assistant.threads.setStatus",
+                channel_id=route.conversation,
+                thread_ts=route.thread,
+                status="is typing...",
+            )
+
+    async def react(self, route: Route, platform_id: str, emoji: str) -> None:
+        name = emoji.strip(":")
+        if not name.isascii():  # most of Slack's names are Unicode's
+            name = _EMOJI.get(emoji[0]) or emoji_name(emoji).replace(" ", "_")
+        chat = route.conversation
+        await self._api.call("reactions.add", channel=chat, timestamp=platform_id, name=name)
+
+    async def download(self, attachment: Attachment) -> bytes:
+        with refusing_download():
+            file = (await self._api.call("files.info", file=attachment.ref))["file"]
+        url = file.get("url_private", "")
+        if not is_own_address(url, _FILE_HOSTS, self._root):
+            raise DownloadRefused("the file is kept outside Slack")
+        return await self._http.download(url, {"Authorization": f"Bearer {self._token}"})
+
+    async def close(self) -> None:
+        await self._http.close()
+
+
+def _text(message: OutboundMessage) -> str:
+    return message.formatted or html.escape(message.text, quote=False)
+
+
+def _thread(message: OutboundMessage) -> str | None:
+    """In Slack, to answer a message is to post in its thread."""
+    is_target = message.reply_to is not None and _TS.fullmatch(message.reply_to)
+    return message.route.thread or (message.reply_to if is_target else None)
+
+
+def _tag(message: OutboundMessage) -> Json:
+    return {"event_type": "openclaw_store_reply", "event_payload": {"key": message.key}}
+
+
+def _sighting(post: Post, file: File, bot: Identity) -> Sighting:
+    twins = [each.id for each in post.files if each.size == len(file.content) and bot.wrote(post)]
+    return Sighting(twins[0] if twins else post.ts, time_of(post.ts), bool(twins))

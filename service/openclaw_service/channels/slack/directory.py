@@ -1,0 +1,60 @@
+"""What an event leaves out: the names of people and chats, and how a thread began."""
+
+import asyncio
+from contextlib import suppress
+
+from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.lookups import Lookups
+from openclaw_service.channels.slack.api import Api, Json
+from openclaw_service.channels.slack.inbound import Chat, Post, readable, time_of
+from openclaw_store.channel import Refused
+from openclaw_store.messages import ChatType, Quote, Sender
+
+_PATIENCE_SECONDS = 0.7  # a message can need three, and Slack wants its answer in 3 s
+_CHAT_TYPES: dict[str | None, ChatType] = {"im": "direct", "app_home": "direct", "mpim": "group"}
+
+
+class Directory:
+    """A message never fails for want of a name."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._answers = Lookups(self._fetch)
+
+    async def chat(self, chat_id: str, channel_type: str | None) -> Chat:
+        if chat_id.startswith("D"):
+            return Chat(chat_id, "direct")
+        info = (await self._ask("conversations.info", channel=chat_id)).get("channel", {})
+        kind = _CHAT_TYPES.get("mpim" if info.get("is_mpim") else channel_type, "channel")
+        return Chat(chat_id, kind, f"#{info['name']}" if "name" in info else None)
+
+    async def author(self, post: Post) -> Sender:
+        user = (await self._ask("users.info", user=post.user)).get("user", {}) if post.user else {}
+        return Sender(
+            id=post.user or post.bot_id or "",
+            name=user.get("profile", {}).get("display_name") or user.get("real_name"),
+            username=user.get("name") or post.username,
+            is_bot=post.bot_id is not None,
+        )
+
+    async def starter(self, chat_id: str, thread: str) -> Quote | None:
+        answer = await self._ask("conversations.replies", channel=chat_id, ts=thread, limit=1)
+        if not answer.get("messages"):
+            return None
+        root = Post.model_validate(answer["messages"][0])
+        author = await self.author(root)
+        return Quote(text=readable(root.text), id=root.ts, sender=author, sent_at=time_of(root.ts))
+
+    async def _ask(self, method: str, **arguments: str | int) -> Json:
+        with suppress(CallFailed, TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                return await self._answers.get((method, *arguments.items()))
+        return {}
+
+    async def _fetch(self, question: tuple[str, *tuple[tuple[str, str | int], ...]]) -> Json:
+        try:
+            return await self._api.call(question[0], **dict(question[1:]))
+        except CallFailed as failure:
+            if isinstance(failure.outcome, Refused):  # such as a missing scope: do not ask again
+                return {}
+            raise

@@ -1,0 +1,187 @@
+"""Commits Slack's events, each chat's in order, after what that chat said while we were away.
+
+Slack gives up on an event after five minutes, so each chat has a cursor: the last message
+committed there. A chat that may be behind is read from its history before a live message may
+move that cursor.
+"""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from decimal import Decimal
+
+from pydantic import BaseModel
+
+from openclaw_service.channels.events import translate_each
+from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.slack.api import Api, Json, refused_with
+from openclaw_service.channels.slack.directory import Directory
+from openclaw_service.channels.slack.inbound import Identity, Post, translate
+from openclaw_store.channel import Inbox, Refused, RetryLater
+from openclaw_store.clock import SECOND
+from openclaw_store.messages import InboundMessage
+
+log = logging.getLogger(__name__)
+
+_FLOOR = "floor"
+"""The cursor of every chat without one."""
+_THREADS_KEPT = 10
+_BATCH = 100
+_CHAT_KINDS = ("im", "mpim", "public_channel", "private_channel")
+
+
+class Event(BaseModel):
+    channel: str
+    channel_type: str | None = None
+    subtype: str | None = None
+    message: Post | None = None
+    previous_message: Post | None = None
+
+
+class Place(BaseModel):
+    """A chat's cursor."""
+
+    ts: Decimal
+    threads: list[str] = []
+    """The latest active ones. Their roots may be too far back for a page of history."""
+
+    def after(self, posts: list[Post]) -> "Place":
+        active = [post.thread for post in reversed(posts) if post.thread] + self.threads
+        latest = max([self.ts, *(Decimal(post.ts) for post in posts)])
+        return Place(ts=latest, threads=list(dict.fromkeys(active))[:_THREADS_KEPT])
+
+
+class Reader:
+    def __init__(self, api: Api, inbox: Inbox, bot: Identity, account: str, owner: str) -> None:
+        self._api = api
+        self._inbox = inbox
+        self._bot = bot
+        self._account = account
+        self._owner = owner
+        self._directory = Directory(api)
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._behind: set[str] = set()
+        self._next_floor = ""
+
+    async def note_gap(self) -> None:
+        """Call it before listening, and `catch_up` once events can arrive."""
+        self._next_floor = Place(ts=Decimal(self._inbox.clock.now()) / SECOND).model_dump_json()
+        if _FLOOR not in self._inbox.cursors:  # a first start answers nothing old
+            await self._inbox.receive(cursors={_FLOOR: self._next_floor})
+            return
+        self._behind = self._inbox.cursors.keys() - {_FLOOR}
+        for kind in _CHAT_KINDS:  # one by one, because each needs a scope of its own
+            chats = await self._list("users.conversations", "channels", types=kind)
+            self._behind.update(chat["id"] for chat in chats)
+
+    async def catch_up(self) -> None:
+        for chat in sorted(self._behind, key=lambda chat: not chat.startswith("D")):
+            async with self._turns[chat]:
+                await self._read_missed(chat)
+        await self._inbox.receive(cursors={_FLOOR: self._next_floor})
+
+    async def take(self, payload: Json) -> None:
+        """Return once the event is committed, or found to be of no use."""
+        raw = payload.get("event")
+        if not isinstance(raw, dict) or raw.get("type") not in ("message", "app_mention"):
+            return
+        event = Event.model_validate(raw)
+        is_edit = event.subtype == "message_changed"
+        post = event.message if is_edit else Post.model_validate(raw)
+        if post is None or (is_edit and not self._is_new_text(post, event.previous_message)):
+            return
+        async with self._turns[event.channel]:
+            try:
+                await self._read_missed(event.channel)
+                await self._commit(event.channel, [post], event.channel_type, edited=is_edit)
+            except BaseException:
+                self._behind.add(event.channel)  # or the next message would skip over this one
+                raise
+
+    def _is_new_text(self, post: Post, before: Post | None) -> bool:
+        """A link's preview and a first reply change a message too."""
+        return not self._bot.wrote(post) and (before is None or before.text != post.text)
+
+    async def _read_missed(self, chat: str) -> None:
+        if chat in self._behind:
+            missed = await self._missed(chat, self._place_in(chat))
+            for start in range(0, len(missed), _BATCH):
+                await self._commit(chat, missed[start : start + _BATCH])
+            self._behind.discard(chat)
+
+    async def _missed(self, chat: str, place: Place) -> list[Post]:
+        """Oldest first. History holds no replies, but says when each thread last had one."""
+
+        def is_new(ts: str | None) -> bool:
+            return ts is not None and Decimal(ts) > place.ts
+
+        history = await self._list(
+            "conversations.history", "messages", lambda last: is_new(last["ts"]), channel=chat
+        )
+        posts = translate_each(history, Post.model_validate, self._owner)
+        threads = {post.ts for post in posts if is_new(post.latest_reply)}
+        threads |= set(place.threads) - {post.ts for post in posts}
+        for thread in threads:
+            replies = await self._list(
+                "conversations.replies", "messages", channel=chat, ts=thread, oldest=str(place.ts)
+            )
+            posts += translate_each(replies, Post.model_validate, self._owner)
+        new = {Decimal(post.ts): post for post in posts if is_new(post.ts)}
+        joins = [at for at, post in new.items() if self._is_our_joining(post)]
+        return [new[at] for at in sorted(new) if at >= min(joins, default=0)]
+
+    def _is_our_joining(self, post: Post) -> bool:
+        return post.subtype in ("channel_join", "group_join") and self._bot.wrote(post)
+
+    async def _list(
+        self,
+        method: str,
+        field: str,
+        goes_on_after: Callable[[Json], bool] = lambda last: True,
+        **arguments: str,
+    ) -> list[Json]:
+        """Page through a list, sitting out rate limits. What Slack refuses is left out."""
+        items: list[Json] = []
+        cursor = None
+        while True:
+            try:
+                page = await self._api.call(method, cursor=cursor, limit=200, **arguments)
+            except CallFailed as failure:
+                match failure.outcome:
+                    case RetryLater(after_ms=int(wait)):
+                        await self._inbox.clock.sleep(wait)
+                        continue
+                    case Refused(reason):
+                        if refused_with(failure, "missing_scope"):
+                            log.warning("%s cannot catch up in full: %s", self._owner, reason)
+                        return items
+                raise
+            items += page[field]
+            cursor = page.get("response_metadata", {}).get("next_cursor")
+            if not cursor or (items and not goes_on_after(items[-1])):
+                return items
+
+    async def _commit(
+        self, chat: str, posts: list[Post], channel_type: str | None = None, edited: bool = False
+    ) -> None:
+        read = [await self._translate(chat, channel_type, p, edited) for p in posts if p.is_spoken]
+        cursors = {chat: self._place_in(chat).after(posts).model_dump_json()}
+        await self._inbox.receive(*filter(None, read), cursors=cursors)
+
+    async def _translate(
+        self, chat: str, channel_type: str | None, post: Post, edited: bool
+    ) -> InboundMessage | None:
+        return translate(
+            post,
+            account=self._account,
+            bot=self._bot,
+            chat=await self._directory.chat(chat, channel_type),
+            sender=await self._directory.author(post),
+            starter=await self._directory.starter(chat, post.thread) if post.thread else None,
+            edited=edited,
+        )
+
+    def _place_in(self, chat: str) -> Place:
+        cursors = self._inbox.cursors
+        return Place.model_validate_json(cursors.get(chat) or cursors[_FLOOR])

@@ -1,0 +1,245 @@
+"""Slack keeps the channel contract on both transports, and catches up in chats and threads."""
+
+import json
+
+import pytest
+
+from openclaw_service.channels.contract import ChannelContract, RecordingInbox, until
+from openclaw_service.channels.contract.suite import PICTURE, reply
+from openclaw_store.channel import DownloadRefused, SafeToResend, Sent, Unknown
+from openclaw_store.errors import ConfigError
+from tests.channels.fake_slack import (
+    ADA,
+    BOT,
+    DIRECT,
+    FROM_BOT,
+    HUDDLE,
+    ROOM,
+    FakeSlack,
+    Refusal,
+    signed,
+)
+from tests.channels.server import WebhookCaller
+
+EVENT = json.dumps(
+    {"event": {"type": "message", "channel": DIRECT, "user": ADA, "ts": "1.1", "text": "hi"}}
+)
+
+
+@pytest.fixture
+async def platform():
+    async with FakeSlack() as slack:
+        yield slack
+
+
+@pytest.fixture
+async def over_http():
+    async with WebhookCaller("/slack/events") as caller, FakeSlack(caller) as slack:
+        yield slack
+
+
+def texts(gateway):
+    return [message.text for message in gateway.stored]
+
+
+class TestSocketMode(ChannelContract):
+    exactly_once = True
+    replies = False  # Slack has threads instead
+
+
+class TestEventsApi(TestSocketMode):
+    @pytest.fixture
+    def platform(self, over_http):
+        return over_http
+
+
+class TestWebhookCalls:
+    @pytest.fixture
+    def platform(self, over_http):
+        return over_http
+
+    @pytest.mark.parametrize(
+        ("body", "signing", "status"),
+        [
+            (EVENT, {"secret": "another"}, 401),
+            (EVENT, {"age": 301}, 401),
+            ("[", {}, 400),
+            ('{"event": {"type": "message", "channel": "D01", "ts": "soon"}}', {}, 400),
+            ('{"event": {"type": "something_new"}}', {}, 200),
+            ('{"type": "app_rate_limited"}', {}, 200),
+        ],
+        ids=["forged", "stale", "not JSON", "malformed", "new event", "no event"],
+    )
+    async def test_nothing_is_stored_from(self, platform, gateway, body, signing, status):
+        assert await platform.caller.post(body, signed(body, **signing)) == status
+        assert gateway.offered == []
+
+    @pytest.mark.usefixtures("gateway")
+    async def test_the_challenge_is_echoed(self, platform):
+        body, caller = '{"type": "url_verification", "challenge": "3eZ"}', platform.caller
+        async with caller.session.post(caller.url, data=body, headers=signed(body)) as answer:
+            assert await answer.text() == "3eZ"
+
+
+async def test_a_first_start_answers_no_old_history(platform):
+    await platform.write(DIRECT, "last week", age=600_000)
+    async with RecordingInbox(platform.channel) as gateway:
+        await gateway.restart()
+        await gateway.arrival(await platform.say("today"))
+    assert texts(gateway) == ["today"]
+
+
+async def test_catching_up_covers_new_chats_and_replies_in_old_threads(platform, gateway):
+    root = await gateway.arrival(await platform.say("root", group=True))
+    await gateway.stop()
+    await platform.say("in the thread", group=True, reply_to=root.id)
+    for n in range(250):
+        await platform.say(f"later {n}", group=True)
+    await platform.say("a first direct message")
+    platform.scripted["conversations.history"] = [Refusal("ratelimited", 429, wait=0)]
+    await gateway.start()
+    await gateway.arrival(await platform.say("live", group=True))
+    await until(lambda: "a first direct message" in texts(gateway))
+    in_room = [message.text for message in gateway.stored if message.conversation == ROOM]
+    assert in_room == ["root", "in the thread", *(f"later {n}" for n in range(250)), "live"]
+    assert gateway.errors == []
+
+
+async def test_an_active_thread_catches_up_though_its_root_is_far_back(platform):
+    root = (await platform.write(ROOM, "root", age=9000))["ts"]
+    for _ in range(200):
+        await platform.write(ROOM, "old", age=8000)
+    async with RecordingInbox(platform.channel) as gateway:
+        await gateway.arrival(await platform.say("heard", group=True, reply_to=root))
+        await gateway.stop()
+        missed = await platform.say("missed", group=True, reply_to=root)
+        await gateway.start()
+        await gateway.arrival(missed)
+    assert texts(gateway) == ["heard", "missed"]
+
+
+async def test_what_was_said_before_the_bot_joined_is_not_answered(platform, gateway):
+    await gateway.stop()
+    await platform.say("shall we invite it?", group=True, mention=True)
+    await platform.write(ROOM, "has joined the channel", user=BOT, subtype="channel_join")
+    welcome = await platform.say("welcome", group=True)
+    await gateway.start()
+    await gateway.arrival(welcome)
+    assert texts(gateway) == ["welcome"]
+
+
+async def test_a_refreshed_connection_loses_nothing_and_is_no_fault(platform, gateway, hello):
+    socket, platform.socket = platform.socket, None
+    between = await platform.say("between two sockets")
+    await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
+    await gateway.arrival(between)
+    assert gateway.errors == []
+
+
+async def test_missing_scopes_cost_names_and_history_but_no_live_message(platform, gateway, caplog):
+    lacking = [Refusal("missing_scope", needed="im:history")]
+    platform.scripted = {"conversations.history": lacking * 3, "users.info": lacking * 1}
+    await gateway.restart()
+    message = await gateway.arrival(await platform.say("hello"))
+    assert (message.sender.id, message.sender.name) == (ADA, None)
+    assert "wants the scope im:history" in caplog.text
+
+
+async def test_an_unreadable_event_is_acknowledged_and_holds_up_nothing(platform, gateway):
+    await platform.offer({"type": "message", "ts": "soon"})
+    await platform.offer({"type": "reaction_added", "ts": "1.1"})
+    await gateway.arrival(await platform.say("hello"))
+    await until(lambda: platform.acknowledged("soon") and platform.acknowledged("1.1"))
+    assert texts(gateway) == ["hello"]
+
+
+async def test_a_mention_that_comes_as_two_events_is_one_message(platform, gateway):
+    await platform.write(HUDDLE, f"<@{BOT}> ask <@{ADA}>")
+    await until(lambda: len(gateway.offered) == 2)
+    (message,) = gateway.stored
+    assert gateway.offered == [message] * 2
+    assert (message.text, message.body_for_commands) == (f"@claw ask <@{ADA}>", f"ask <@{ADA}>")
+    assert (message.chat_type, message.team, message.mentions_others) == ("group", "T01", True)
+    assert message.sender.name == "Ada King"
+
+
+async def test_links_arrive_as_they_were_typed(platform, gateway):
+    wire = "<https://a.test/?x=1&amp;y=2> <http://b.test|b.test> <https://c.test|docs> <!here>"
+    message = await gateway.arrival((await platform.write(DIRECT, wire))["ts"])
+    assert message.text == "https://a.test/?x=1&y=2 b.test [docs](https://c.test) @here"
+
+
+@pytest.mark.filterwarnings("ignore:assistant.threads.setStatus is deprecated")
+async def test_a_thread_on_the_bots_message_addresses_it_and_is_answered_there(platform, gateway):
+    root = (await platform.write(ROOM, "it turns", **FROM_BOT))["ts"]
+    message = await gateway.arrival(await platform.say("why?", group=True, reply_to=root))
+    assert (message.thread, message.mentioned) == (root, True)
+    assert message.thread_starter.text == "it turns"
+    await gateway.channel.typing(message.route, message.id)
+    await gateway.channel.send(reply(message, "gears", reply_to=message.id))
+    assert [shown.reply_to for shown in platform.shown] == [root]
+    assert [p["thread_ts"] for p in platform.params_of("assistant.threads.setStatus")] == [root]
+
+
+async def test_a_reply_opens_a_thread_unless_its_target_is_made_up(platform, gateway, hello):
+    for target in (hello.id, "1.5", "the last one"):
+        message = reply(hello, "answer", reply_to=target)
+        assert await gateway.channel.send(message) == await gateway.channel.check(message)
+    assert [shown.reply_to for shown in platform.shown] == [hello.id, None, None]
+
+
+async def test_an_edit_arrives_but_not_a_link_preview(platform, gateway, hello):
+    before = platform.find(hello.id)
+    for change in ({"attachments": [{"text": "A page"}]}, {"text": "hello there"}):
+        event = {"type": "message", "subtype": "message_changed", "ts": "9.9"}
+        await platform.announce(
+            DIRECT, event | {"message": before | change, "previous_message": before}
+        )
+    await until(lambda: gateway.offered[1:])
+    assert [(m.id, m.text, m.edited) for m in gateway.offered[1:]] == [
+        (hello.id, "hello there", True)
+    ]
+
+
+async def test_plain_text_cannot_ping(platform, gateway, hello):
+    await gateway.channel.send(reply(hello, "<!channel>"))
+    (post,) = platform.params_of("chat.postMessage")
+    assert (post["text"], post["mrkdwn"]) == ("&lt;!channel&gt;", False)
+
+
+async def test_an_internal_error_may_have_posted(platform, gateway, hello):
+    platform.scripted["chat.postMessage"] = [Refusal("internal_error")]
+    assert isinstance(await gateway.channel.send(reply(hello, "answer")), Unknown)
+
+
+@pytest.mark.parametrize("fault", ["lose_answer", "lose_request"])
+async def test_history_settles_a_file_with_no_answer(platform, gateway, hello, fault):
+    platform.spoil_next_send(fault)
+    message = reply(hello, file=PICTURE)
+    assert isinstance(await gateway.channel.send(message), Unknown)
+    verdict = await gateway.channel.check(message)
+    assert verdict == (Sent(platform.shown[0].id) if fault == "lose_answer" else SafeToResend())
+
+
+async def test_the_token_does_not_follow_a_file_to_another_host(platform, gateway):
+    message = await gateway.arrival(await platform.say("look", file=PICTURE))
+    async with FakeSlack() as elsewhere:
+        platform.files["F0"]["url_private"] = f"{elsewhere.root}/api/auth.test"
+        with pytest.raises(DownloadRefused, match="outside Slack"):
+            await gateway.channel.download(message.attachments[0])
+    assert elsewhere.calls == []
+
+
+async def test_a_reaction_goes_by_slacks_name(platform, gateway, hello):
+    for emoji in ("👀", "👍🏽", "🤔", ":claw:"):
+        await gateway.channel.react(hello.route, hello.id, emoji)
+    names = [params["name"] for params in platform.params_of("reactions.add")]
+    assert names == ["eyes", "+1", "thinking_face", "claw"]
+
+
+@pytest.mark.parametrize("key", ["botToken", "appToken"])
+async def test_a_wrong_token_is_named(platform, key):
+    channel = platform.channel(**{key: "wrong"})
+    with pytest.raises(ConfigError, match=rf"invalid_auth\. Check channels\.slack\.{key}"):
+        await channel.run(RecordingInbox(platform.channel))
+    await channel.close()
