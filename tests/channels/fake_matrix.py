@@ -35,6 +35,7 @@ class FakeMatrix(FakeServer):
     def __init__(self):
         self.events = []
         self.aliases = {}
+        self.closed = set()
         self.typing = []
         self._files = {}
         self._transactions = {}
@@ -173,6 +174,8 @@ class FakeMatrix(FakeServer):
         return web.json_response(page | ({"end": f"s{places[-1] + 1}"} if places else {}))
 
     async def _state(self, request):
+        if request.match_info["room"] in self.closed:
+            return matrix_error(403, "M_FORBIDDEN")
         return web.json_response(list(self._current_state(request.match_info["room"]).values()))
 
     async def _event(self, request):

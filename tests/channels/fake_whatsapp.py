@@ -146,6 +146,8 @@ class FakeWhatsApp(FakeServer):
             hang_up(request)
         kind, chat = post["type"], post.get("to") or post["recipient"]
         text = post[kind].get("body", "")
+        if chat.startswith("+"):
+            return graph_error(400, 100)
         to_group = post["recipient_type"] == "group"
         if (
             post["messaging_product"] != "whatsapp"
@@ -153,7 +155,9 @@ class FakeWhatsApp(FakeServer):
             or to_group != (chat == GROUP)
         ):
             return graph_error(400, 100)
-        shown = Shown(f"wamid.{next(self._numbers)}", chat, text)
+        shown = Shown(
+            f"wamid.{next(self._numbers)}", f"+{chat}" if chat.isdecimal() else chat, text
+        )
         shown.reply_to = post.get("context", {}).get("message_id")
         shown.file = self.files.get(post[kind].get("id"))
         self.shown.append(shown)

@@ -104,6 +104,13 @@ async def test_a_reply_to_the_bot_is_a_mention_and_loses_its_fallback(platform, 
     assert (message.text, message.mentioned, message.reply_to.text) == ("why?", True, "It is 12.")
 
 
+async def test_a_reply_quotes_the_latest_edit(platform, gateway):
+    edit = {"content": {"m.new_content": {"body": "It is 12."}}}
+    ours = platform.add(GROUP, BOT, {"body": "It i"}, unsigned={"m.relations": {"m.replace": edit}})
+    relation = relating(**{"m.in_reply_to": {"event_id": ours}})
+    assert (await gateway.arrival(write(platform, "why?", **relation))).reply_to.text == "It is 12."
+
+
 async def test_a_thread_keeps_its_starter_and_gets_the_answer(platform, gateway):
     root = write(platform, "Lunch?", sender=BOB)
     await gateway.arrival(root)
@@ -141,6 +148,11 @@ async def test_events_that_cannot_be_read_hold_up_nothing(platform, gateway, cap
     assert [message.text for message in gateway.stored] == ["lost context", "still here"]
     assert "use a room without encryption" in caplog.text
     assert gateway.errors == []
+
+
+async def test_a_message_in_a_room_whose_state_is_closed_is_kept(platform, gateway):
+    platform.closed.add(DIRECT)
+    assert (await gateway.arrival(await platform.say("hello"))).chat_type == "channel"
 
 
 async def test_a_notice_comes_from_a_bot(platform, gateway):

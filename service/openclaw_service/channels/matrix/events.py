@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
+
+_LATEST_EDIT = "unsigned", "m.relations", "m.replace", "content", "m.new_content"
 
 
 class Event(BaseModel):
@@ -13,7 +15,10 @@ class Event(BaseModel):
     origin_server_ts: int
     state_key: str | None = None
     content: dict[str, Any] = {}
-    unsigned: dict[str, Any] = {}
+    earlier_membership: object = Field(
+        None, validation_alias=AliasPath("unsigned", "prev_content", "membership")
+    )
+    latest_body: object = Field(None, validation_alias=AliasPath(*_LATEST_EDIT, "body"))
 
 
 class Timeline(BaseModel):
@@ -111,8 +116,7 @@ def since_invitation(events: list[Event], user: str) -> list[Event] | None:
     for index, event in enumerate(events):
         if event.type != "m.room.member" or event.state_key != user:
             continue
-        now = event.content.get("membership")
-        before = event.unsigned.get("prev_content", {}).get("membership")
+        before, now = event.earlier_membership, event.content.get("membership")
         if now == "invite":
             start = index
         elif now == "join" and before != "join":

@@ -85,7 +85,8 @@ def _quote(event_id: str | None, related: Mapping[str, Post], room: Room) -> Quo
         return None
     if (post := related.get(event_id)) is None:
         return Quote(id=event_id)
-    text = _text(*post) or post.content.body
+    # A streamed reply began as a draft, so it is the latest edit that people see and answer.
+    text = str(post.event.latest_body or _text(*post) or post.content.body)
     return Quote(
         text=text, id=event_id, sender=_sender(post, room), sent_at=post.event.origin_server_ts
     )

@@ -98,8 +98,9 @@ class Reader:
         if any(event.type == "m.room.encrypted" for event in events):
             log.warning("%s cannot read %s: use a room without encryption", self._owner, room_id)
         posts = translate_each(events, read_post, self._owner)
-        if not posts or not (room := await self._room(room_id)):
+        if not posts:
             return []
+        room = await self._room(room_id)
         related = {post.event.event_id: post for post in posts}
         for event_id in {each for post in posts for each in post.references} - related.keys():
             # Context is worth one try: a message must not wait on some other server's history.
@@ -113,10 +114,10 @@ class Reader:
 
         return translate_each(posts, read, self._owner)
 
-    async def _room(self, room_id: str) -> Room | None:
+    async def _room(self, room_id: str) -> Room:
         if room_id not in self._rooms:
             if (state := await self._read(room_id, "state")) is None:
-                return None
+                return Room(room_id, invite_only=False)  # not known to be private
             room = self._rooms[room_id] = Room(room_id)
             for event in self._events(state):
                 room.apply(event)

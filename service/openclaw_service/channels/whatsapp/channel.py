@@ -233,7 +233,9 @@ def _recipient(route: Route) -> Json:
     chat = route.conversation
     if _USER_ID.fullmatch(chat):
         return {"recipient_type": "individual", "recipient": chat}
-    return {"recipient_type": "individual" if _PHONE.fullmatch(chat) else "group", "to": chat}
+    if _PHONE.fullmatch(chat):
+        return {"recipient_type": "individual", "to": chat.removeprefix("+")}
+    return {"recipient_type": "group", "to": chat}
 
 
 def _explained(error: ApiError) -> str:
