@@ -3,7 +3,7 @@
 from alembic import context
 from sqlalchemy import URL, NullPool, create_engine
 
-from openclaw_store.store.tables import metadata
+from openclaw_store.store.tables import SEARCH_INDEX, metadata
 from openclaw_store.store.views import VIEWS
 
 path = context.config.attributes.get("database") or context.get_x_argument(as_dictionary=True)["db"]
@@ -20,6 +20,7 @@ with create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT").connec
     for view in VIEWS:
         connection.exec_driver_sql(f"DROP VIEW IF EXISTS {view.name}")
     context.run_migrations()
+    connection.exec_driver_sql(SEARCH_INDEX)
     for view in VIEWS:
         connection.exec_driver_sql(view.ddl)
     connection.exec_driver_sql("COMMIT")

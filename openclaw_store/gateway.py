@@ -37,6 +37,7 @@ from openclaw_store.store.connection import Connection
 from openclaw_store.store.housekeeping import Housekeeper
 from openclaw_store.store.loading import load_startup
 from openclaw_store.store.media import MediaFolder
+from openclaw_store.store.search_index import index_new_entries
 from openclaw_store.tasks import Tasks
 from openclaw_store.transcript import Entry
 
@@ -186,7 +187,7 @@ class Gateway:
         self._sender = Sender(coordinator, hub, self.files, explain)
         downloader = Downloader(hub, self.files, clock, explain)
         self._runner = Runner(coordinator, self._agent_for, downloader, self._feed, explain)
-        self._housekeeper = Housekeeper(coordinator.writer, clock)
+        self._housekeeper = Housekeeper(coordinator.writer, clock, [index_new_entries])
         self._listening = Tasks()
         self._lines = [
             Line(

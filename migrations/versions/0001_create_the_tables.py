@@ -72,6 +72,12 @@ def upgrade() -> None:
         batch_op.create_index(
             "textless_messages", ["status"], unique=False, sqlite_where=sa.text("text IS NULL")
         )
+        batch_op.create_index(
+            "unanswered_messages",
+            ["status"],
+            unique=False,
+            sqlite_where=sa.text("status <> 'running' AND status <> 'answered'"),
+        )
 
     op.create_table(
         "outbox",
@@ -114,6 +120,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("outbox", schema=None) as batch_op:
+        batch_op.create_index("outbox_by_conversation", ["conversation"], unique=False)
         batch_op.create_index(
             "outbox_by_message",
             ["message_id"],
@@ -140,6 +147,16 @@ def upgrade() -> None:
         sa.Column("owner", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("channel", "account", "sender_id"),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "search_backlog",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "search_progress",
+        sa.Column("last_id", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("last_id"),
     )
     op.create_table(
         "sessions",
@@ -231,6 +248,12 @@ def upgrade() -> None:
             "one_live_run", ["session_key"], unique=True, sqlite_where=sa.text("status = 'running'")
         )
         batch_op.create_index("runs_by_session", ["session_key"], unique=False)
+        batch_op.create_index(
+            "unfinished_runs",
+            ["status"],
+            unique=False,
+            sqlite_where=sa.text("status <> 'running' AND status <> 'completed'"),
+        )
 
     op.create_table(
         "transcript",

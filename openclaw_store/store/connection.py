@@ -1,6 +1,5 @@
 """The one connection that writes."""
 
-import sqlite3
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -76,10 +75,3 @@ class Connection:
         except BaseException:
             await self._driver.rollback()
             raise
-
-
-def storage_fault(error: BaseException) -> sqlite3.Error | None:
-    """SQLite's error, if the disk, a lock or the file is to blame rather than the statement."""
-    cause = getattr(error, "orig", error)
-    is_fault = type(cause) in (sqlite3.OperationalError, sqlite3.DatabaseError)
-    return cause if is_fault and isinstance(cause, sqlite3.Error) else None

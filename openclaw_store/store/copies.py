@@ -1,17 +1,13 @@
 """A whole, checked copy of a database, which may be in use."""
 
 import os
-import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 from openclaw_store.errors import StoreError
 from openclaw_store.store.media import sync_folder
-
-
-def read_only(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+from openclaw_store.store.schema import read_only
 
 
 def copy_database(source: Path, target: Path) -> None:

@@ -1,4 +1,7 @@
-"""Claiming a database file, recognising its schema, and bringing that up to date."""
+"""Claiming a database file, recognising its schema, and bringing that up to date.
+
+Commands that only read import this too, so what only a writer needs is imported when used.
+"""
 
 import os
 import sqlite3
@@ -6,11 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from openclaw_store.errors import DatabaseInUse, StoreError
-from openclaw_store.store.connection import storage_fault
-from openclaw_store.store.copies import copy_database
 
 REVISIONS = ("0001",)
 """Alembic's revisions, oldest first. They are repeated here so that a start need not import it."""
@@ -19,6 +18,8 @@ REVISIONS = ("0001",)
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
     """Be the only writer of the database. The kernel frees the lock when the process dies."""
+    from filelock import FileLock, Timeout
+
     lock = FileLock(f"{path.resolve()}.lock", mode=0o600, timeout=0, thread_local=False)
     with explained(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -49,6 +50,13 @@ def explained(path: Path) -> Iterator[None]:
         raise
 
 
+def storage_fault(error: BaseException) -> sqlite3.Error | None:
+    """SQLite's error, if the disk, a lock or the file is to blame rather than the statement."""
+    cause = getattr(error, "orig", error)
+    is_fault = type(cause) in (sqlite3.OperationalError, sqlite3.DatabaseError)
+    return cause if is_fault and isinstance(cause, sqlite3.Error) else None
+
+
 def describe(fault: sqlite3.Error) -> str:
     match getattr(fault, "sqlite_errorcode", 0) & 0xFF:
         case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
@@ -60,6 +68,10 @@ def describe(fault: sqlite3.Error) -> str:
         case _:
             cure = "Check the path, its permissions and the disk."
     return f"{fault}. {cure}"
+
+
+def read_only(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable={immutable}", uri=True)
 
 
 def revision_of(database: sqlite3.Connection, path: Path) -> str | None:
@@ -82,6 +94,8 @@ def revision_of(database: sqlite3.Connection, path: Path) -> str | None:
 
 def prepare(path: Path) -> None:
     """Create the database, or migrate it after taking a copy. The caller has claimed it."""
+    from openclaw_store.store.copies import copy_database
+
     with explained(path):
         # Never open an existing file ourselves: closing it would drop SQLite's locks on it.
         with suppress(FileExistsError):

@@ -116,6 +116,7 @@ messages = Table(
     _where("open_messages", "session_key", where=IS_OPEN),
     _where("messages_by_dedupe_key", "dedupe_key", where="dedupe_key IS NOT NULL"),
     _where("textless_messages", "status", where="text IS NULL"),
+    _where("unanswered_messages", "status", where="status <> 'running' AND status <> 'answered'"),
     sqlite_autoincrement=True,
 )
 
@@ -142,6 +143,7 @@ runs = Table(
     Column("reasoning_draft_id", Text),
     Index("runs_by_session", "session_key"),
     _where("one_live_run", "session_key", where="status = 'running'", unique=True),
+    _where("unfinished_runs", "status", where="status <> 'running' AND status <> 'completed'"),
     sqlite_autoincrement=True,
 )
 
@@ -203,6 +205,7 @@ outbox = Table(
     Column("formatted", Text),
     Column("media", Text),
     Index("outbox_by_session", "session_key"),
+    Index("outbox_by_conversation", "conversation"),
     _where("outbox_by_run", "run_id", where="run_id IS NOT NULL"),
     _where("outbox_by_message", "message_id", where="message_id IS NOT NULL"),
     _where("unsent_replies", "status", where="status <> 'sent'"),
@@ -257,3 +260,13 @@ pairings = Table(
     Column("owner", Boolean, nullable=False),
     sqlite_with_rowid=False,
 )
+
+# The search index covers the transcript up to `last_id`, but for the entries in the backlog.
+search_progress = Table("search_progress", metadata, Column("last_id", Integer, primary_key=True))
+search_backlog = Table("search_backlog", metadata, Column("id", Integer, primary_key=True))
+
+SEARCH_INDEX = (
+    "CREATE VIRTUAL TABLE IF NOT EXISTS search_index "
+    "USING fts5(terms, content='', detail=none, columnsize=0, tokenize=ascii)"
+)
+"""Alembic cannot describe a virtual table, so this is run beside the views."""

@@ -14,8 +14,8 @@ from typing import Any, Generic, Protocol, TypeVar
 from openclaw_store.clock import SECOND, Clock, Timer, backoff
 from openclaw_store.errors import GatewayError, StoreError
 from openclaw_store.store.changes import Changes
-from openclaw_store.store.connection import Connection, storage_fault
-from openclaw_store.store.schema import describe
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.schema import describe, storage_fault
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from openclaw_store.channel import (
 from openclaw_store.clock import Millis
 from openclaw_store.gateway import Gateway
 from openclaw_store.messages import InboundMessage, Sender
-from openclaw_store.store.copies import read_only
+from openclaw_store.store.schema import read_only
 from openclaw_store.testing.channel import Bubble, MemoryChannel
 from openclaw_store.testing.clock import ManualClock
 from openclaw_store.testing.model import ScriptedModel

@@ -1,0 +1,216 @@
+"""The questions that the commands and the HTTP API ask of the views."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
+
+from openclaw_store.errors import InvalidRequest, NotFound
+from openclaw_store.reading import console, rows
+from openclaw_store.reading.rows import Page
+from openclaw_store.reading.snapshot import select, snapshot
+from openclaw_store.reading.trace import trace
+
+PAGE = 50
+
+_USUAL_STATUSES = {
+    "v_messages": ("running", "answered"),
+    "v_runs": ("running", "completed"),
+    "v_outbox": ("sent",),
+}
+"""The other statuses have a partial index, which SQLite uses if a query repeats its condition."""
+
+_USAGE_COLUMNS = {"day": "day", "agent": "agent_id", "session": "session_key", "model": "model"}
+
+_UNSENT = "v_outbox WHERE status <> 'sent' AND status ="
+_FRESH_PAIRINGS = (
+    "v_pairings WHERE (status = 'approved' "
+    "OR requested_at > strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-1 hour'))"
+)
+_COUNTS = f"""SELECT
+    (SELECT count(*) FROM messages) AS messages,
+    (SELECT count(*) FROM v_queue) AS waiting_messages,
+    (SELECT count(*) FROM v_messages WHERE status <> 'running' AND status <> 'answered'
+        AND status = 'failed') AS failed_messages,
+    (SELECT count(*) FROM transcript) AS transcript_entries,
+    (SELECT count(*) FROM {_UNSENT} 'pending') AS pending_replies,
+    (SELECT min(created_at) FROM {_UNSENT} 'pending') AS oldest_pending_at,
+    (SELECT count(*) FROM {_UNSENT} 'failed') AS failed_replies,
+    (SELECT count(*) FROM {_FRESH_PAIRINGS} AND status = 'pending') AS pending_pairings,
+    (SELECT updated_at FROM v_sessions WHERE session_key =
+        (SELECT key FROM sessions ORDER BY updated_at DESC LIMIT 1)) AS last_activity_at
+"""
+
+
+class Reader:
+    """Each call opens the file read-only and closes it, so any thread may call at any time.
+
+    A page holds the latest rows `before` an id, newest first; or the rows `after` one, oldest
+    first. Calls raise `StoreError` for a file that cannot be read.
+    """
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+
+    def sessions(
+        self, *, state: str | None = None, before: str | None = None, limit: int = PAGE
+    ) -> Page[rows.SessionRow, str]:
+        """The most recently active first."""
+        conditions: dict[str, object] = {"s.state = ?": state}
+        if before is not None:
+            millis, _, key = before.partition(":")
+            if not (millis.isdecimal() and len(millis) < 19):
+                raise InvalidRequest("before must be the `next` of an earlier page.")
+            conditions[f"(s.updated_at, s.key) < ({int(millis)}, ?)"] = key
+        found = self._select(
+            "SELECT v.*, s.updated_at || ':' || s.key AS cursor "
+            "FROM sessions s CROSS JOIN v_sessions v ON v.session_key = s.key",
+            conditions,
+            f"ORDER BY s.updated_at DESC, s.key DESC LIMIT {_one_more(limit)}",
+        )
+        return _page(found, [row.pop("cursor") for row in found], limit)
+
+    def session(self, key: str) -> rows.SessionRow:
+        for row in self._select("SELECT * FROM v_sessions", {"session_key = ?": key}):
+            return cast(rows.SessionRow, row)
+        raise NotFound(f"There is no session {key!r}. `openclaw-store sessions` lists them.")
+
+    def transcript(
+        self,
+        session: str,
+        *,
+        before: int | None = None,
+        after: int | None = None,
+        limit: int = PAGE,
+    ) -> Page[rows.TranscriptRow, int]:
+        """Unlike other pages, always in the order that it was said."""
+        page = self._by_id("v_transcript", before, after, limit, session_key=session)
+        page["items"].sort(key=lambda entry: entry["id"])
+        return page
+
+    def messages(
+        self,
+        *,
+        session: str | None = None,
+        status: str | None = None,
+        conversation: str | None = None,
+        before: int | None = None,
+        after: int | None = None,
+        limit: int = PAGE,
+    ) -> Page[rows.MessageRow, int]:
+        equal = {"session_key": session, "status": status, "conversation": conversation}
+        return self._by_id("v_messages", before, after, limit, **equal)
+
+    def queue(
+        self, *, session: str | None = None, after: int = 0, limit: int = PAGE
+    ) -> Page[rows.QueueRow, int]:
+        return self._by_id("v_queue", None, after, limit, session_key=session)
+
+    def history(
+        self, *, session: str | None = None, after: int = 0, limit: int = PAGE
+    ) -> Page[rows.HistoryRow, int]:
+        return self._by_id("v_history", None, after, limit, session_key=session)
+
+    def runs(
+        self,
+        *,
+        session: str | None = None,
+        status: str | None = None,
+        before: int | None = None,
+        limit: int = PAGE,
+    ) -> Page[rows.RunRow, int]:
+        return self._by_id("v_runs", before, None, limit, session_key=session, status=status)
+
+    def outbox(
+        self,
+        *,
+        session: str | None = None,
+        status: str | None = None,
+        channel: str | None = None,
+        conversation: str | None = None,
+        before: int | None = None,
+        after: int | None = None,
+        limit: int = PAGE,
+    ) -> Page[rows.OutboxRow, int]:
+        equal = {"session_key": session, "channel": channel, "conversation": conversation}
+        return self._by_id("v_outbox", before, after, limit, status=status, **equal)
+
+    def transitions(
+        self, *, session: str | None = None, before: int | None = None, limit: int = PAGE
+    ) -> Page[rows.TransitionRow, int]:
+        return self._by_id("v_transitions", before, None, limit, session_key=session)
+
+    def pairings(self) -> list[rows.PairingRow]:
+        """Requests whose code still works, then approved senders."""
+        return self._select(f"SELECT * FROM {_FRESH_PAIRINGS} ORDER BY status DESC, requested_at")
+
+    def usage(
+        self, *, by: rows.UsageKey = "day", since: str | None = None, session: str | None = None
+    ) -> list[rows.UsageRow]:
+        """Totals from the UTC day `since` (YYYY-MM-DD) on: days in order, others largest first."""
+        sums = ", ".join(f"sum({name}) AS {name}" for name in rows.Tokens.__annotations__)
+        order = "key" if by == "day" else "sum(cost) DESC, sum(input_tokens + output_tokens) DESC"
+        return self._select(
+            f"SELECT {_USAGE_COLUMNS[by]} AS key, sum(calls) AS calls, {sums} FROM v_usage",
+            {"day >= ?": since, "session_key = ?": session},
+            f"GROUP BY key ORDER BY {order}",
+        )
+
+    def counts(self) -> rows.Counts:
+        with snapshot(self.path) as database:
+            states = dict(database.execute("SELECT state, count(*) FROM sessions GROUP BY state"))
+            return cast(rows.Counts, {"sessions": states, **select(database, _COUNTS)[0]})
+
+    def trace(self, message_id: int) -> rows.Trace:
+        """One message's story, from receipt to delivery or to the reason why not."""
+        with snapshot(self.path) as database:
+            return trace(database, message_id)
+
+    def search(
+        self, text: str, *, session: str | None = None, before: int | None = None, limit: int = PAGE
+    ) -> Page[rows.Hit, int]:
+        """Transcript entries that hold every word of `text`, newest first."""
+        from openclaw_store.reading.search import search  # Its patterns take a while to compile.
+
+        with snapshot(self.path) as database:
+            hits = search(database, text, session, before, _one_more(limit))
+        return _page(hits, [hit["id"] for hit in hits], limit)
+
+    def sql(self, query: str, *, seconds: float = 5, limit: int = 1000) -> rows.Answer:
+        """Anyone's query. Raises `InvalidRequest` if it is wrong, writes, or passes a limit."""
+        return console.ask(self.path, query, seconds, limit)
+
+    def _by_id(
+        self, view: str, before: int | None, after: int | None, limit: int, **equal: str | None
+    ) -> Page[Any, int]:
+        conditions: dict[str, object] = {f"{name} = ?": value for name, value in equal.items()}
+        usual = _USUAL_STATUSES.get(view, ())
+        if equal.get("status") not in (None, *usual):
+            unusual = "".join(f"status <> '{status}' AND " for status in usual)
+            conditions[f"{unusual}status = ?"] = conditions.pop("status = ?")
+        found = self._select(
+            f"SELECT * FROM {view}",
+            conditions | {"id < ?": before, "id > ?": after},
+            f"ORDER BY id {'DESC' if after is None else 'ASC'} LIMIT {_one_more(limit)}",
+        )
+        return _page(found, [row["id"] for row in found], limit)
+
+    def _select(
+        self, query: str, conditions: Mapping[str, object] | None = None, rest: str = ""
+    ) -> list[Any]:
+        """A condition whose parameter is None is left out."""
+        given = {sql: value for sql, value in (conditions or {}).items() if value is not None}
+        where = f"WHERE {' AND '.join(given)}" if given else ""
+        with snapshot(self.path) as database:
+            return select(database, f"{query} {where} {rest}", *given.values())
+
+
+def _one_more(limit: int) -> int:
+    """The extra row tells whether another page follows."""
+    if not 1 <= limit <= 1_000_000:
+        raise InvalidRequest("limit must be between 1 and 1,000,000.")
+    return limit + 1
+
+
+def _page(found: list[rows.T], cursors: list[rows.Cursor], limit: int) -> Page[rows.T, rows.Cursor]:
+    return {"items": found[:limit], "next": cursors[limit - 1] if len(found) > limit else None}

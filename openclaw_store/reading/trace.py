@@ -1,0 +1,139 @@
+"""One message's story, pieced together from its row, its run and its replies."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from openclaw_store.errors import NotFound
+from openclaw_store.reading.rows import MessageRow, OutboxRow, RunRow, Step, Trace
+from openclaw_store.reading.snapshot import select
+
+EXCERPT_CHARACTERS = 200
+
+_WAITING = """SELECT mode, batch_id,
+    strftime('%Y-%m-%dT%H:%M:%fZ', queued_at / 1000.0, 'unixepoch') AS queued_at,
+    (SELECT due_at FROM v_queue WHERE id = m.id) AS due_at
+FROM messages m WHERE id = ?"""
+
+# A summary waits in the place of the first message that it stands for, and is made after it.
+_SUMMARY_RUN = """SELECT s.run_id FROM messages m JOIN messages s
+    USING (session_key, channel, account, conversation)
+WHERE m.id = ? AND s.kind = 'overflow' AND s.thread IS m.thread AND s.batch_id <= m.batch_id
+ORDER BY s.id DESC LIMIT 1"""
+
+_TOOL_RESULTS = f"""SELECT created_at, tool_name, is_error,
+    substr(content, 1, {EXCERPT_CHARACTERS + 1}) AS content
+FROM v_transcript WHERE run_id = ? AND role = 'tool' ORDER BY id"""
+
+_MEANING = {
+    "debouncing": "Waiting for the sender to finish typing",
+    "queued": "Waiting for its turn",
+    "running": "Being answered",
+    "history": "Kept as context for the chat's next run",
+    "answered": "Answered",
+    "silent": "The agent chose not to reply",
+    "command": "Carried out as a command",
+    "context": "Given to a later run as context",
+    "summarized": "Reduced to a line of a summary",
+}
+
+
+def trace(database: sqlite3.Connection, message_id: int) -> Trace:
+    if not (found := select(database, "SELECT * FROM v_messages WHERE id = ?", message_id)):
+        raise NotFound(f"There is no message {message_id}. `openclaw-store messages` lists them.")
+    message: MessageRow = found[0]
+    run = _run_of(database, message)
+    run_id = run["id"] if run else None
+    replies: list[OutboxRow] = select(
+        database,
+        "SELECT * FROM v_outbox WHERE message_id = ? OR run_id = ? ORDER BY id",
+        *(message_id, run_id),
+    )
+    steps = [*_arrival(message, select(database, _WAITING, message_id)[0])]
+    if run:
+        steps += _run_steps(run, select(database, _TOOL_RESULTS, run_id), message)
+    for reply in replies:
+        steps += _reply_steps(reply)
+    # A run that took a message in passing has a past that is no part of this story.
+    steps = [step for step in steps if not step["at"] or step["at"] >= message["received_at"]]
+    steps.sort(key=lambda step: (step["at"] is None, step["at"]))
+    verdict = _verdict(message, replies)
+    return Trace(message=message, run=run, replies=replies, steps=steps, verdict=verdict)
+
+
+def _run_of(database: sqlite3.Connection, message: MessageRow) -> RunRow | None:
+    run_id = message["run_id"]
+    if message["status"] == "summarized":
+        run_id = next(
+            (row["run_id"] for row in select(database, _SUMMARY_RUN, message["id"])), None
+        )
+    return next(iter(select(database, "SELECT * FROM v_runs WHERE id = ?", run_id)), None)
+
+
+def _arrival(message: MessageRow, waiting: dict[str, Any]) -> Iterator[Step]:
+    at, sender = message["received_at"], message["sender_name"] or message["sender_id"]
+    chat = f"{message['channel']} chat {message['conversation']}"
+    yield Step(at=at, step="received", detail=f"from {sender or 'the owner'} in {chat}")
+    if waiting["batch_id"] != message["id"]:
+        yield Step(at=at, step="debounced", detail=f"joined message {waiting['batch_id']}")
+    if waiting["queued_at"]:
+        detail = f"the session was busy; queue mode {waiting['mode']}"
+        yield Step(at=waiting["queued_at"], step="queued", detail=detail)
+    if waiting["due_at"]:
+        yield Step(at=None, step="waiting", detail=f"not before {waiting['due_at']}")
+
+
+def _run_steps(run: RunRow, results: list[Any], message: MessageRow) -> Iterator[Step]:
+    name = f"run {run['id']}"
+    roles = {"context": "took it as context", "summarized": "took its summary"}
+    if run["created_at"] < message["received_at"]:
+        yield Step(at=message["received_at"], step="steered", detail=f"into {name}, already going")
+    else:
+        role = roles.get(message["status"], "took it")
+        yield Step(at=run["created_at"], step="run created", detail=f"{name} {role}")
+    if run["started_at"]:
+        again = f", in {run['attempts']} attempts" if run["attempts"] > 1 else ""
+        detail = f"{run['model'] or 'the agent'} worked on it{again}"
+        yield Step(at=run["started_at"], step="run started", detail=detail)
+    elif run["status"] == "running":
+        yield Step(at=None, step="waiting", detail="for a slot; see agents.defaults.maxConcurrent")
+    for result in results:
+        step = "tool failed" if result["is_error"] else "tool returned"
+        detail = f"{result['tool_name']}: {_excerpt(result['content'])}"
+        yield Step(at=result["created_at"], step=step, detail=detail)
+    if run["ended_at"]:
+        step = f"run {run['status'].replace('_', ' ')}"
+        yield Step(at=run["ended_at"], step=step, detail=run["error"] or name)
+
+
+def _reply_steps(reply: OutboxRow) -> Iterator[Step]:
+    name = f"reply {reply['id']}"
+    detail = f"{name} ({reply['kind']}): {_excerpt(reply['text']) or 'a file'}"
+    yield Step(at=reply["created_at"], step="reply stored", detail=detail)
+    notes = {
+        f"attempts: {reply['attempts']}": reply["attempts"] > 1,
+        "it may have arrived twice": reply["maybe_duplicate"],
+        f"{reply['error']}": reply["error"],
+        f"next try at {reply['due_at']}": reply["due_at"] and reply["error"],
+    }
+    detail = "; ".join([name, *(note for note, holds in notes.items() if holds)])
+    yield Step(at=reply["sent_at"], step=f"reply {reply['status']}", detail=detail)
+
+
+def _verdict(message: MessageRow, replies: list[OutboxRow]) -> str:
+    status, reason = message["status"], message["reason"]
+    verdict = _MEANING.get(status, status.capitalize()) + (f": {reason}" if reason else "")
+    if status not in ("answered", "command") or not replies:
+        return verdict
+    troubles = {"failed": "could not be sent", "pending": "is not sent yet"}
+    for trouble, words in troubles.items():
+        for reply in replies:
+            if reply["status"] == trouble:
+                error = f": {reply['error']}" if reply["error"] else ""
+                return f"{verdict}, but reply {reply['id']} {words}{error}"
+    sent = any(reply["status"] == "sent" for reply in replies)
+    return f"{verdict}, {'and the reply was sent' if sent else 'but the reply was cancelled'}"
+
+
+def _excerpt(text: str) -> str:
+    return text if len(text) <= EXCERPT_CHARACTERS else f"{text[:EXCERPT_CHARACTERS]}…"

@@ -1,0 +1,82 @@
+"""Keeping the full-text index up with the transcript, away from the commit path.
+
+The index holds no copy of the text. To take an entry out, it must be told the text that went in.
+"""
+
+import json
+from collections.abc import Iterable
+
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.terms import indexed_text
+
+BATCH_ENTRIES = 200
+BATCH_CHARACTERS = 100_000
+
+_LAST_ID = "(SELECT coalesce(max(last_id), 0) FROM search_progress)"
+_UNFINISHED = "(content = '' AND downloads IS NOT NULL)"
+"""An entry with only attachments gets its text once they are downloaded."""
+
+_DUE = f"""
+WITH next AS (
+    SELECT id FROM (SELECT id FROM search_backlog b WHERE NOT EXISTS
+        (SELECT 1 FROM transcript WHERE id = b.id AND {_UNFINISHED}) LIMIT {BATCH_ENTRIES})
+    UNION ALL
+    SELECT id FROM (SELECT id FROM transcript WHERE id > {_LAST_ID}
+        ORDER BY id LIMIT {BATCH_ENTRIES})
+), sized AS (
+    SELECT id, total(length(content)) OVER (
+        ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS characters_before
+    FROM next LEFT JOIN transcript USING (id)
+)
+SELECT id, session_key, content, {_UNFINISHED} FROM sized LEFT JOIN transcript USING (id)
+WHERE characters_before < {BATCH_CHARACTERS} ORDER BY id
+"""
+
+
+async def index_new_entries(connection: Connection) -> bool:
+    """A chore: index one batch, and say whether there may be more."""
+    if not (due := await connection.rows(_DUE)):
+        return False
+    ids = json.dumps([row[0] for row in due])
+    async with connection.transaction():
+        await connection.write(
+            "INSERT INTO search_index (rowid, terms) VALUES (?, ?)",
+            [(id, indexed_text(key, content)) for id, key, content, _ in due if content],
+        )
+        await connection.rows(
+            "DELETE FROM search_backlog WHERE id IN (SELECT value FROM json_each(?))", ids
+        )
+        await _put_in_backlog(connection, [id for id, _, _, unfinished in due if unfinished])
+        await connection.rows("INSERT OR IGNORE INTO search_progress VALUES (?)", due[-1][0])
+        await connection.rows(f"DELETE FROM search_progress WHERE last_id < {_LAST_ID}")
+    characters = sum(len(content or "") for _, _, content, _ in due)
+    return len(due) >= BATCH_ENTRIES or characters >= BATCH_CHARACTERS
+
+
+async def unindex(connection: Connection, ids: Iterable[int], *, reindex: bool = False) -> None:
+    """Take transcript entries out of the index, in the transaction that then changes them.
+
+    With `reindex`, for entries that stay, their new text is searched and later indexed.
+    """
+    indexed = await connection.rows(
+        "SELECT id, session_key, content FROM transcript "
+        f"WHERE id IN (SELECT value FROM json_each(?)) AND id <= {_LAST_ID} "
+        "AND id NOT IN search_backlog ORDER BY id",
+        json.dumps([*ids]),
+    )
+    await connection.write(
+        "INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', ?, ?)",
+        [(id, indexed_text(key, content)) for id, key, content in indexed if content],
+    )
+    if reindex:
+        await _put_in_backlog(connection, [id for id, _, _ in indexed])
+
+
+async def merge_index(connection: Connection) -> None:
+    """Rewrite the index, which drops the words of the entries that were taken out."""
+    await connection.rows("INSERT INTO search_index (search_index) VALUES ('optimize')")
+
+
+async def _put_in_backlog(connection: Connection, ids: list[int]) -> None:
+    if ids:
+        await connection.write("INSERT INTO search_backlog VALUES (?)", [(id,) for id in ids])
