@@ -14,7 +14,7 @@ STUCK_AFTER = 5 * MINUTE
 @dataclass(frozen=True, slots=True)
 class Health:
     problems: tuple[str, ...]
-    """One line each; none when all is well."""
+    """One line each; none when all is well. Only what follows a colon can be private."""
     can_store: bool
     channels: tuple[ChannelHealth, ...]
     sessions: dict[str, int]
@@ -34,7 +34,8 @@ def examine(
     oldest = max((now - lane[0].created_at for lane in lanes), default=0)
     slow = sum(1 for session in busy if session.run and session.run.slow_since)
 
-    problems = [f"{c.channel} ({c.account}): {c.cause}" for c in channels if c.state == "degraded"]
+    degraded = (c for c in channels if c.state == "degraded")
+    problems = [f"{c.channel} ({c.account}) is degraded: {c.cause}" for c in degraded]
     if fault:
         problems.insert(0, f"The database cannot be written: {fault}")
     if oldest > STUCK_AFTER:

@@ -14,6 +14,12 @@ class Auth(Section):
     )
 
 
+class ControlUi(Section):
+    allowed_origins: tuple[str, ...] = setting(
+        (), "Where your reverse proxy serves it and the API, such as `https://claw.example.com`."
+    )
+
+
 class Reload(Section):
     mode: Literal["hot", "off"] = setting("hot", "`hot` applies edits without a restart.")
 
@@ -21,6 +27,7 @@ class Reload(Section):
 class GatewaySettings(Section):
     port: Port = setting(8789, "The port of the HTTP API and the Control UI.")
     auth: Auth = setting({}, "Access to them.")
+    control_ui: ControlUi = setting({}, "The Control UI.")
     reload: Reload = setting({}, "Watching the config's files.")
     shutdown_grace_ms: Count = setting(10 * SECOND, "How long runs and sends get to finish.")
 

@@ -1,7 +1,10 @@
 """Where things are kept, and the small files beside a database that tell clients how to connect."""
 
+import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -14,8 +17,28 @@ def default_database() -> Path:
 
 
 def address_file(database: Path) -> Path:
-    """Holds the running gateway's URL. A `kill -9` leaves it behind, so only the lock is proof."""
     return database.with_name(f"{database.name}.address")
+
+
+@contextmanager
+def advertised(database: Path, url: str) -> Iterator[None]:
+    """Tell clients the gateway's URL. A `kill -9` leaves the file, but not the lock on it."""
+    path = address_file(database)
+    write_private(path, url)
+    with path.open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+        path.unlink(missing_ok=True)
+
+
+def running_address(database: Path) -> str | None:
+    """Goes by the address file's own lock: a command may hold the database's and not listen."""
+    with suppress(FileNotFoundError, NotADirectoryError), address_file(database).open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.read().strip()
+    return None
 
 
 def token_file(database: Path) -> Path:

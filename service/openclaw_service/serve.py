@@ -77,8 +77,10 @@ async def serve(
             configure_logging(edited.logging, gateway.redact)
 
         await stack.enter_async_context(serving(Site(gateway, token, mcp), socket))
+        # Before the HTTP server stops, whose event streams end with the gateway.
+        stack.push_async_callback(gateway.close)
         with explained(database):
-            home.write_private(home.address_file(database), url)
+            stack.enter_context(home.advertised(database, url))
         policies = Policies(config)
         model = policies.run(policies.default_agent, NO_OVERRIDES).models[0]
         background = Tasks()
@@ -90,10 +92,10 @@ async def serve(
 
         await stop.wait()
         log.info("Stopping. What is unfinished goes on at the next start.")
-        home.address_file(database).unlink(missing_ok=True)
-        await gateway.close()  # Before the HTTP server, whose event streams end with it.
 
 
 def _token(config: Config, database: Path) -> str:
-    configured = config.gateway.auth.token
-    return configured.get_secret_value() if configured else home.generated_token(database)
+    if configured := config.gateway.auth.token:
+        home.token_file(database).unlink(missing_ok=True)  # Clients would take it for the token.
+        return configured.get_secret_value()
+    return home.generated_token(database)

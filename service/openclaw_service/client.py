@@ -1,0 +1,183 @@
+"""A client for the running gateway's HTTP API. It is synchronous, and light to import."""
+
+import json
+import mimetypes
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from urllib.parse import urlencode, urlsplit
+
+from openclaw_service import home
+from openclaw_store.errors import GatewayError, InvalidRequest, NotFound, StoreError
+from openclaw_store.limits import MAX_ATTACHMENT_BYTES
+
+TIMEOUT_SECONDS = 60
+"""Above both a wait for an outcome and the pause between an event stream's pings."""
+
+_ERRORS = {
+    400: InvalidRequest,
+    404: NotFound,
+    413: InvalidRequest,
+    422: InvalidRequest,
+    503: StoreError,
+}
+
+Json = dict[str, Any]
+
+
+class NotRunning(GatewayError):
+    """No gateway serves the database, or it went away during the request."""
+
+
+class Event(NamedTuple):
+    name: str
+    data: Json
+    cursor: str | None
+    """Pass the last one to `events` to go on from there."""
+
+
+class Client:
+    """Fields go by the API's names, as in `send("hi", chatType="group")`. None is left out."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url
+        self._token = token
+
+    @classmethod
+    def find(cls, database: Path, config_file: Path | None = None) -> Self:
+        """Find again after `NotRunning`: by then another program may have the address."""
+        if (url := home.running_address(database)) is None:
+            raise NotRunning(
+                f"No gateway is running on {database}. Start one with `openclaw-store serve`."
+            )
+        generated = home.token_file(database)
+        return cls(
+            url, generated.read_text().strip() if generated.exists() else _token(config_file)
+        )
+
+    def send(self, text: str, **fields: Any) -> Json:
+        """`{"id", "sessionKey", "duplicate"}`, after the commit."""
+        return self.post("/api/messages", text=text, **fields)
+
+    def attach(self, path: Path) -> Json:
+        """Upload a file, for the `attachments` of `send`."""
+        try:
+            with path.open("rb") as file:
+                content = file.read(MAX_ATTACHMENT_BYTES + 1)
+        except OSError as error:
+            raise InvalidRequest(f"Cannot read {path}: {error.strerror}.") from error
+        if len(content) > MAX_ATTACHMENT_BYTES:
+            raise InvalidRequest(f"{path} is over the limit of {MAX_ATTACHMENT_BYTES:,} bytes.")
+        mime = mimetypes.guess_type(path)[0] or "application/octet-stream"
+        return self._call("POST", _target("/api/attachments", name=path.name), content, mime)
+
+    def outcome(self, message_id: int) -> Json:
+        """Wait for `{"status", "reason", "reply"}`, however long that takes."""
+        while not (outcome := self.get(f"/api/messages/{message_id}/outcome")):
+            pass
+        return outcome
+
+    def deliver(self, text: str, **fields: Any) -> Json:
+        """Exact text `to={"channel", "conversation", "account"?, "thread"?}`."""
+        return self.post("/api/deliveries", text=text, **fields)
+
+    def prompt(self, text: str, **fields: Any) -> Json:
+        """An internal turn, with any of `to`, `sessionKey`, `parentKey`, `chatType` and `id`."""
+        return self.post("/api/prompts", text=text, **fields)
+
+    def stop(self, session_key: str) -> bool:
+        """False if the session was idle."""
+        return bool(self.post("/api/abort", sessionKey=session_key)["stopped"])
+
+    def cancel_message(self, message_id: int) -> None:
+        self.post(f"/api/messages/{message_id}/cancel")
+
+    def retry_message(self, message_id: int) -> None:
+        self.post(f"/api/messages/{message_id}/retry")
+
+    def cancel_reply(self, reply_id: int) -> None:
+        self.post(f"/api/outbox/{reply_id}/cancel")
+
+    def retry_reply(self, reply_id: int) -> None:
+        self.post(f"/api/outbox/{reply_id}/retry")
+
+    def approve(self, channel: str, code: str, *, owner: bool = False) -> Json:
+        return self.post("/api/pairings/approve", channel=channel, code=code, owner=owner)
+
+    def revoke(self, channel: str, sender_id: str) -> None:
+        self.post("/api/pairings/revoke", channel=channel, senderId=sender_id)
+
+    def status(self) -> Json:
+        return self.get("/api/status")
+
+    def events(self, session_key: str | None = None, cursor: str | None = None) -> Iterator[Event]:
+        """From `ready` until the gateway stops. A ping yields `ping`, so a thread can check in."""
+        with self._open(
+            "GET", _target("/api/events", sessionKey=session_key, after=cursor)
+        ) as lines:
+            fields: dict[str, str] = {}
+            for line in lines:
+                if line.strip():
+                    name, _, value = line.decode().partition(":")
+                    fields[name] = value.strip()
+                    continue
+                cursor = fields.get("id", cursor)
+                yield Event(
+                    fields.get("event", "ping"), json.loads(fields.get("data", "{}")), cursor
+                )
+                fields = {}
+
+    def get(self, path: str, **query: Any) -> Json:
+        return self._call("GET", _target(path, **query))
+
+    def post(self, path: str, **fields: Any) -> Json:
+        return self._call("POST", path, json.dumps(_given(fields)).encode())
+
+    def _call(
+        self, method: str, target: str, body: bytes | None = None, mime: str = "application/json"
+    ) -> Json:
+        with self._open(method, target, body, mime) as response:
+            return dict(json.loads(response.read() or "{}"))
+
+    @contextmanager
+    def _open(
+        self, method: str, target: str, body: bytes | None = None, mime: str = "application/json"
+    ) -> Iterator[HTTPResponse]:
+        # Unlike urllib, http.client knows nothing of proxies and follows no redirect.
+        connection = HTTPConnection(urlsplit(self.url).netloc, timeout=TIMEOUT_SECONDS)
+        headers = {"Authorization": f"Bearer {self._token}".encode(), "Content-Type": mime.encode()}
+        try:
+            with closing(connection):
+                connection.request(method, target, body, headers)
+                with connection.getresponse() as response:
+                    if response.status >= 300:
+                        raise _refusal(response)
+                    yield response
+        except (OSError, HTTPException) as error:
+            raise NotRunning(f"The gateway at {self.url} stopped answering: {error}") from error
+
+
+def _token(config_file: Path | None) -> str:
+    from openclaw_store.config import load_config
+
+    if token := load_config(config_file, home.state_folder()).config.gateway.auth.token:
+        return token.get_secret_value()
+    raise GatewayError("The gateway's token is in its config. Name that file with --config.")
+
+
+def _refusal(response: HTTPResponse) -> GatewayError:
+    if response.getheader("Content-Type") != "application/json":
+        return GatewayError(
+            f"The gateway answered {response.status} {response.reason}. See its log."
+        )
+    return _ERRORS.get(response.status, GatewayError)(json.load(response)["error"])
+
+
+def _given(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _target(path: str, **query: Any) -> str:
+    return f"{path}?{urlencode(_given(query), errors='replace')}".removesuffix("?")

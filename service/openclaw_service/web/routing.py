@@ -1,0 +1,85 @@
+"""What the routes share: how a JSON body is read, and how they reach the gateway."""
+
+import json
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from openclaw_service.web.problems import RESPONSES
+from openclaw_service.web.server import Site
+from openclaw_store.gateway import Gateway
+from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
+
+MAX_ID = 2**63 - 1
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+async def _gateway(request: Request) -> Gateway:
+    return (await _site(request)).gateway
+
+
+TheSite = Annotated[Site, Depends(_site)]
+TheGateway = Annotated[Gateway, Depends(_gateway)]
+RowId = Annotated[int, Path(ge=1, le=MAX_ID)]
+
+
+class JsonRoute(APIRoute):
+    """For `endpoint(body, gateway)`. FastAPI describes it, but solves no dependency per request."""
+
+    def get_route_handler(self) -> Handler:
+        model = self.endpoint.__annotations__["body"]
+
+        async def handle(request: Request) -> Response:
+            parsed = _parse(await request.body())
+            try:
+                body = model.model_validate(parsed)
+            except ValidationError as error:
+                raise _invalid(parsed, error) from None
+            if (answer := await self.endpoint(body, await _gateway(request))) is None:
+                return Response(status_code=204)
+            return Response(
+                answer.model_dump_json(), self.status_code or 200, None, "application/json"
+            )
+
+        return handle
+
+
+def router(tag: str, route_class: type[APIRoute] = APIRoute) -> APIRouter:
+    return APIRouter(prefix="/api", tags=[tag], responses=RESPONSES, route_class=route_class)
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        # No field takes a number past 64 bits, and Python's int refuses one of 4,300 digits.
+        return _DECODER.decode(body.decode())
+    except RecursionError:
+        raise _too_deep("body") from None
+    except ValueError as error:
+        raise HTTPException(400, f"body: should be JSON in UTF-8: {error}") from None
+
+
+_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:21]))
+
+
+def _invalid(parsed: Any, error: ValidationError) -> Exception:
+    for field, value in parsed.items() if isinstance(parsed, dict) else [("body", parsed)]:
+        if nests_too_deep([value]):
+            return _too_deep(field)
+    faults = error.errors(include_url=False, include_input=False, include_context=False)
+    return RequestValidationError([{**fault, "loc": ("body", *fault["loc"])} for fault in faults])
+
+
+def _too_deep(field: str) -> HTTPException:
+    return HTTPException(422, f"{field[:100]}: JSON may nest {MAX_JSON_DEPTH} levels at most")

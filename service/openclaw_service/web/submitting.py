@@ -1,0 +1,199 @@
+"""Routes that put something in: a message, a file, exact text for a chat, an internal turn."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from openclaw_service.web.routing import JsonRoute, RowId, TheGateway, router
+from openclaw_service.web.shapes import Body, Name, Shape, Text
+from openclaw_store.clock import MINUTE, SECOND
+from openclaw_store.errors import InvalidRequest
+from openclaw_store.messages import (
+    DEFAULT_ACCOUNT,
+    LOCAL,
+    ChatType,
+    File,
+    InboundMessage,
+    Media,
+    Route,
+)
+
+MAX_ATTACHMENTS = 20
+_BINARY = "application/octet-stream"
+
+json_routes = router("Submitting", JsonRoute)
+routes = router("Submitting")
+
+
+class Person(Body):
+    id: Name
+    name: Name | None = None
+    username: Name | None = None
+
+
+PersonOrId = Annotated[
+    Person,
+    BeforeValidator(
+        lambda given: {"id": given} if isinstance(given, str) else given,
+        json_schema_input_type=Name | Person,
+    ),
+]
+
+
+class Upload(Body):
+    ref: Annotated[str, Field(pattern=r"^[0-9a-f]{64}(\.[\w.+-]{1,20})?$")]
+    mime: Name = _BINARY
+    name: Name | None = None
+    size: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+
+class Quoted(Body):
+    text: Text
+    id: Name | None = None
+    sender: Person | None = None
+
+
+def _body_field(*names: str) -> Any:
+    return Field(None, validation_alias=AliasChoices(*names))
+
+
+class NewMessage(Body):
+    text: Text = Field("", validation_alias=AliasChoices("text", "Body"))
+    id: Name | None = None
+    """Yours. A second message with the same id in the same chat is a duplicate."""
+    conversation: Name | None = None
+    """By default the sender's id, or `main`."""
+    chat_type: ChatType = "direct"
+    sender: PersonOrId | None = None
+    """An id or a person. With none, the message is the owner's."""
+    thread: Name | None = None
+    subject: Name | None = None
+    """The group's title."""
+    mentioned: bool | None = None
+    """In a group, whether the message addresses the agent."""
+    reply_to: Quoted | None = None
+    attachments: Annotated[list[Upload], Field(max_length=MAX_ATTACHMENTS)] | None = None
+    """What `POST /api/attachments` answered."""
+    body_for_agent: Text | None = _body_field("bodyForAgent", "BodyForAgent")
+    """What the model reads in place of `text`."""
+    body_for_commands: Text | None = _body_field("bodyForCommands", "BodyForCommands")
+    """What is read for commands and directives in place of `text`."""
+    command_body: Text | None = _body_field("commandBody", "CommandBody")
+    raw_body: Text | None = _body_field("rawBody", "RawBody")
+
+    def inbound(self) -> InboundMessage:
+        fields = self.model_dump(by_alias=False, exclude_none=True)
+        fields.setdefault("conversation", self.sender.id if self.sender else "main")
+        return InboundMessage(channel=LOCAL, **fields)
+
+    @property
+    def is_empty(self) -> bool:
+        bodies = self.body_for_agent, self.body_for_commands, self.command_body, self.raw_body
+        return not (self.text.strip() or self.attachments or any(bodies))
+
+
+class Chat(Body):
+    channel: Name
+    conversation: Name
+    account: Name = DEFAULT_ACCOUNT
+    thread: Name | None = None
+
+    @property
+    def route(self) -> Route:
+        return Route(self.channel, self.account, self.conversation, self.thread)
+
+
+class _Originated(Body):
+    text: Text
+    id: Name | None = None
+    """Yours. A second request with the same id is a duplicate."""
+    chat_type: ChatType | None = None
+    """Needed only for a group that has not written yet."""
+
+
+class NewDelivery(_Originated):
+    to: Chat
+
+
+class NewPrompt(_Originated):
+    to: Chat | None = None
+    """The chat that gets the answer."""
+    session_key: Name | None = None
+    """Where the turn runs. By default the chat's session, or the main one."""
+    parent_key: Name | None = None
+    """A session that gets the answer, in place of a chat."""
+
+
+class Receipt(Shape):
+    id: int
+    """Ours. For a duplicate, the first copy's."""
+    session_key: str
+    duplicate: bool
+
+
+class Outcome(Shape):
+    status: str
+    reason: str | None
+    reply: str
+
+
+@json_routes.post("/messages", status_code=202)
+async def submit_message(body: NewMessage, gateway: TheGateway) -> Receipt:
+    """Write to the agent on the channel `local`. The answer comes after the commit."""
+    if body.is_empty:
+        raise InvalidRequest("text: a message needs text or an attachment")
+    for position, upload in enumerate(body.attachments or ()):
+        if not gateway.files.path(Media(upload.ref, upload.mime)).is_file():
+            raise InvalidRequest(f"attachments.{position}.ref: upload it to /api/attachments first")
+    return Receipt.model_validate(await gateway.receive(body.inbound()))
+
+
+@json_routes.post("/deliveries", status_code=202)
+async def deliver_text(body: NewDelivery, gateway: TheGateway) -> Receipt:
+    """Send exact text to a chat, and record it in that chat's transcript."""
+    receipt = await gateway.deliver(body.text, body.to.route, chat_type=body.chat_type, id=body.id)
+    return Receipt.model_validate(receipt)
+
+
+@json_routes.post("/prompts", status_code=202)
+async def prompt_agent(body: NewPrompt, gateway: TheGateway) -> Receipt:
+    """Queue an internal turn, such as a reminder."""
+    options = body.model_dump(by_alias=False, exclude={"to"})
+    return Receipt.model_validate(
+        await gateway.prompt(to=body.to.route if body.to else None, **options)
+    )
+
+
+@routes.post(
+    "/attachments",
+    status_code=201,
+    openapi_extra={
+        "requestBody": {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}
+    },
+)
+async def upload_attachment(
+    request: Request, gateway: TheGateway, name: Name | None = None
+) -> Upload:
+    """Store the request's body as a file of its `Content-Type`, for a message's `attachments`."""
+    mime = request.headers.get("content-type", "").partition(";")[0].strip().lower()[:255]
+    attachment = await gateway.attach(File(await request.body(), mime or _BINARY, name))
+    return Upload(**attachment.model_dump())
+
+
+@routes.get(
+    "/messages/{id}/outcome",
+    response_model=Outcome,
+    responses={204: {"description": "It is still open. Ask again."}},
+)
+async def wait_for_outcome(
+    id: RowId,
+    gateway: TheGateway,
+    wait_ms: Annotated[int, Query(alias="waitMs", ge=SECOND, le=10 * MINUTE)] = 30 * SECOND,
+) -> object:
+    """Wait for what becomes of a message, and for the text of its reply."""
+    with suppress(TimeoutError):
+        async with gateway.clock.timeout(wait_ms):
+            return await gateway.outcome(id)
+    return Response(status_code=204)
