@@ -12,6 +12,7 @@ import sqlite3
 import subprocess
 import sys
 from pathlib import Path
+from typing import cast
 
 from openclaw_store.errors import InvalidRequest, StoreError
 from openclaw_store.reading.rows import Answer
@@ -53,7 +54,7 @@ def ask(path: Path, query: str, seconds: float, limit: int) -> Answer:
         case ["unreadable", why]:
             raise StoreError(why)
         case answer:
-            return Answer(answer)
+            return cast(Answer, answer)
 
 
 def _serve() -> None:
