@@ -1,8 +1,6 @@
 """The real gateway on Telegram, when the network or the platform misbehaves."""
 
 import logging
-import sqlite3
-from contextlib import closing
 
 import aiohttp
 import pytest
@@ -107,6 +105,6 @@ async def test_a_timeout_leaks_the_token_nowhere(platform, harness, monkeypatch,
         await platform.say("hello")
         assert "Timeout" in await first_error(harness)
         status = harness.gateway.health()
-    with closing(sqlite3.connect(harness.database)) as database:
-        rows = list(database.iterdump())
+    rows = b"".join(file.read_bytes() for file in harness.database.parent.glob("gateway.db*"))
+    assert b"no answer from Telegram" in rows
     assert TOKEN.partition(":")[2] not in f"{rows} {status} {caplog.text}"
