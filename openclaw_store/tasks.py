@@ -27,6 +27,8 @@ class Tasks:
 
     def cancel(self) -> None:
         """Cancel all of them, and any that are spawned later."""
+        if self._closed:  # a second cancellation would cut their clean-up short
+            return
         self._closed = True
         for task in self.running:
             task.cancel()
