@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 TRIES = 3
 TIMEOUT = 2 * MINUTE
 
+_PICTURE_TYPES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"GI": "gif", b"RI": "webp"}
+
 
 @dataclass(frozen=True, slots=True)
 class Downloader:
@@ -52,7 +54,10 @@ class Downloader:
             try:
                 async with self.clock.timeout(TIMEOUT):
                     content = await channel.download(attachment)
-                return await self.files.save(File(content, attachment.mime, attachment.name))
+                mime = attachment.mime
+                if mime == "image/*":  # all that Teams says, and a model needs the exact type
+                    mime = f"image/{_PICTURE_TYPES.get(content[:2], '*')}"
+                return await self.files.save(File(content, mime, attachment.name))
             except (DownloadRefused, InvalidRequest) as refusal:
                 return self.explain(refusal)
             except Exception as error:

@@ -86,7 +86,7 @@ class WhatsAppSettings(WebhookSettings):
 class IMessageSettings(ChannelSettings):
     cli_path: Name = setting("imsg", "The `imsg` program, or a script that runs it.")
     db_path: Path | None = setting(None, "The Messages database. Unset: the user's own.")
-    remote_host: Name | None = setting(None, "The Mac that `cliPath` reaches, if not this host.")
+    remote_host: Name | None = setting(None, "The Mac that `cliPath` reaches. Files are refused.")
     include_attachments: bool = setting(False, "Pass on the files that people send.")
     attachment_roots: tuple[Path, ...] = setting(
         (), "The folders that files may be read from. Unset: that of Messages."
@@ -115,7 +115,7 @@ class TeamsSettings(ChannelSettings):
     app_password: SecretStr | None = setting(None, "Its client secret.")
     tenant_id: Name | None = setting(None, "Its tenant.")
     auth_type: Literal["secret"] = setting("secret", "How the bot signs in.")
-    cloud: Literal["Public"] = setting("Public", "For another cloud, set the addresses instead.")
+    cloud: Literal["Public"] = setting("Public", "Only the public cloud is supported.")
     service_url: RootUrl | None = setting(None, "The connector for a chat that never wrote to us.")
     open_id_metadata_url: Url = setting(
         "https://login.botframework.com/v1/.well-known/openidconfiguration",

@@ -146,6 +146,11 @@ class FakeDiscord(FakeServer):
         socket, self._socket = self._socket, None
         await socket.close(code=4000)
 
+    async def end_session(self):
+        """What happens until the next login is in history only."""
+        socket, self._socket = self._socket, None
+        await socket.send_json({"op": 9, "d": False})
+
     async def _dispatch(self, event, data):
         frame = {"op": 0, "t": event, "s": len(self._session) + 1, "d": data}
         self._session.append(frame)

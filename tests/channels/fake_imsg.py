@@ -79,7 +79,7 @@ class FakeImsg:
         self.rows, self.shown, self.calls = [], [], []
         self.methods = PARAMS | (BRIDGE_PARAMS if bridge else {})
         self.children = 0
-        self.time = datetime.now(UTC)
+        self.time = datetime.now(UTC) - timedelta(seconds=5)
         self._script = folder / "imsg"
         self._watchers = set()
         self._fault = None

@@ -1,6 +1,7 @@
 """Discord keeps the channel contract, fills gaps from history, and pings nobody."""
 
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -71,6 +72,13 @@ async def test_a_dropped_socket_resumes_without_a_new_login(platform, gateway):
     await platform.drop_socket()
     assert (await gateway.arrival(await platform.say("meanwhile"))).text == "meanwhile"
     assert (platform.identifies, platform.resumes, gateway.errors) == (1, 1, [])
+
+
+async def test_what_a_lost_session_missed_is_read_from_history(platform, gateway, monkeypatch):
+    monkeypatch.setattr(connection.Connection, "before_identify_hook", AsyncMock())  # waits 5 s
+    await platform.end_session()
+    assert (await gateway.arrival(await platform.say("meanwhile", group=True))).text == "meanwhile"
+    assert (platform.identifies, platform.resumes, gateway.errors) == (2, 0, [])
 
 
 async def test_a_flood_is_read_from_history(platform, gateway, hello, monkeypatch):

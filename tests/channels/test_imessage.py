@@ -79,6 +79,13 @@ async def test_a_first_start_answers_no_old_history_even_if_icloud_adds_it_later
     assert texts(gateway) == ["missed"]
 
 
+async def test_a_message_scheduled_for_later_does_not_make_today_old(platform):
+    platform.add_row("happy new year", is_from_me=True, created_at="2999-01-01T00:00:00Z")
+    async with RecordingInbox(platform.channel) as gateway:
+        platform.time += timedelta(minutes=1)
+        assert (await gateway.arrival(await platform.say("today"))).text == "today"
+
+
 @pytest.mark.parametrize("rows_kept", [0, 2, 40])
 async def test_a_replaced_database_neither_loses_nor_repeats(platform, gateway, rows_kept):
     before = [await platform.say(f"before {n}") for n in range(5)]

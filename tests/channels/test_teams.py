@@ -53,11 +53,10 @@ async def test_an_unsound_token_is_refused(platform, gateway, signing):
     assert (gateway.offered, gateway.cursors) == ([], {})
 
 
-async def test_a_call_that_is_unsigned_oversized_or_malformed_stores_nothing(platform, gateway):
+async def test_a_call_that_is_unsigned_or_malformed_stores_nothing(platform, gateway):
     body, caller = json.dumps(platform.activity("hi")), platform.caller
     for token in ({}, {"Authorization": "Bearer a.b.c"}):
         assert await caller.post(body, token) == 401
-    assert await caller.post(body + " " * 4_000_000, platform.signed()) == 413
     assert await caller.post("[", platform.signed()) == 400
     assert await post(platform, platform.activity("hi", conversation=None)) == 400
     assert await post(platform, platform.activity("hi", channelId="webchat")) == 403

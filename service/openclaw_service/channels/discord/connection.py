@@ -93,7 +93,7 @@ class Connection(discord.Client):
         self._hear(Heard(message))
 
     async def on_raw_message_edit(self, update: discord.RawMessageUpdateEvent) -> None:
-        # A link's preview is an update too, but no edit.
+        # A link's preview is an update too, but no edit. Our own previews are many edits.
         if update.message.edited_at and update.message.author != self.user:
             self._hear(Heard(update.message, edited=True))
 

@@ -47,7 +47,6 @@ def translate(
         body_for_commands=without_us.strip() if named & ours else None,
         mentioned=bool(named & ours) or answers_us,
         mentions_others=bool(named - ours),
-        from_self=message.author.id == bot_id,
         edited=edited,
         attachments=files,
         reply_to=_quote(target) if isinstance(target, discord.Message) else None,

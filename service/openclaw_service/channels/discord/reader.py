@@ -111,6 +111,8 @@ class Reader:
 
     async def _translate(self, event: Heard) -> InboundMessage | None:
         message = event.message
+        if message.author == self._connection.user:  # or each reply would leave a rejected row
+            return None
         if message.guild and isinstance(message.channel, discord.PartialMessageable):
             # A thread that is not in the cache. Its parent decides who may be heard.
             try:

@@ -81,9 +81,13 @@ class Reader:
 
     async def _start(self) -> Position:
         latest = await self._latest_row()
-        position = _position_at(latest, latest.sent_at if latest else 0)
+        position = _position_at(latest, self._newest_of([latest] if latest else []))
         await self._inbox.receive(cursors={_CURSOR: position.model_dump_json()})
         return position
+
+    def _newest_of(self, rows: list[Row]) -> Millis:
+        """A message that is scheduled for later bears that date."""
+        return min(max((row.sent_at for row in rows), default=0), self._inbox.clock.now())
 
     async def _verified(self, position: Position) -> Position:
         """If the database was replaced, or the landmark deleted, find the place again by time."""
@@ -110,7 +114,7 @@ class Reader:
             position = Position(
                 rowid=page["next_rowid"],
                 since=position.since,
-                newest=max([position.newest, *(row.sent_at for row in rows)]),
+                newest=max(position.newest, self._newest_of(rows)),
                 landmark=(rows[-1].id, rows[-1].guid) if rows else position.landmark,
             )
             messages = translate_each(fresh, self._translate, self._owner)

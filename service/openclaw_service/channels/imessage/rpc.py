@@ -108,7 +108,8 @@ async def _stop(process: Process) -> None:
     """At the end of its input imsg finishes what it has accepted, and exits."""
     cast(asyncio.StreamWriter, process.stdin).close()
     try:
-        await asyncio.wait_for(process.wait(), _EXIT_SECONDS)
+        async with asyncio.timeout(_EXIT_SECONDS):
+            await process.wait()
     except TimeoutError:
         with suppress(ProcessLookupError):
             process.kill()

@@ -26,9 +26,11 @@ class Api:
     @cached_property
     def _client(self) -> AsyncWebClient:
         # The SDK's default retry handler posts a message again after a dropped connection.
-        return AsyncWebClient(
+        client = AsyncWebClient(
             self._token, f"{self._root}/", session=self._http.session, retry_handlers=[]
         )
+        client.proxy = None  # it reads one from the environment, which no other call of ours does
+        return client
 
     async def call(self, method: str, **arguments: object) -> Json:
         """Return the answer, or raise `CallFailed`. A refusal's text ends with Slack's code."""

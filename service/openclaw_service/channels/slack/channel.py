@@ -147,7 +147,7 @@ class Slack(Channel):
         """The messages where this one would be, and whether those are all."""
         query = {
             "channel": message.route.conversation,
-            "oldest": str(max(0, message.created_at - _CLOCK_SKEW) // SECOND),
+            "oldest": f"{max(0, message.created_at - _CLOCK_SKEW) / SECOND:.6f}",
             "include_all_metadata": True,
             "limit": 999,
         }

@@ -113,7 +113,6 @@ def translate(
         body_for_commands=with_us_as("").strip() if bot.user_id in named else None,
         mentioned=bot.user_id in named or post.parent_user_id == bot.user_id,
         mentions_others=bool(named - {bot.user_id}),
-        from_self=bot.wrote(post),
         edited=edited,
         attachments=tuple(map(_attachment, post.files)),
         forwarded=_shared(shared) if shared else None,

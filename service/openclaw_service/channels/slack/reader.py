@@ -121,10 +121,14 @@ class Reader:
         )
         posts = translate_each(history, Post.model_validate, self._owner)
         threads = {post.ts for post in posts if is_new(post.latest_reply)}
-        threads |= set(place.threads) - {post.ts for post in posts}
+        threads |= set(place.threads) - {post.ts for post in posts if post.latest_reply}
         for thread in threads:
             replies = await self._list(
-                "conversations.replies", "messages", channel=chat, ts=thread, oldest=str(place.ts)
+                "conversations.replies",
+                "messages",
+                channel=chat,
+                ts=thread,
+                oldest=f"{place.ts:.6f}",
             )
             posts += translate_each(replies, Post.model_validate, self._owner)
         new = {Decimal(post.ts): post for post in posts if is_new(post.ts)}
@@ -165,7 +169,9 @@ class Reader:
     async def _commit(
         self, chat: str, posts: list[Post], channel_type: str | None = None, edited: bool = False
     ) -> None:
-        read = [await self._translate(chat, channel_type, p, edited) for p in posts if p.is_spoken]
+        # Our own only move the cursor, or each reply would leave a rejected row.
+        theirs = [post for post in posts if post.is_spoken and not self._bot.wrote(post)]
+        read = [await self._translate(chat, channel_type, post, edited) for post in theirs]
         cursors = {chat: self._place_in(chat).after(posts).model_dump_json()}
         await self._inbox.receive(*filter(None, read), cursors=cursors)
 
