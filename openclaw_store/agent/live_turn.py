@@ -1,8 +1,9 @@
 """A live run as its agent (`Turn`) and its presenter (`Stage`) see it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from dataclasses import replace
+from typing import Any
 
 from openclaw_store.agent.downloads import Downloader
 from openclaw_store.agent.message_tool import speaks_by_tool
@@ -23,6 +24,7 @@ from openclaw_store.session.machine import is_live
 from openclaw_store.session.records import Message, Run, Session
 from openclaw_store.session.transaction import Job
 from openclaw_store.store.loading import load_spending
+from openclaw_store.tasks import Tasks
 from openclaw_store.transcript import Entry, Usage
 
 
@@ -33,6 +35,7 @@ class LiveTurn:
         session: Session,
         run: Run,
         downloader: Downloader,
+        tasks: Tasks,
         *,
         has_message_tool: bool,
     ) -> None:
@@ -60,6 +63,7 @@ class LiveTurn:
         """Blocks have gone out since the model was last asked."""
         self._coordinator = coordinator
         self._downloader = downloader
+        self._tasks = tasks
         self._parent = (first.parent_key,) if first.parent_key else ()
         self._last_seen = session, run
 
@@ -136,6 +140,9 @@ class LiveTurn:
 
     def outbox_is_empty(self) -> bool:
         return lane_of(self.route) not in self._coordinator.memory.lanes
+
+    def spawn(self, request: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        return self._tasks.spawn(request)
 
     def opened_draft(self, kind: DraftKind, platform_id: str) -> None:
         key, event = self.session_key, DraftOpened(self.run_id, kind, platform_id)

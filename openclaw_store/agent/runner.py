@@ -62,6 +62,7 @@ class Runner:
                 session,
                 session.run,
                 self._downloader,
+                self.tasks,
                 has_message_tool=isinstance(agent, ToolLoop),
             )
             await Attempt(agent, turn, self._feed, self._explain).run()

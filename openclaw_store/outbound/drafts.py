@@ -14,7 +14,6 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import MINUTE, SECOND, Millis, Timer
-from openclaw_store.outbound.background import in_background
 from openclaw_store.outbound.markup import chunk
 from openclaw_store.outbound.reply import DraftKind, Reply, Stage
 
@@ -34,7 +33,7 @@ class Draft:
         self._stage = stage
         self._kind: DraftKind = kind
         self._content = content
-        self.platform_id = stage.draft(kind)
+        self._platform_id = stage.draft(kind)
         self._shown = ""
         self._plain = False
         self._stale = False
@@ -58,7 +57,7 @@ class Draft:
         """Close, and wait for the request in flight."""
         self.close()
         if self._request:
-            limit = _WAIT_FOR_EDIT if self.platform_id else _WAIT_FOR_OPENING
+            limit = _WAIT_FOR_EDIT if self._platform_id else _WAIT_FOR_OPENING
             with suppress(TimeoutError):
                 async with self._stage.clock.timeout(limit):
                     await asyncio.wait([self._request])
@@ -71,12 +70,12 @@ class Draft:
         self._timer = None
         if not self._stale:
             return
-        if self.platform_id is None and not self._stage.outbox_is_empty():
+        if self._platform_id is None and not self._stage.outbox_is_empty():
             self._look_in(_INTERVAL)
             return
         self._stale = False
         if (message := self._message()) and (message.formatted or message.text) != self._shown:
-            self._request = in_background(self._show(message))
+            self._request = self._stage.spawn(self._show(message))
 
     def _message(self) -> OutboundMessage | None:
         stage, reply = self._stage, self._content()
@@ -95,22 +94,23 @@ class Draft:
         )
 
     async def _show(self, message: OutboundMessage) -> None:
-        """If the channel raises, the draft stays as it is for the rest of the run."""
-        channel = self._stage.channel
-        if self.platform_id:
-            outcome = await channel.edit(self.platform_id, message)
-        else:
-            outcome = await self._open(message)
+        try:
+            if self._platform_id:
+                outcome = await self._stage.channel.edit(self._platform_id, message)
+            else:
+                outcome = await self._open(message)
+        except Exception as error:
+            outcome = Unknown(type(error).__name__)
         self._request = None
         pause = _INTERVAL
         match outcome:
-            case Sent() if self.platform_id:
+            case Sent() if self._platform_id:
                 self._shown = message.formatted or message.text
             case RetryLater(after_ms=after_ms):
                 self._stale, pause = True, max(pause, after_ms or 0)
             case Refused(bad_markup=True) if not self._plain:
                 self._stale = self._plain = True
-            case Unknown() if self.platform_id:
+            case Unknown() if self._platform_id:
                 self._stale = True
             case _:
                 self.close()
@@ -122,6 +122,6 @@ class Draft:
         if isinstance(outcome, Unknown) and isinstance(found := await channel.check(message), Sent):
             outcome = found
         if isinstance(outcome, Sent) and outcome.platform_id:
-            self.platform_id = outcome.platform_id
+            self._platform_id = outcome.platform_id
             self._stage.opened_draft(self._kind, outcome.platform_id)
         return outcome

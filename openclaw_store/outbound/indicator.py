@@ -1,20 +1,21 @@
 """The typing indicator of one run."""
 
 import asyncio
+from contextlib import suppress
 
 from openclaw_store.clock import MINUTE, Millis, Timer
 from openclaw_store.config.policy import TypingMode
-from openclaw_store.outbound.background import in_background
 from openclaw_store.outbound.reply import Stage
 
 _IDLE_LIMIT: Millis = 2 * MINUTE
 
 
-def typing_mode(stage: Stage, *, by_tool: bool) -> TypingMode:
+def typing_mode(stage: Stage) -> TypingMode:
+    policy = stage.reply_policy
     if stage.internal or not stage.channel.traits.typing:
         return "never"
-    answer_expected = stage.chat_type == "direct" or stage.mentioned or by_tool
-    return stage.reply_policy.typing_mode or ("instant" if answer_expected else "message")
+    answer_expected = stage.chat_type == "direct" or stage.mentioned or policy.message_tool_only
+    return policy.typing_mode or ("instant" if answer_expected else "message")
 
 
 class TypingIndicator:
@@ -31,7 +32,7 @@ class TypingIndicator:
             return
         self._paused = False
         if self._request is None or self._request.done():
-            self._request = in_background(self._show())
+            self._request = self._stage.spawn(self._show())
         interval = self._stage.reply_policy.typing_interval_ms
         self._timer = self._stage.clock.call_later(interval, self._refresh)
 
@@ -54,8 +55,9 @@ class TypingIndicator:
             self._paused = True
 
     async def _show(self) -> None:
-        if not self._closed:
-            answering = self._stage.answering
-            await self._stage.channel.typing(
-                self._stage.route, answering[-1] if answering else None
-            )
+        if self._closed:
+            return
+        stage = self._stage
+        answering = stage.answering
+        with suppress(Exception):
+            await stage.channel.typing(stage.route, answering[-1] if answering else None)

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from openclaw_store.agent.message_tool import speaks_by_tool
 from openclaw_store.agent.model import RunError
 from openclaw_store.config.policy import ModelSpec
-from openclaw_store.messages import Media, well_formed
+from openclaw_store.messages import Media
 from openclaw_store.outbound import notices
 from openclaw_store.outbound.blocks import Block
 from openclaw_store.outbound.coalesce import BlockStream, HumanPace
@@ -34,7 +33,7 @@ class Presenter:
         policy = stage.reply_policy
         self._stage = stage
         self._composer = Composer(stage)
-        self._private = speaks_by_tool(stage.policy, policy)
+        self._private = policy.message_tool_only
         self._block_policy = None if self._private else policy.blocks
         self._pace = HumanPace(
             policy.blocks.human_delay_ms if policy.blocks else None, stage.clock, stage.random
@@ -50,7 +49,7 @@ class Presenter:
                 self._drafts.append(Draft(stage, "preview", self._preview))
 
         self._typing = TypingIndicator(stage)
-        self._typing_starts = typing_mode(stage, by_tool=self._private)
+        self._typing_starts = typing_mode(stage)
         self._streams_blocks = bool(
             self._block_policy and self._block_policy.break_at == "text_end"
         )
@@ -193,7 +192,7 @@ class Presenter:
     def _send_blocks(self, blocks: list[Block]) -> None:
         self._message.mark_sent()
         replies = self._unshown_reasoning() + self._block_replies(blocks)
-        self._stage.say(replies, well_formed("".join(block.source for block in blocks)))
+        self._stage.say(replies, "".join(block.source for block in blocks))
 
     def _block_replies(self, blocks: list[Block]) -> list[Reply]:
         return [

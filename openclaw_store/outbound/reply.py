@@ -1,8 +1,9 @@
 """A reply before it is chunked, and what the presenter of a run needs from the gateway."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Coroutine, Sequence
 from random import Random
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from openclaw_store.channel import Channel
 from openclaw_store.clock import Clock, Millis
@@ -86,6 +87,9 @@ class Stage(Protocol):
         """
 
     def outbox_is_empty(self) -> bool: ...
+
+    def spawn(self, request: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Start a request to the platform that may outlast the run, but not the gateway."""
 
     def opened_draft(self, kind: DraftKind, platform_id: str) -> None:
         """Store a temporary message's id. If the run has ended meanwhile, it gets deleted."""
