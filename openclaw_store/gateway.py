@@ -50,6 +50,9 @@ class Gateway:
 
     Give it a `model`, with any `tools`, for the built-in loop; or an `agent` of your own; or
     both, with `agent` as a mapping from the ids of the agents that it stands in for.
+
+    A `paused` gateway needs neither. It only commits what it is told: it does not listen, recover,
+    run, send or meet a deadline. All that is left to the next one that opens the database.
     """
 
     def __init__(
@@ -63,6 +66,7 @@ class Gateway:
         agent: Agent | Mapping[str, Agent] | None = None,
         clock: Clock | None = None,
         random: Random | None = None,
+        paused: bool = False,
     ) -> None:
         self.database = Path(database).absolute()
         self.clock = clock or Clock()
@@ -76,7 +80,8 @@ class Gateway:
         self._default_agent = None if isinstance(agent, Mapping) else agent
         if self._default_agent is None and model is not None:
             self._default_agent = ToolLoop(model, tools, redactor=self.redact)
-        for agent_id in self._policies.agent_ids:
+        self._paused = paused
+        for agent_id in () if paused else self._policies.agent_ids:
             self._agent_for(agent_id)
         self._opened = AsyncExitStack()
         self._grace: Millis | None = None
@@ -91,9 +96,10 @@ class Gateway:
                     await stack.enter_async_context(Connection.open(self.database))
                 )
             stack.push_async_callback(self._wind_down)
-            await self.coordinator.recover(self._is_resumable)
-            for line in self._lines:
-                self._listening.spawn(line.keep_running(self._explain))
+            if not self._paused:
+                await self.coordinator.recover(self._is_resumable)
+                for line in self._lines:
+                    self._listening.spawn(line.keep_running(self._explain))
             self._opened = stack.pop_all()
         return self
 
@@ -181,6 +187,7 @@ class Gateway:
         self.coordinator = coordinator = Coordinator(
             connection, startup, self._policies, hub.traits_of, clock, self._random
         )
+        coordinator.memory.paused = self._paused
         self.controls = Controls(coordinator)
         self._intake = Intake(coordinator, hub)
         self._outcomes = Outcomes(coordinator)

@@ -116,7 +116,8 @@ class Coordinator:
             if done.exception() and not self.stopping:
                 deadlines.set(key, self.clock.now() + MINUTE)
 
-        self.writer.submit(job, insist=True).add_done_callback(again_if_it_failed)
+        if not self.memory.paused:
+            self.writer.submit(job, insist=True).add_done_callback(again_if_it_failed)
 
 
 def _remembered(startup: Startup, random: Random) -> Memory:

@@ -57,3 +57,5 @@ class Memory:
     cursors: dict[tuple[str, str], dict[str, str]]
     sessions: SessionCache = field(default_factory=SessionCache)
     slots: Slots = field(default_factory=Slots)
+    paused: bool = False
+    """Changes are committed, but no deadline comes and no run or request starts."""

@@ -68,7 +68,8 @@ class Transaction:
     def happen(self, key: str, event: Event) -> None:
         """Step a session, and then through every deadline that has passed."""
         self._step(key, event)
-        self.wake(key, self.now)
+        if not self._memory.paused:
+            self.wake(key, self.now)
 
     def wake(self, key: str, due_at: Millis) -> None:
         """`due_at` has come, whatever the wall clock says now."""
@@ -96,6 +97,8 @@ class Transaction:
 
     def finish(self, max_concurrent: int) -> None:
         """Start the runs and the requests whose turn has come."""
+        if self._memory.paused:
+            return
         for key in self.slots.grant(max_concurrent):
             self._step(key, SlotGranted())
         self.effects += self.outbox.launch()

@@ -72,7 +72,7 @@ class Providers:
         provider = config.models.provider(provider_id)
         if provider and provider.api == "demo":
             return DemoModel(self._clock)
-        endpoint = _endpoint(provider_id, provider)
+        endpoint = endpoint_of(provider_id, provider)
 
         from openclaw_service.models.remote import RemoteModel
         from openclaw_service.models.transport import Pools
@@ -82,7 +82,7 @@ class Providers:
         return RemoteModel(endpoint, wire, self._pools, Redactor(config.secrets()))
 
 
-def _endpoint(provider_id: str, provider: Provider | None) -> Endpoint:
+def endpoint_of(provider_id: str, provider: Provider | None) -> Endpoint:
     """Raises `RunError`, naming the setting to change, if the provider cannot be called."""
     place = f"models.providers.{provider_id}"
     if provider is None or not provider.base_url:
