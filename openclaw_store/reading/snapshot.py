@@ -15,17 +15,21 @@ from openclaw_store.store.schema import REVISIONS, explained, read_only, revisio
 def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
     """A connection that sees one moment. Kept open, it would hold up the gateway's checkpoints."""
     with explained(path):
-        if not path.is_file():
-            raise StoreError(
-                f"There is no database at {path}. Name one with --db, "
-                "or create it with `openclaw-store serve`."
-            )
+        require_file(path)
         with closing(read_only(path, immutable=_is_sealed(path.resolve()))) as database:
             database.execute("BEGIN")
             if (revision := revision_of(database, path)) != REVISIONS[-1]:
                 what = "has an older schema" if revision else "is empty"
                 raise StoreError(f"{path} {what}. Run `openclaw-store serve` on it once.")
             yield database
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise StoreError(
+            f"There is no database at {path}. Name one with --db, "
+            "or create it with `openclaw-store serve`."
+        )
 
 
 def select(database: sqlite3.Connection, query: str, *parameters: object) -> list[Any]:

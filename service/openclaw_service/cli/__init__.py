@@ -1,10 +1,14 @@
 """The `openclaw-store` command. Each command imports what it needs when it runs."""
 
+import io
 import sys
+from typing import Annotated
 
 import typer
 
-from openclaw_service.cli import serving
+from openclaw_service.cli import doctor, inspecting, operating, serving, talking, transcripts
+from openclaw_service.cli.options import ConfigOption, DatabaseOption
+from openclaw_service.cli.output import note, say
 from openclaw_store.errors import GatewayError
 
 app = typer.Typer(
@@ -14,12 +18,46 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
 app.command()(serving.serve)
+for commands in (
+    talking.commands,
+    inspecting.commands,
+    transcripts.commands,
+    operating.outbox,
+    operating.queue,
+    operating.pairing,
+    doctor.commands,
+):
+    app.add_typer(commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"openclaw-store {version('openclaw-store')}")
+        raise typer.Exit
+
+
+@app.callback()
+def shared_options(
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
-    except GatewayError as error:
-        sys.exit(f"openclaw-store: {error}")
+    except (GatewayError, OSError) as error:
+        note(f"openclaw-store: {error}")
+        sys.exit(1)

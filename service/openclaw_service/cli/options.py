@@ -1,4 +1,4 @@
-"""The options that every command shares."""
+"""The options that commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,13 +7,40 @@ import typer
 
 from openclaw_service.home import default_database
 
+
+def _or_inherited(
+    context: typer.Context, option: typer.CallbackParam, value: Path | None
+) -> Path | None:
+    """So that the option may come before or after the name of a command."""
+    inherited = context.parent.params.get(option.name or "") if context.parent else None
+    return value or inherited
+
+
 ConfigOption = Annotated[
     Path | None,
-    typer.Option("--config", metavar="FILE", help="[default: ~/.openclaw-store/config.json5]"),
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        callback=_or_inherited,
+        help="The config; by default ~/.openclaw-store/config.json5.",
+    ),
 ]
 DatabaseOption = Annotated[
     Path | None,
-    typer.Option("--db", metavar="FILE", help="[default: ~/.openclaw-store/gateway.db]"),
+    typer.Option(
+        "--db",
+        metavar="FILE",
+        callback=_or_inherited,
+        help="The database; by default ~/.openclaw-store/gateway.db.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SessionOption = Annotated[
+    str | None, typer.Option("--session", metavar="KEY", help="Only this session.")
+]
+LimitOption = Annotated[int, typer.Option("--limit", metavar="N", help="The most rows to print.")]
+BeforeOption = Annotated[
+    int | None, typer.Option("--before", metavar="ID", help="Only rows older than this one.")
 ]
 
 

@@ -1,0 +1,260 @@
+"""`status`, `sessions`, `messages`, `trace`, `search`, `usage` and `sql`."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from openclaw_service import home
+from openclaw_service.cli import output
+from openclaw_service.cli.options import (
+    BeforeOption,
+    ConfigOption,
+    DatabaseOption,
+    JsonOption,
+    LimitOption,
+    SessionOption,
+    database_path,
+)
+from openclaw_service.cli.output import excerpt, local_time, note, print_json, print_page, say
+from openclaw_store.errors import GatewayError
+from openclaw_store.reading import Reader
+from openclaw_store.reading.reader import PAGE
+from openclaw_store.reading.rows import Counts, UsageKey
+
+if TYPE_CHECKING:
+    from openclaw_service.client import Json
+
+commands = typer.Typer()
+
+TABLE_ROWS = 1000
+
+MessageStatus = Literal[
+    "debouncing", "queued", "running", "history", "answered", "silent", "command", "context",
+    "summarized", "dropped", "superseded", "cancelled", "rejected", "failed",
+]  # fmt: skip
+
+
+@commands.command()
+def status(
+    as_json: JsonOption = False, config: ConfigOption = None, db: DatabaseOption = None
+) -> None:
+    """Show whether a gateway runs, what waits, and what is wrong."""
+    database = database_path(db)
+    counts, live = Reader(database).counts(), live_status(database, config)
+    if as_json:
+        print_json({"database": str(database), "running": bool(live), **counts, "gateway": live})
+        return
+    facts = [("Gateway", f"running at {live['url']}" if live else "not running")]
+    facts += [("Database", str(database)), *_counted(counts)]
+    for line in live.get("channels", ()) if live else ():
+        facts.append(("Channel", f"{line['channel']} ({line['account']}): {line['state']}"))
+    facts += [("Problem", problem) for problem in (live["problems"] if live else ())]
+    for name, value in facts:
+        say(f"{name:<15}{' '.join(value.splitlines())}")
+
+
+def live_status(database: Path, config: Path | None) -> "Json | None":
+    """What the running gateway says of itself; None if there is none."""
+    if (url := home.running_address(database)) is None:
+        return None
+    from openclaw_service.client import Client
+
+    try:
+        return {"url": url, **Client.find(database, config).status()}
+    except GatewayError as error:
+        return {"url": url, "problems": [f"Cannot ask the gateway: {error}"]}
+
+
+def _counted(counts: Counts) -> list[tuple[str, str]]:
+    states = ", ".join(f"{number:,} {state}" for state, number in counts["sessions"].items())
+    oldest = counts["oldest_pending_at"]
+    since = f" (the oldest since {local_time(oldest)})" if oldest else ""
+    return [
+        ("Sessions", states or "none"),
+        (
+            "Messages",
+            f"{counts['messages']:,} stored, {counts['waiting_messages']:,} waiting, "
+            f"{counts['failed_messages']:,} failed",
+        ),
+        (
+            "Replies",
+            f"{counts['pending_replies']:,} pending{since}, {counts['failed_replies']:,} failed",
+        ),
+        ("Pairing", f"{counts['pending_pairings']:,} waiting for approval"),
+        ("Last activity", local_time(counts["last_activity_at"]) or "none"),
+    ]
+
+
+@commands.command()
+def sessions(
+    state: Annotated[
+        Literal["idle", "debouncing", "running", "draining"] | None,
+        typer.Option(help="Only sessions in this state."),
+    ] = None,
+    before: Annotated[
+        str | None, typer.Option(metavar="CURSOR", help="Go on where a list ended.")
+    ] = None,
+    limit: LimitOption = PAGE,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """List sessions, the most recently active first."""
+    page = Reader(database_path(db)).sessions(state=state, before=before, limit=limit)
+    shown = [
+        {
+            "Session": row["session_key"],
+            "State": row["state"],
+            "Queued": row["queued"],
+            "Active": local_time(row["updated_at"]),
+        }
+        for row in page["items"]
+    ]
+    print_page(page, shown, as_json=as_json, empty="No sessions.")
+
+
+@commands.command()
+def messages(
+    status: Annotated[
+        MessageStatus | None,
+        typer.Option(metavar="NAME", help="Such as failed, dropped, rejected or history."),
+    ] = None,
+    session: SessionOption = None,
+    before: BeforeOption = None,
+    limit: LimitOption = PAGE,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """List inbound messages with their ids, newest first."""
+    reader = Reader(database_path(db))
+    page = reader.messages(status=status, session=session, before=before, limit=limit)
+    shown = [
+        {
+            "Id": row["id"],
+            "Received": local_time(row["received_at"]),
+            "From": excerpt(row["sender_name"] or row["sender_id"] or "owner"),
+            "Status": row["status"],
+            "Text": excerpt(row["text"] or (row["reason"] and f"({row['reason']})")),
+        }
+        for row in page["items"]
+    ]
+    print_page(page, shown, as_json=as_json, empty="No messages.")
+
+
+@commands.command()
+def trace(
+    id: Annotated[int, typer.Argument(metavar="ID", help="As `messages` lists it.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """Tell a message's story, up to its delivery or the reason why not."""
+    story = Reader(database_path(db)).trace(id)
+    if as_json:
+        print_json(story)
+        return
+    message = story["message"]
+    say(f"Message {id} in {message['session_key']}")
+    say(f"> {excerpt(message['text']) or '(no text)'}\n")
+    steps = [
+        [local_time(step["at"], "milliseconds"), step["step"], " ".join(step["detail"].split())]
+        for step in story["steps"]
+    ]
+    output.print_table(["Time", "Step", "Detail"], steps)
+    say(f"\n{story['verdict']}")
+
+
+@commands.command()
+def search(
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Words that must all occur.")],
+    session: SessionOption = None,
+    before: BeforeOption = None,
+    limit: LimitOption = 20,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """Search the transcripts, newest first."""
+    reader = Reader(database_path(db))
+    page = reader.search(" ".join(text), session=session, before=before, limit=limit)
+    shown = [
+        {
+            "Time": local_time(hit["created_at"]),
+            "Session": hit["session_key"],
+            "Text": f"{hit['role']}: {hit['snippet']}",
+        }
+        for hit in page["items"]
+    ]
+    print_page(page, shown, as_json=as_json, empty="Nothing found.")
+
+
+@commands.command()
+def usage(
+    by: Annotated[UsageKey, typer.Option(help="What to total by. Days are in UTC.")] = "day",
+    days: Annotated[
+        int, typer.Option(metavar="N", min=1, max=100_000, help="How far back, today included.")
+    ] = 30,
+    session: SessionOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """Total tokens and cost."""
+    since = (datetime.now(UTC) - timedelta(days=days - 1)).date().isoformat()
+    totals = Reader(database_path(db)).usage(by=by, since=since, session=session)
+    shown = [
+        {
+            by.title(): row["key"],
+            "Calls": f"{row['calls']:,}",
+            "Input": f"{(row['input_tokens'] or 0) + (row['cache_write_tokens'] or 0):,}",
+            "Cached": f"{row['cache_read_tokens'] or 0:,}",
+            "Output": f"{row['output_tokens'] or 0:,}",
+            "Cost": None if row["cost"] is None else f"${row['cost']:,.4f}",
+        }
+        for row in totals
+    ]
+    print_page({"items": totals}, shown, as_json=as_json, empty=f"No usage since {since}.")
+
+
+@commands.command()
+def sql(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="One statement that reads.")],
+    limit: LimitOption = 1_000_000,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The time limit.")] = 60,
+    as_csv: Annotated[
+        bool,
+        typer.Option("--csv", help="Print CSV. Text that looks like a formula gets a ' first."),
+    ] = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """Run a read-only query, such as SELECT * FROM v_exchanges."""
+    if as_csv and as_json:
+        raise typer.BadParameter("choose --csv or --json.")
+    answer = Reader(database_path(db)).sql(query, seconds=timeout, limit=limit)
+    columns, rows = answer["columns"], answer["rows"]
+    if as_json:
+        keys = _distinct(columns)
+        print_json([dict(zip(keys, row, strict=True)) for row in rows])
+    elif as_csv:
+        output.print_csv([columns, *rows])
+    elif rows:
+        output.print_table(columns, rows[:TABLE_ROWS])
+        if len(rows) > TABLE_ROWS:
+            note(f"{TABLE_ROWS:,} of {len(rows):,} rows are shown. --csv and --json print all.")
+    else:
+        note("No rows.")
+    if answer["truncated"]:
+        note(f"There are more than {limit:,} rows. Raise --limit to get them.")
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join may repeat a column's name, and an object would keep only the last."""
+    keys: list[str] = []
+    for name in names:
+        keys.append(f"{name}:{len(keys) + 1}" if name in keys else name)
+    return keys

@@ -1,0 +1,189 @@
+"""`send` and `deliver`."""
+
+import secrets
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from openclaw_service import home
+from openclaw_service.cli.changing import PAUSE_SECONDS, change
+from openclaw_service.cli.options import ConfigOption, DatabaseOption, JsonOption, database_path
+from openclaw_service.cli.output import note, print_json, say
+from openclaw_store.errors import GatewayError, InvalidRequest, StoreError
+from openclaw_store.limits import MAX_TEXT_BYTES
+
+if TYPE_CHECKING:
+    from openclaw_service.client import Client, Json
+    from openclaw_store.gateway import Gateway
+
+commands = typer.Typer()
+
+TextArgument = Annotated[str, typer.Argument(metavar="TEXT", help="Or - to read standard input.")]
+IdOption = Annotated[
+    str | None,
+    typer.Option(
+        "--id", metavar="ID", help="Your own id. Repeated with it, nothing happens twice."
+    ),
+]
+
+
+@commands.command()
+def send(
+    text: TextArgument,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The local chat to write in.")
+    ] = None,
+    sender: Annotated[
+        str | None, typer.Option(metavar="ID", help="Write as this person, not as the owner.")
+    ] = None,
+    attach: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Attach a file. May be repeated.")
+    ] = None,
+    id: IdOption = None,
+    no_wait: Annotated[
+        bool, typer.Option("--no-wait", help="End once the message is stored.")
+    ] = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """Write to the agent, and print its reply.
+
+    It needs a running gateway, and waits on through a restart. Exits 1 if the message fails or is
+    dropped or cancelled.
+    """
+    from openclaw_service.client import Client, NotRunning
+
+    text, database = _read(text), database_path(db)
+    client = Client.find(database, config)
+    fields = {
+        "conversation": conversation,
+        "sender": sender,
+        "attachments": [client.attach(path) for path in attach or ()],
+        "id": id or secrets.token_hex(16),  # Makes it safe to submit again after a crash.
+    }
+    receipt = _across_restarts(database, config, lambda c: c.send(text, **fields), NotRunning)
+    if no_wait:
+        _print_receipt(receipt, as_json)
+        return
+    try:
+        outcome = _across_restarts(
+            database, config, lambda c: c.outcome(receipt["id"]), NotRunning, StoreError
+        )
+    except KeyboardInterrupt:
+        note(f"\nThe message is stored. To follow it: openclaw-store trace {receipt['id']}")
+        raise
+    _print_outcome(receipt | outcome, as_json)
+
+
+@commands.command()
+def deliver(
+    text: TextArgument,
+    channel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as telegram, or local.")
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="CHAT", help="The platform's id of the chat.")
+    ] = None,
+    account: Annotated[str, typer.Option(metavar="ID", help="Our account there.")] = "default",
+    thread: Annotated[str | None, typer.Option(metavar="ID", help="A thread or topic.")] = None,
+    chat_type: Annotated[
+        Literal["direct", "group", "channel"] | None,
+        typer.Option(help="Needed only for a group that has not written yet."),
+    ] = None,
+    prompt: Annotated[
+        bool, typer.Option("--prompt", help="Give TEXT to the agent, and send its answer.")
+    ] = False,
+    session: Annotated[
+        str | None, typer.Option(metavar="KEY", help="With --prompt, the session to run in.")
+    ] = None,
+    id: IdOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """Send exact text, or the answer to a prompt, to a chat.
+
+    It ends once that is stored. If no gateway is running, the next one sends it.
+    """
+    if bool(channel) != bool(to) or not (to or prompt):
+        raise typer.BadParameter("name the chat with both --channel and --to.")
+    if session and not prompt:
+        raise typer.BadParameter("--session goes with --prompt.")
+    text, database = _read(text), database_path(db)
+    chat = {"channel": channel, "account": account, "conversation": to, "thread": thread}
+
+    def running(client: "Client") -> "Json":
+        submit = client.prompt if prompt else client.deliver
+        return submit(text, to=chat if to else None, chatType=chat_type, sessionKey=session, id=id)
+
+    async def stopped(gateway: "Gateway") -> "Json":
+        from openclaw_store.messages import Route
+
+        route = Route(channel, account, to, thread) if channel and to else None
+        if route and not prompt:
+            receipt = await gateway.deliver(text, route, chat_type=chat_type, id=id)
+        else:
+            receipt = await gateway.prompt(
+                text, route, chat_type=chat_type, session_key=session, id=id
+            )
+        return {"id": receipt.id, "sessionKey": receipt.session_key, "duplicate": receipt.duplicate}
+
+    receipt = change(database, config, running=running, stopped=stopped, with_channels=True)
+    _print_receipt(receipt, as_json)
+    remind_if_stopped(database)
+
+
+def remind_if_stopped(database: Path) -> None:
+    if not home.running_address(database):
+        note("No gateway is running, so this waits for `openclaw-store serve`.")
+
+
+def _read(text: str) -> str:
+    if text != "-":
+        return text
+    if len(given := sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+        raise InvalidRequest(f"The text is over the limit of {MAX_TEXT_BYTES:,} bytes.")
+    return given.decode(errors="replace").removesuffix("\n")
+
+
+def _across_restarts(
+    database: Path,
+    config: Path | None,
+    ask: Callable[["Client"], "Json"],
+    *passing: type[GatewayError],
+) -> "Json":
+    from openclaw_service.client import Client
+
+    told = False
+    while True:
+        try:
+            return ask(Client.find(database, config))
+        except passing:
+            if not told:
+                note("The gateway has stopped. Waiting for it to come back; Ctrl-C gives up.")
+            told = True
+            time.sleep(PAUSE_SECONDS)
+
+
+def _print_receipt(receipt: "Json", as_json: bool) -> None:
+    if as_json:
+        print_json(receipt)
+    else:
+        stored = "Already stored" if receipt["duplicate"] else "Stored"
+        say(f"{stored} as message {receipt['id']}, in {receipt['sessionKey']}.")
+
+
+def _print_outcome(outcome: "Json", as_json: bool) -> None:
+    if as_json:
+        print_json(outcome)
+    elif outcome["reply"]:
+        say(outcome["reply"])
+    if outcome["reason"]:
+        note(f"Message {outcome['id']} is {outcome['status']}: {outcome['reason']}")
+    if outcome["status"] not in ("answered", "command", "silent"):
+        raise typer.Exit(1)
