@@ -1,6 +1,7 @@
 """Discord's REST API and gateway, after its API reference: sessions, resuming, history, nonces."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from aiohttp import web
@@ -155,7 +156,8 @@ class FakeDiscord(FakeServer):
         frame = {"op": 0, "t": event, "s": len(self._session) + 1, "d": data}
         self._session.append(frame)
         if self._socket is not None and not self._socket.closed:
-            await self._socket.send_json(frame)
+            with suppress(ConnectionError):
+                await self._socket.send_json(frame)
 
     async def _connect(self, request):
         socket = web.WebSocketResponse()
