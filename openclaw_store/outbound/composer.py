@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from openclaw_store.config.policy import ReplyPolicy, RunPolicy
 from openclaw_store.messages import Media, well_formed
 from openclaw_store.outbound.prefix import fill_prefix, with_prefix
 from openclaw_store.outbound.reasoning import reasoning_message
@@ -66,3 +67,19 @@ class Composer:
         )
         self._first = False
         return reply
+
+
+def framed(
+    notice: Reply,
+    policy: ReplyPolicy,
+    run_policy: RunPolicy,
+    answering: Sequence[str | None],
+    *,
+    first: bool,
+) -> Reply:
+    """A notice that stands in for a run's answer, with the prefix and reference of one."""
+    prefix = fill_prefix(policy.prefix, run_policy, run_policy.models[0])
+    return notice._replace(
+        text=with_prefix(prefix, notice.text),
+        reply_to=reply_target(policy, answering, None, first=first),
+    )

@@ -21,9 +21,7 @@ _GLUED = re.compile(rf"\s*+(?:{SILENT_TOKEN}\s*+)*{SILENT_TOKEN}(?=[^\W_])", re.
 _NEKOT = SILENT_TOKEN[::-1]
 _TRAILING = re.compile(rf"(?:\s*+(?:\**+{_NEKOT}\*++|{_NEKOT}(?=\s)))*+", re.I)
 _TRAILING_SO_FAR = re.compile(
-    rf"(?:(?:{'|'.join(start[::-1] for start in _STARTS)})(?=[\s*]))?"
-    rf"(?:[\s*]++|{_NEKOT}(?=[\s*]))*+",
-    re.I,
+    rf"(?:(?:{'|'.join(_STARTS)[::-1]})(?=[\s*]))?\**+{_TRAILING.pattern}", re.I
 )
 
 

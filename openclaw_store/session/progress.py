@@ -1,10 +1,9 @@
 """What the reports of a live run, its deadline and a restart do to a session."""
 
 from collections.abc import Iterable
-from typing import Literal
 
-from openclaw_store.agent.model import FailureKind
-from openclaw_store.outbound.notices import failure_notice
+from openclaw_store.outbound.composer import framed
+from openclaw_store.outbound.notices import NoticeKind, failure_notice
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.outbound.silence import visible_text
 from openclaw_store.session import events
@@ -141,7 +140,7 @@ def _record(step: Step, entry: Entry | None, replies: Iterable[Reply]) -> None:
 
 def _fail(
     step: Step,
-    kind: FailureKind | Literal["run_timeout", "gave_up"],
+    kind: NoticeKind,
     detail: str,
     *,
     provider: str | None = None,
@@ -150,16 +149,19 @@ def _fail(
     session, policies = step.session, step.policies
     taken = session.having("running")
     inbound = taken[0].inbound
+    policy = policies.reply(inbound.channel, inbound.account, inbound.chat_type, session.agent_id)
+    run_policy = policies.run(session.agent_id, overrides_for(session, taken))
     notice = failure_notice(
         kind,
         detail=detail,
         provider=provider,
         chat_type=inbound.chat_type,
-        policy=policies.reply(
-            inbound.channel, inbound.account, inbound.chat_type, session.agent_id
-        ),
-        verbose=policies.run(session.agent_id, overrides_for(session, taken)).verbose,
+        policy=policy,
+        verbose=run_policy.verbose,
     )
+    if notice:
+        answering = [message.inbound.id if message.kind == "chat" else None for message in taken]
+        notice = framed(notice, policy, run_policy, answering, first=not step.run.replied)
     nobody_asked = taken[0].kind == "upkeep"
     end_run(step, status, "failed", detail, replies=[notice] if notice and not nobody_asked else [])
 

@@ -135,6 +135,10 @@ def test_text_that_only_looks_special_arrives_whole(text):
     assert all(streamed(deltas)[0].visible == text for deltas in every_cut(text))
 
 
+def test_closing_stars_are_held_back_only_until_a_space_follows():
+    assert streamed(["**Title**", "\n\n"])[1] == ["**Title", "**Title**"]
+
+
 def test_text_before_a_lone_closing_tag_is_reasoning():
     for deltas in every_cut("SECRET</think>Hi"):
         message, _ = streamed(deltas)
