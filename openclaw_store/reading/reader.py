@@ -1,5 +1,6 @@
 """The questions that the commands and the HTTP API ask of the views."""
 
+import json
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -40,6 +41,11 @@ _COUNTS = f"""SELECT
     (SELECT updated_at FROM v_sessions WHERE session_key =
         (SELECT key FROM sessions ORDER BY updated_at DESC LIMIT 1)) AS last_activity_at
 """
+_PREVIEWS = """SELECT session_key, channel, account, conversation, thread, chat_type, sender_id,
+    sender_name, json_extract(payload, '$.subject') AS subject, substr(text, 1, 160) AS text
+FROM json_each(?) asked CROSS JOIN messages ON messages.id = (SELECT id FROM messages
+    WHERE session_key = asked.value AND kind = 'chat' AND status <> 'rejected' ORDER BY id DESC)
+"""
 
 
 class Reader:
@@ -75,9 +81,14 @@ class Reader:
             return cast(rows.SessionRow, row)
         raise NotFound(f"There is no session {key!r}. `openclaw-store sessions` lists them.")
 
+    def previews(self, keys: list[str]) -> dict[str, rows.Preview]:
+        """By session, enough of its latest message to recognise it in a list."""
+        with snapshot(self.path) as database:
+            return {r.pop("session_key"): r for r in select(database, _PREVIEWS, json.dumps(keys))}
+
     def transcript(
         self,
-        session: str,
+        session: str | None,
         *,
         before: int | None = None,
         after: int | None = None,
@@ -136,9 +147,14 @@ class Reader:
         return self._by_id("v_outbox", before, after, limit, status=status, **equal)
 
     def transitions(
-        self, *, session: str | None = None, before: int | None = None, limit: int = PAGE
+        self,
+        *,
+        session: str | None = None,
+        before: int | None = None,
+        after: int | None = None,
+        limit: int = PAGE,
     ) -> Page[rows.TransitionRow, int]:
-        return self._by_id("v_transitions", before, None, limit, session_key=session)
+        return self._by_id("v_transitions", before, after, limit, session_key=session)
 
     def pairings(self) -> list[rows.PairingRow]:
         """Requests whose code still works, then approved senders."""

@@ -49,6 +49,18 @@ class SessionRow(TypedDict):
     updated_at: str
 
 
+class Preview(TypedDict):
+    channel: str
+    account: str
+    conversation: str
+    thread: str | None
+    chat_type: str
+    sender_id: str | None
+    sender_name: str | None
+    subject: str | None
+    text: str | None
+
+
 class HistoryRow(_InChat):
     sender_id: str | None
     sender_name: str | None

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from openclaw_service.web import operating, status, submitting
+from openclaw_service.web import inspecting, metrics, operating, page, status, streams, submitting
 from openclaw_service.web.guard import Guard
 from openclaw_service.web.problems import explain_errors
 from openclaw_service.web.server import Site
@@ -15,6 +15,7 @@ def create_app(site: Site) -> ASGIApp:
     app = FastAPI(
         title="openclaw-store",
         version=version("openclaw-store"),
+        openapi_url="/api/openapi.json",
         docs_url=None,  # Both pages load their scripts from other hosts.
         redoc_url=None,
         redirect_slashes=False,
@@ -28,8 +29,13 @@ def create_app(site: Site) -> ASGIApp:
         submitting.routes,
         operating.json_routes,
         operating.routes,
+        inspecting.routes,
+        inspecting.json_routes,
+        streams.routes,
         status.routes,
         status.open_routes,
+        metrics.routes,
+        page.routes,
     ):
         app.include_router(routes)
     return Guard(app, site)

@@ -4,10 +4,12 @@ import json
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path, Request
+from fastapi import APIRouter, Depends, Path, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
 from pydantic import ValidationError
+from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -15,8 +17,12 @@ from openclaw_service.web.problems import RESPONSES
 from openclaw_service.web.server import Site
 from openclaw_store.gateway import Gateway
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
+from openclaw_store.reading import Reader
 
 MAX_ID = 2**63 - 1
+
+# `int` fails on thousands of digits. Cut to 21, they still get their field refused by name.
+_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:21]))
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -30,9 +36,16 @@ async def _gateway(request: Request) -> Gateway:
     return (await _site(request)).gateway
 
 
+async def _reader(request: Request) -> Reader:
+    return Reader((await _gateway(request)).database)
+
+
 TheSite = Annotated[Site, Depends(_site)]
 TheGateway = Annotated[Gateway, Depends(_gateway)]
+TheReader = Annotated[Reader, Depends(_reader)]
 RowId = Annotated[int, Path(ge=1, le=MAX_ID)]
+SessionKey = Annotated[str, Query(alias="sessionKey")]
+AnySession = Annotated[str | None, Query(alias="sessionKey", description="Only this session's.")]
 
 
 class JsonRoute(APIRoute):
@@ -49,28 +62,28 @@ class JsonRoute(APIRoute):
                 raise _invalid(parsed, error) from None
             if (answer := await self.endpoint(body, await _gateway(request))) is None:
                 return Response(status_code=204)
-            return Response(
-                answer.model_dump_json(), self.status_code or 200, None, "application/json"
-            )
+            return Response(to_json(answer), self.status_code or 200, None, "application/json")
 
         return handle
 
 
 def router(tag: str, route_class: type[APIRoute] = APIRoute) -> APIRouter:
-    return APIRouter(prefix="/api", tags=[tag], responses=RESPONSES, route_class=route_class)
+    return APIRouter(
+        prefix="/api",
+        tags=[tag],
+        responses=RESPONSES,
+        route_class=route_class,
+        dependencies=[Depends(HTTPBearer(auto_error=False))],  # For OpenAPI; the guard checks it.
+    )
 
 
 def _parse(body: bytes) -> Any:
     try:
-        # No field takes a number past 64 bits, and Python's int refuses one of 4,300 digits.
         return _DECODER.decode(body.decode())
     except RecursionError:
         raise _too_deep("body") from None
     except ValueError as error:
         raise HTTPException(400, f"body: should be JSON in UTF-8: {error}") from None
-
-
-_DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:21]))
 
 
 def _invalid(parsed: Any, error: ValidationError) -> Exception:

@@ -68,7 +68,6 @@ async def read_status(site: TheSite) -> Status:
 @open_routes.get(
     "/healthz",
     responses={503: {"model": Outline, "description": "Nothing can be stored."}},
-    openapi_extra={"security": []},
 )
 async def check_health(site: TheSite, response: Response) -> Outline:
     """Needs no token, so it says what is wrong but not the cause, which may quote a platform."""

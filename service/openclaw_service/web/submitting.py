@@ -4,12 +4,13 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
+from fastapi.responses import FileResponse
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from openclaw_service.web.routing import JsonRoute, RowId, TheGateway, router
 from openclaw_service.web.shapes import Body, Name, Shape, Text
 from openclaw_store.clock import MINUTE, SECOND
-from openclaw_store.errors import InvalidRequest
+from openclaw_store.errors import InvalidRequest, NotFound
 from openclaw_store.messages import (
     DEFAULT_ACCOUNT,
     LOCAL,
@@ -42,8 +43,11 @@ PersonOrId = Annotated[
 ]
 
 
+FileRef = Annotated[str, Field(pattern=r"^[0-9a-f]{64}(\.[A-Za-z0-9.+_-]{1,20})?$")]
+
+
 class Upload(Body):
-    ref: Annotated[str, Field(pattern=r"^[0-9a-f]{64}(\.[\w.+-]{1,20})?$")]
+    ref: FileRef
     mime: Name = _BINARY
     name: Name | None = None
     size: Annotated[int, Field(ge=0, lt=2**63)] | None = None
@@ -180,6 +184,16 @@ async def upload_attachment(
     mime = request.headers.get("content-type", "").partition(";")[0].strip().lower()[:255]
     attachment = await gateway.attach(File(await request.body(), mime or _BINARY, name))
     return Upload(**attachment.model_dump())
+
+
+@routes.get(
+    "/attachments/{ref}", response_class=FileResponse, responses={200: {"content": {_BINARY: {}}}}
+)
+async def download_attachment(ref: FileRef, gateway: TheGateway) -> FileResponse:
+    """A stored file, by an upload's `ref` or by `file` in a row's `media`. Never as a page."""
+    if not (path := gateway.files.path(Media(ref, _BINARY))).is_file():
+        raise NotFound(f"There is no file {ref}.")
+    return FileResponse(path, media_type=_BINARY, filename=ref)
 
 
 @routes.get(

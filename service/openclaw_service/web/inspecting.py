@@ -1,0 +1,214 @@
+"""Routes that read the views. They are not async, so FastAPI runs each on a thread."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from fastapi import Query
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from openclaw_service.web.routing import (
+    MAX_ID,
+    AnySession,
+    JsonRoute,
+    RowId,
+    SessionKey,
+    TheGateway,
+    TheReader,
+    router,
+)
+from openclaw_service.web.shapes import Body, Text
+from openclaw_store.clock import SECOND
+from openclaw_store.outbound.records import DeliveryStatus
+from openclaw_store.reading import Reader, rows
+from openclaw_store.reading.reader import PAGE
+from openclaw_store.reading.rows import Page
+from openclaw_store.session.records import OpenStatus, Outcome, RunStatus, State
+
+MAX_PAGE = 500
+
+routes = router("Inspecting")
+json_routes = router("Inspecting", JsonRoute)
+
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Before = Annotated[int | None, Query(ge=0, le=MAX_ID, description="Rows below this id.")]
+After = Annotated[
+    int | None, Query(ge=0, le=MAX_ID, description="Rows above this id, oldest first.")
+]
+
+
+class Session(rows.SessionRow):
+    latest: rows.Preview | None
+    """The start of the last message that a person wrote."""
+
+
+class SqlQuery(Body):
+    query: Text
+    timeout_ms: Annotated[int, Field(ge=1, le=30 * SECOND)] = 5 * SECOND
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 1000
+    """The most rows to return."""
+
+
+def _with_previews(reader: Reader, sessions: list[rows.SessionRow]) -> list[Session]:
+    previews = reader.previews([row["session_key"] for row in sessions])
+    return [{**row, "latest": previews.get(row["session_key"])} for row in sessions]
+
+
+@routes.get("/sessions")
+def list_sessions(
+    reader: TheReader, state: State | None = None, before: str | None = None, limit: Limit = PAGE
+) -> Page[Session, str]:
+    """The most recently active first."""
+    page = reader.sessions(state=state, before=before, limit=limit)
+    return {"items": _with_previews(reader, page["items"]), "next": page["next"]}
+
+
+@routes.get("/session")
+def read_session(reader: TheReader, session: SessionKey) -> Session:
+    return _with_previews(reader, [reader.session(session)])[0]
+
+
+@routes.get("/transcript")
+def read_transcript(
+    reader: TheReader,
+    session: SessionKey,
+    before: Before = None,
+    after: After = None,
+    limit: Limit = PAGE,
+) -> Page[rows.TranscriptRow, int]:
+    """A session's latest entries, in the order that they were said."""
+    reader.session(session)
+    return reader.transcript(session, before=before, after=after, limit=limit)
+
+
+@routes.get("/messages")
+def list_messages(
+    reader: TheReader,
+    session: AnySession = None,
+    status: Literal[OpenStatus, Outcome] | None = None,
+    conversation: str | None = None,
+    before: Before = None,
+    after: After = None,
+    limit: Limit = PAGE,
+) -> Page[rows.MessageRow, int]:
+    """Inbound messages, whatever became of them."""
+    return reader.messages(
+        session=session,
+        status=status,
+        conversation=conversation,
+        before=before,
+        after=after,
+        limit=limit,
+    )
+
+
+@routes.get("/messages/{id}")
+def trace_message(id: RowId, reader: TheReader) -> rows.Trace:
+    """One message's story, from receipt to delivery or to the reason why not."""
+    return reader.trace(id)
+
+
+@routes.get("/queue")
+def list_queue(
+    reader: TheReader, session: AnySession = None, after: After = None, limit: Limit = PAGE
+) -> Page[rows.QueueRow, int]:
+    """Messages that wait for a turn, oldest first."""
+    return reader.queue(session=session, after=after or 0, limit=limit)
+
+
+@routes.get("/history")
+def list_history(
+    reader: TheReader, session: AnySession = None, after: After = None, limit: Limit = PAGE
+) -> Page[rows.HistoryRow, int]:
+    """Group messages that the chat's next run will take as context, oldest first."""
+    return reader.history(session=session, after=after or 0, limit=limit)
+
+
+@routes.get("/runs")
+def list_runs(
+    reader: TheReader,
+    session: AnySession = None,
+    status: RunStatus | None = None,
+    before: Before = None,
+    limit: Limit = PAGE,
+) -> Page[rows.RunRow, int]:
+    return reader.runs(session=session, status=status, before=before, limit=limit)
+
+
+@routes.get("/outbox")
+def list_outbox(
+    reader: TheReader,
+    session: AnySession = None,
+    status: DeliveryStatus | None = None,
+    channel: str | None = None,
+    conversation: str | None = None,
+    before: Before = None,
+    after: After = None,
+    limit: Limit = PAGE,
+) -> Page[rows.OutboxRow, int]:
+    """Replies, and how far each has got."""
+    return reader.outbox(
+        session=session,
+        status=status,
+        channel=channel,
+        conversation=conversation,
+        before=before,
+        after=after,
+        limit=limit,
+    )
+
+
+@routes.get("/transitions")
+def list_transitions(
+    reader: TheReader,
+    session: AnySession = None,
+    before: Before = None,
+    after: After = None,
+    limit: Limit = PAGE,
+) -> Page[rows.TransitionRow, int]:
+    """Changes of state, each with its event."""
+    return reader.transitions(session=session, before=before, after=after, limit=limit)
+
+
+@routes.get("/pairings")
+def list_pairings(reader: TheReader) -> list[rows.PairingRow]:
+    """Requests whose code still works, then approved senders."""
+    return reader.pairings()
+
+
+@routes.get("/search")
+def search_transcripts(
+    reader: TheReader,
+    q: str,
+    session: AnySession = None,
+    before: Before = None,
+    limit: Limit = PAGE,
+) -> Page[rows.Hit, int]:
+    """Transcript entries that hold every word of `q`, newest first."""
+    return reader.search(q, session=session, before=before, limit=limit)
+
+
+@routes.get("/usage")
+def read_usage(
+    reader: TheReader,
+    by: rows.UsageKey = "day",
+    since: date | None = None,
+    session: AnySession = None,
+) -> list[rows.UsageRow]:
+    """Tokens and cost, from the UTC day `since` on."""
+    return reader.usage(by=by, since=since.isoformat() if since else None, session=session)
+
+
+@routes.get("/counts")
+def read_counts(reader: TheReader) -> rows.Counts:
+    """How much is stored, how much waits and how much has failed."""
+    return reader.counts()
+
+
+@json_routes.post("/sql")
+async def run_sql(body: SqlQuery, gateway: TheGateway) -> rows.Answer:
+    """Run one read-only statement."""
+    seconds = body.timeout_ms / SECOND
+    return await run_in_threadpool(
+        Reader(gateway.database).sql, body.query, seconds=seconds, limit=body.limit
+    )
