@@ -51,10 +51,16 @@ def attributed(message: Message, text: str) -> str:
     return f"[{envelope}] {who}{_MARKER.sub(lambda found: _one_line(found[0]), text)}"
 
 
-def with_history(history: Sequence[Message], current: str) -> str:
-    if not history:
+def history_entry(message: Message, text: str) -> str:
+    """Further lines are quoted, so that none can pass for another person's entry."""
+    files = [f"<media: {_one_line(file.mime)}>" for file in message.inbound.attachments]
+    return attributed(message, " ".join(filter(None, ["\n> ".join(text.splitlines()), *files])))
+
+
+def with_history(entries: Sequence[str], current: str) -> str:
+    if not entries:
         return current
-    return "\n".join([HISTORY_MARKER, *map(_history_entry, history), "", CURRENT_MARKER, current])
+    return "\n".join([HISTORY_MARKER, *entries, "", CURRENT_MARKER, current])
 
 
 def conversation_block(message: Message) -> str:
@@ -95,13 +101,6 @@ def _block(title: str, fields: Mapping[str, str | None]) -> str:
     body = body.replace("```", r"\u0060" * 3)
     body = _MARKER.sub(lambda found: r"\u005b" + found[0][1:], body)
     return f"{title}\n```json\n{body}\n```"
-
-
-def _history_entry(message: Message) -> str:
-    """Further lines are quoted, so that none can pass for another person's entry."""
-    files = [f"<media: {_one_line(file.mime)}>" for file in message.inbound.attachments]
-    text = "\n> ".join(message.words.splitlines())
-    return attributed(message, " ".join(filter(None, [text, *files])))
 
 
 def _address(sender: Sender) -> str:

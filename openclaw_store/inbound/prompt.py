@@ -33,9 +33,7 @@ def command_text(inbound: InboundMessage) -> str:
 
 def words_of(inbound: InboundMessage, command_text: str, stripped: str) -> str:
     """The model's text, less the directives that `command_text` has and `stripped` has not."""
-    text = _first_set(inbound.body_for_agent, inbound.command_body, inbound.raw_body)
-    if text is None or _wraps_its_own_history(inbound):
-        text = inbound.text
+    text = _as_written(inbound)
     if stripped == command_text:
         return text
     obeyed = {found.text for found in directives.find(command_text)}
@@ -121,8 +119,9 @@ def _framed(
 
     if history and not _wraps_its_own_history(latest.inbound):
         everyone = policy.context_visibility == "all"
-        visible = [entry for entry in history if everyone or entry.standing.listed]
-        current = framing.with_history(visible, current)
+        visible = (message for message in history if everyone or message.standing.listed)
+        entries = [framing.history_entry(each, _as_written(each.inbound)) for each in visible]
+        current = framing.with_history(entries, current)
     return "\n\n".join([*blocks, current])
 
 
@@ -156,6 +155,11 @@ def _is_imessage_merge(batch: Batch, policy: InboundPolicy) -> bool:
 
 def _imessage_sources(batch: Batch) -> Batch:
     return (*batch[:-1][: _IMESSAGE_SOURCES - 1], batch[-1])
+
+
+def _as_written(inbound: InboundMessage) -> str:
+    text = _first_set(inbound.body_for_agent, inbound.command_body, inbound.raw_body)
+    return inbound.text if text is None or _wraps_its_own_history(inbound) else text
 
 
 def _wraps_its_own_history(inbound: InboundMessage) -> bool:

@@ -3,7 +3,8 @@
 from openclaw_store.clock import Millis
 from openclaw_store.config import Policies
 from openclaw_store.config.policy import InboundPolicy
-from openclaw_store.inbound.commands import Command, interpret
+from openclaw_store.inbound.catalogue import COMMANDS
+from openclaw_store.inbound.commands import Command, Reader, interpret
 from openclaw_store.inbound.prompt import merge_imessage, words_of
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.session.commands import execute
@@ -105,10 +106,19 @@ def _interpreted(
     if command is None:
         words = words_of(inbound, text, intent.text)
         return message._replace(words=words, overrides=intent.overrides), None
+    if inbound.attachments and COMMANDS[command.name].directive:
+        return _as_prompt(session, message, policies), None
     nothing_to_stop = all(m.status == "history" or m.id == message.id for m in session.messages)
     if not _is_addressed(session, message) or (command.bare and nothing_to_stop):
         command = None
     return message._replace(words=words_of(inbound, text, text)), command
+
+
+def _as_prompt(session: Session, message: Message, policies: Policies) -> Message:
+    """Directives with no text still belong to a prompt, if a file or a link came with them."""
+    inbound, text = message.inbound, message.command_text
+    intent = Reader(message.standing, inbound.chat_type, session.agent_id, policies).prompt(text)
+    return message._replace(words=words_of(inbound, text, intent.text), overrides=intent.overrides)
 
 
 def _window(message: Message, policy: InboundPolicy) -> Millis:
@@ -131,6 +141,7 @@ def _release(step: Step, batch: Batch) -> None:
             step.close(batch, "command")
             obey(step, CommandGiven(last._replace(due_at=None), command))
             return
+        batch = tuple(_as_prompt(step.session, message, step.policies) for message in batch)
     if any(_is_addressed(step.session, message) for message in batch):
         _acknowledge(step, batch, policy)
         offer(step, batch)
