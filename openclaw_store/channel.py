@@ -141,7 +141,10 @@ class Channel(Protocol):
         """Make one attempt. It may be called while `run` is not. Raising counts as `Unknown`."""
 
     async def check(self, message: OutboundMessage) -> CheckOutcome:
-        """Find out whether a send with an unknown outcome arrived."""
+        """Find out whether a send with an unknown outcome arrived.
+
+        If you search by content, give the newest match: the gateway knows its earlier twins.
+        """
         return CannotTell()
 
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:

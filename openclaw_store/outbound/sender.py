@@ -7,11 +7,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from openclaw_store.channel import (
+    CannotTell,
     Channel,
     CheckOutcome,
     OutboundMessage,
     Refused,
     RetryLater,
+    SafeToResend,
     SendOutcome,
     Sent,
     Unknown,
@@ -23,7 +25,7 @@ from openclaw_store.outbound.records import Delivery, id_in
 from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.session.effects import React
 from openclaw_store.session.transaction import Job, Transaction
-from openclaw_store.store.loading import load_delivery
+from openclaw_store.store.loading import load_delivery, load_sent_twins
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.tasks import Tasks
 
@@ -111,10 +113,18 @@ class Sender:
             row.created_at,
         )
         if row.in_doubt:
-            return await channel.check(message)
+            found = await channel.check(message)
+            return await self._unless_a_twin(row, found) if isinstance(found, Sent) else found
         if row.action == "edit":
             return await channel.edit(row.platform_id or "", message)
         return await channel.send(message)
+
+    async def _unless_a_twin(self, row: Delivery, found: Sent) -> CheckOutcome:
+        """A platform that is searched by content may have found an earlier row's message."""
+        twins = await self._coordinator.writer.alone(lambda db: load_sent_twins(db, row))
+        if None in twins:
+            return CannotTell()
+        return SafeToResend() if found.platform_id in twins else found
 
     async def _react(self, react: React) -> None:
         try:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, literal_column, select, text
 
-from openclaw_store.clock import Millis
+from openclaw_store.clock import MINUTE, Millis
 from openclaw_store.inbound.pairing_book import Pairing
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.messages import Route
@@ -29,6 +29,9 @@ from openclaw_store.store.tables import (
     usage,
 )
 from openclaw_store.transcript import Entry, Usage
+
+_CLOCK_SKEW = 5 * MINUTE
+"""How far a platform's clock may be from ours."""
 
 
 def _listed(column: ColumnElement[Any]) -> ColumnElement[bool]:
@@ -153,6 +156,17 @@ async def load_reply(connection: Connection, message: Message) -> str:
 async def load_delivery(connection: Connection, delivery_id: int) -> Delivery | None:
     found = await connection.rows(_DELIVERY, delivery_id)
     return rows.delivery_from(found[0]) if found else None
+
+
+async def load_sent_twins(connection: Connection, row: Delivery) -> list[str | None]:
+    """The platform's ids of rows with the same text that went out about when `row` was stored."""
+    twins = select(outbox.c.platform_id).where(
+        outbox.c.session_key == row.session_key,
+        outbox.c.conversation == row.route.conversation,
+        outbox.c.text == row.text,
+        outbox.c.sent_at >= row.created_at - _CLOCK_SKEW,
+    )
+    return list(await connection.core.scalars(twins))
 
 
 async def load_spending(connection: Connection, agent_id: str, now: Millis) -> Usage:

@@ -6,7 +6,7 @@ import pytest
 
 from openclaw_service.channels.contract import ChannelContract, RecordingInbox, until
 from openclaw_service.channels.contract.suite import PICTURE, reply
-from openclaw_store.channel import DownloadRefused, Refused, RetryLater, SafeToResend, Sent, Unknown
+from openclaw_store.channel import DownloadRefused, Refused, RetryLater, Sent, Unknown
 from openclaw_store.errors import GatewayError
 from openclaw_store.messages import Attachment
 from tests.channels.fake_imsg import BOT, GROUP, FakeImsg, delivery_error
@@ -135,13 +135,6 @@ async def test_blocked_sends_get_a_new_child(platform, gateway, hello):
     await until(lambda: gateway.errors and gateway.is_connected)
     assert isinstance(await gateway.channel.send(message), Sent)
     assert platform.children == 2
-
-
-async def test_a_lost_chunk_is_not_mistaken_for_its_twin(platform, gateway, hello):
-    await gateway.channel.send(reply(hello, "la la"))
-    platform.spoil_next_send(delivery_error(-32001, "may_have_completed"))
-    assert isinstance(await gateway.channel.send(second := reply(hello, "la la")), Unknown)
-    assert await gateway.channel.check(second) == SafeToResend()
 
 
 async def test_in_a_group_only_a_reply_to_the_bot_counts_as_a_mention(platform, gateway):

@@ -137,6 +137,18 @@ async def test_a_platform_that_can_tell_what_arrived_is_asked(start, found, trie
     assert harness.sql(OUTBOX) == [("sent", tries, 0)]
 
 
+async def test_a_chunk_is_not_mistaken_for_its_twin_even_after_a_crash(start):
+    channel = MemoryChannel(traits=Traits(text_limit=5))
+    harness = await start(channels=[channel])
+    harness.model.will("knock knock")
+    channel.faults += [Sent(), Unknown("timeout")]
+    channel.checks.append(Sent("b0"))
+    await harness.person("ada").says("hello")
+    await harness.crash_and_restart(downtime_ms=500)
+
+    assert harness.sql(OUTBOX) == [("sent", 1, 0), ("sent", 2, 0)]
+
+
 class Stalling(MemoryChannel):
     """Takes the first message, and does not answer until it is let go."""
 

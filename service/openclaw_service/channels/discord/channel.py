@@ -13,8 +13,8 @@ from openclaw_service.channels.accounts import config_path, required, verifying
 from openclaw_service.channels.conversions import file_name, millis
 from openclaw_service.channels.discord.connection import Connection
 from openclaw_service.channels.discord.reader import Reader
+from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
 from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, refusing_download
-from openclaw_service.channels.sent_log import HISTORY_DEPTH, SentLog, Sighting
 from openclaw_store.channel import (
     CannotTell,
     Channel,
@@ -58,7 +58,6 @@ class Discord(Channel):
         }
         self._root = settings.api_root.rstrip("/")
         self._http = Http("Discord", secrets=[self._token], proxy=settings.proxy)
-        self._sent = SentLog()
         self._clock = Clock()
 
     async def run(self, inbox: Inbox) -> None:
@@ -109,7 +108,7 @@ class Discord(Channel):
             posted = await self._call("POST", f"{_chat(message.route)}/messages", **options)
         except CallFailed as failure:
             return failure.outcome
-        return self._sent.confirm(posted["id"])
+        return Sent(posted["id"])
 
     async def check(self, message: OutboundMessage) -> CheckOutcome:
         try:
@@ -123,7 +122,7 @@ class Discord(Channel):
             return CannotTell() if is_final else RetryLater(str(failure))
         if not history:  # which is also the answer to a bot that may not read it
             return CannotTell()
-        return self._sent.settle(message, [_sighting(each, message, bot["id"]) for each in history])
+        return look_for(message, [_sighting(each, message, bot["id"]) for each in history])
 
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
         return await self._change("PATCH", message.route, platform_id, json=_content(message))

@@ -8,12 +8,12 @@ from uuid import NAMESPACE_OID, uuid5
 from openclaw_service.channels.accounts import config_path
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
+from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
 from openclaw_service.channels.http import CallFailed
 from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, read_confined
 from openclaw_service.channels.imessage.inbound import Row, translate
 from openclaw_service.channels.imessage.reader import Reader
 from openclaw_service.channels.imessage.rpc import Json, Rpc
-from openclaw_service.channels.sent_log import HISTORY_DEPTH, SentLog, Sighting
 from openclaw_store.channel import (
     Channel,
     CheckOutcome,
@@ -46,7 +46,6 @@ class IMessage(Channel):
         self._rpc = Rpc(_command(settings), self._owner)
         read = partial(translate, account=account, with_files=settings.include_attachments)
         self._reader = Reader(self._rpc, read, self._owner)
-        self._sent = SentLog()
 
     async def run(self, inbox: Inbox) -> None:
         await self._reader.run(inbox)
@@ -84,7 +83,7 @@ class IMessage(Channel):
         return await self._dispatch("send", plain)
 
     async def _dispatch(self, method: str, params: Json) -> Sent:
-        return self._sent.confirm((await self._rpc.call(method, **params)).get("guid"))
+        return Sent((await self._rpc.call(method, **params)).get("guid"))
 
     async def check(self, message: OutboundMessage) -> CheckOutcome:
         try:
@@ -94,13 +93,13 @@ class IMessage(Channel):
         except CallFailed as failure:
             return RetryLater(str(failure))
         seen = [Sighting(row.guid, row.sent_at, _is_copy(row, message)) for row in rows]
-        return self._sent.settle(message, seen)
+        return look_for(message, seen)
 
     async def _tracked_copy(self, message: OutboundMessage) -> Sent | None:
         status = await self._rpc.call("message.send_status", guid=_guid(message))
         if status.get("status_fields") is None or status["send_state"] == "failed":
             return None
-        return self._sent.confirm(status["guid"])
+        return Sent(status["guid"])
 
     async def _history(self, route: Route) -> list[Row]:
         """Newest first. A chat that took the message is among the recent ones."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from openclaw_service.channels.accounts import config_path, required, verifying
 from openclaw_service.channels.conversions import emoji_name, file_name
+from openclaw_service.channels.history_check import Sighting, look_for
 from openclaw_service.channels.hosts import is_own_address
 from openclaw_service.channels.http import (
     SLOW_TIMEOUT,
@@ -14,7 +15,6 @@ from openclaw_service.channels.http import (
     before_sending,
     refusing_download,
 )
-from openclaw_service.channels.sent_log import SentLog, Sighting
 from openclaw_service.channels.slack.api import Api, Json, refused_with
 from openclaw_service.channels.slack.inbound import TS_PATTERN, Identity, Post, time_of
 from openclaw_service.channels.slack.reader import Reader
@@ -58,7 +58,6 @@ class Slack(Channel):
         self._http = Http("Slack", secrets=[self._token])
         self._api = Api(self._http, self._root, self._token)
         self._transport = self._choose_transport(settings, webhooks)
-        self._sent = SentLog()
 
     def _choose_transport(
         self, settings: SlackSettings, webhooks: Webhooks
@@ -101,7 +100,7 @@ class Slack(Channel):
             await self._api.call(
                 "files.completeUploadExternal", files=files, channel_id=chat, thread_ts=thread
             )
-            return self._sent.confirm(files[0]["id"])
+            return Sent(files[0]["id"])
         posted = await self._api.call(
             "chat.postMessage",
             channel=chat,
@@ -133,7 +132,7 @@ class Slack(Channel):
             if message.file:  # a file carries no metadata
                 bot = await self._identity()
                 seen = [_sighting(Post.model_validate(p), message.file, bot) for p in posts]
-                verdict = self._sent.settle(message, sorted(seen, key=lambda each: -each.at))
+                verdict = look_for(message, sorted(seen, key=lambda each: -each.at))
                 return verdict if is_whole or isinstance(verdict, Sent) else CannotTell()
         except CallFailed as failure:
             is_final = isinstance(failure.outcome, Refused)
