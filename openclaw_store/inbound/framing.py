@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.messages import Sender
 from openclaw_store.session.records import Batch, Message
+from openclaw_store.text import cut
 
 HISTORY_MARKER = "[Chat messages since your last reply - for context]"
 CURRENT_MARKER = "[Current message - respond to this]"
@@ -25,11 +26,6 @@ _YEAR_9999: Millis = 253_370_764_800_000
 _CHANNEL_TITLES = {"whatsapp": "WhatsApp", "imessage": "iMessage", "msteams": "Teams"}
 _ROUND_BRACKETS = str.maketrans("[]", "()")
 _MARKER = re.compile("|".join(map(re.escape, (HISTORY_MARKER, CURRENT_MARKER))), re.IGNORECASE)
-
-
-def cut(text: str, limit: int) -> str:
-    """At most `limit` characters, the last being an ellipsis if any were lost."""
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def display_name(sender: Sender) -> str:

@@ -8,6 +8,7 @@ from openclaw_store.inbound import directives, framing
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER
 from openclaw_store.messages import LOCAL, Attachment, InboundMessage
 from openclaw_store.session.records import Batch, Message, Overflow
+from openclaw_store.text import cut
 
 ABORTED_NOTE = "Note: the user aborted the previous run. Do not resume it unless they ask."
 COLLECTED_MARKER = "[Queued messages while agent was busy]"
@@ -88,7 +89,7 @@ def attachment_lines(items: Sequence[tuple[str, str]]) -> str:
 
 
 def overflow_line(text: str) -> str:
-    return framing.cut(" ".join(text.split()), _OVERFLOW_LINE_CHARS)
+    return cut(" ".join(text.split()), _OVERFLOW_LINE_CHARS)
 
 
 def overflow_text(overflow: Overflow) -> str:

@@ -10,7 +10,7 @@ from openclaw_store.config.messages import Queue
 from openclaw_store.config.policy import DropPolicy, Overrides, QueueMode
 from openclaw_store.config.spellings import other_values
 from openclaw_store.inbound.catalogue import UNSET_WORDS, Setting, Spec
-from openclaw_store.inbound.framing import cut
+from openclaw_store.text import cut
 
 Changes = Mapping[str, Any]
 """New values by field of `Overrides`. None gives a field back to the config."""

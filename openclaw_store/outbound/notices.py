@@ -7,6 +7,7 @@ from openclaw_store.config.policy import ModelSpec, ReplyPolicy, UsageFooter, Ve
 from openclaw_store.messages import ChatType
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.redaction import Redactor
+from openclaw_store.text import cut
 from openclaw_store.transcript import Entry, ToolCall, Usage
 
 NoticeKind = FailureKind | Literal["run_timeout", "gave_up"]
@@ -88,5 +89,4 @@ def usage_footer(mode: UsageFooter, usage: Usage, model: ModelSpec, context_toke
 
 
 def _shortened(text: str, limit: int) -> str:
-    text = _mask_tokens(text[: 4 * limit])
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return cut(_mask_tokens(text[: 4 * limit]), limit)
