@@ -12,6 +12,7 @@ _UNFINISHED_TAG = re.compile(r"< ?/? ?(?:t[^<>\n]{0,210})?\Z", re.I | re.ASCII)
 _UNFINISHED_FENCE = re.compile(rf"(?:{MARGIN}(?:`*+|~*+)|[ \t>]*+(?:[-*+]|\d{{1,9}}[.)]?))\Z")
 _LANDMARK = re.compile(rf"(?P<fence>^(?={MARGIN}(?:```|~~~)))|`++|<", re.MULTILINE)
 _INLINE_LANDMARK = re.compile(r"`++|<")
+_BARE_FENCE = re.compile(r"^[ \t]*+```++[\w+#-]*+[ \t]*+$", re.MULTILINE)
 _TICKS_OR_NEWLINE = re.compile(r"`++|\n")
 
 
@@ -110,5 +111,6 @@ def without_reasoning(text: str) -> str:
 
 
 def reasoning_message(reasoning: str) -> str:
-    lines = (line.strip() for line in reasoning.splitlines())
+    # In italics, a fence's two lines would pair up as inline code and garble what is between.
+    lines = (line.strip() for line in _BARE_FENCE.sub("", reasoning).splitlines())
     return "Thinking\n\n" + "\n".join(line and f"_{line}_" for line in lines)

@@ -70,6 +70,13 @@ async def test_no_request_ever_holds_a_piece_of_a_think_span(start, config, tag)
     assert set(ever_shown(harness)) <= {"H", "Hi"}
 
 
+async def test_code_in_reasoning_stays_readable(start):
+    channel = MemoryChannel(traits=Traits(markup="telegram"))
+    harness = await start(defaults(reasoningDefault="on"), channels=[channel])
+    replies = await answer(harness, Reasoning("Try:\n```py\nx = 1\n```\nYes."), "Hi")
+    assert replies == ["Thinking\n\nTry:\n\nx = 1\n\nYes.", "Hi"]
+
+
 async def test_text_before_a_lone_closing_tag_is_not_sent(start):
     assert await answer(await start(), "SECRET", 5000, "</think>Hi") == ["Hi"]
 
