@@ -56,8 +56,7 @@ class Feed:
 
 
 async def _drain(listener: asyncio.Queue[FeedEvent | None]) -> AsyncIterator[FeedEvent]:
-    while listener.qsize() <= MAX_BACKLOG:
-        if (event := await listener.get()) is None:
-            return
+    while (event := await listener.get()) is not None:
+        if listener.qsize() >= MAX_BACKLOG:  # Checked after the wait, in which it may have filled.
+            raise FellBehind(f"Over {MAX_BACKLOG} events were waiting. Read the views to catch up.")
         yield event
-    raise FellBehind(f"More than {MAX_BACKLOG} events were waiting. Read the views to catch up.")
