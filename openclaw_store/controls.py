@@ -1,10 +1,14 @@
-"""What an operator can do to a running gateway: stop, cancel, retry and pair."""
+"""What an operator can do to a running gateway: stop, cancel, retry, pair, prune and erase."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
+from openclaw_store.config.operations import Retention
 from openclaw_store.errors import InvalidRequest, NotFound
 from openclaw_store.inbound.pairing_book import Pairing
+from openclaw_store.maintenance.erasure import Erasure, erase
+from openclaw_store.maintenance.pruning import Progress, Pruned, prune
 from openclaw_store.outbound.lane import lane_of
 from openclaw_store.outbound.records import Delivery
 from openclaw_store.session.coordinator import Coordinator
@@ -21,7 +25,9 @@ UNANSWERED = ("failed", "dropped", "summarized", "superseded", "cancelled")
 class Controls:
     """Each returns after its commit, and raises `NotFound` or `InvalidRequest` if it cannot be."""
 
-    def __init__(self, coordinator: Coordinator) -> None:
+    def __init__(self, coordinator: Coordinator, database: Path) -> None:
+        self._coordinator = coordinator
+        self._database = database
         self._writer = coordinator.writer
 
     async def stop(self, session_key: str) -> bool:
@@ -96,6 +102,27 @@ class Controls:
                 tx.pair(pairing)
 
         await self._commit(apply)
+
+    async def prune(
+        self,
+        retention: Retention | None = None,
+        *,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+    ) -> Pruned:
+        """Delete what is older than `retention`, or else than the config's, and unused files."""
+        retention = retention or self._coordinator.policies.config.retention
+        return await prune(
+            self._coordinator, self._database, retention, dry_run=dry_run, progress=progress
+        )
+
+    async def erase(
+        self, *, sender: str | None = None, session: str | None = None, dry_run: bool = False
+    ) -> Erasure:
+        """Remove for good the words of a `sender`, as `channel:id`, or all of a `session`."""
+        return await erase(
+            self._coordinator, self._database, sender=sender, session=session, dry_run=dry_run
+        )
 
     async def _commit(self, apply: Callable[[Transaction], T], *sessions: str) -> T:
         result: T = await self._writer.submit(Job(apply, sessions))

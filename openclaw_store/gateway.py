@@ -24,6 +24,7 @@ from openclaw_store.health import Health, examine
 from openclaw_store.hub import ChannelHealth, Hub, Line
 from openclaw_store.inbound.admission import Gate
 from openclaw_store.intake import Intake
+from openclaw_store.maintenance.pruning import keep_pruning
 from openclaw_store.messages import Attachment, ChatType, File, InboundMessage, Route, well_formed
 from openclaw_store.outbound.records import Delivery
 from openclaw_store.outbound.sender import Sender
@@ -100,6 +101,7 @@ class Gateway:
                 await self.coordinator.recover(self._is_resumable)
                 for line in self._lines:
                     self._listening.spawn(line.keep_running(self._explain))
+                self._listening.spawn(keep_pruning(self.coordinator, self.database))
             self._opened = stack.pop_all()
         return self
 
@@ -188,7 +190,7 @@ class Gateway:
             connection, startup, self._policies, hub.traits_of, clock, self._random
         )
         coordinator.memory.paused = self._paused
-        self.controls = Controls(coordinator)
+        self.controls = Controls(coordinator, self.database)
         self._intake = Intake(coordinator, hub)
         self._outcomes = Outcomes(coordinator)
         self._sender = Sender(coordinator, hub, self.files, explain)

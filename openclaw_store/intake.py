@@ -168,6 +168,8 @@ def _take(tx: Transaction, arrival: _Arrival) -> Receipt:
 
 def _first_copy(tx: Transaction, key: str | None) -> Seen | None:
     first, policy = tx.seen.get(key or ""), tx.policies.dedupe
+    if first and first.erased:
+        return first
     if first is None or tx.now - first.received_at >= policy.ttl_ms:
         return None
     entries_since = tx.ids.upcoming("messages") - first.id

@@ -12,6 +12,7 @@ from openclaw_store.text import cut
 
 ABORTED_NOTE = "Note: the user aborted the previous run. Do not resume it unless they ask."
 COLLECTED_MARKER = "[Queued messages while agent was busy]"
+OVERFLOW_MARKER = "[Queue overflow]"
 
 _OVERFLOW_LINE_CHARS = 160
 _IMESSAGE_CHARS = 4000
@@ -94,7 +95,7 @@ def overflow_line(text: str) -> str:
 
 def overflow_text(overflow: Overflow) -> str:
     noun = "message" if overflow.dropped == 1 else "messages"
-    header = f"[Queue overflow] Dropped {overflow.dropped} {noun} due to cap."
+    header = f"{OVERFLOW_MARKER} Dropped {overflow.dropped} {noun} due to cap."
     return "\n".join([header, "Summary:", *(f"- {line}" for line in overflow.lines)])
 
 

@@ -38,7 +38,7 @@ class Coordinator:
         self.policies = policies
         self.clock = clock
         self.memory = _remembered(startup, random)
-        self.writer = Writer(connection, clock, self._work)
+        self.writer = Writer(connection, clock, self.work)
         self.after_commit: list[Callable[[Transaction], None]] = []
         self.stopping = False
         """Once set, no more runs start."""
@@ -73,7 +73,8 @@ class Coordinator:
         self._session_deadlines.clear()
         self._lane_deadlines.clear()
 
-    async def _work(self, connection: Connection, jobs: Sequence[Job]) -> Transaction:
+    async def work(self, connection: Connection, jobs: Sequence[Job]) -> Transaction:
+        """Apply jobs to working copies. Only whoever holds the writer's connection may."""
         cached = self.memory.sessions.get
         missing = {key for job in jobs for key in job.sessions if cached(key) is None}
         dedupe_keys = [key for job in jobs for key in job.dedupe_keys]

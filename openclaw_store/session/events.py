@@ -57,6 +57,15 @@ class StopRequested(Event):
     pass
 
 
+@dataclass(slots=True)
+class Erased(Event):
+    """Someone's words are gone from the session's rows. Their open messages have no text."""
+
+    reached_model: bool
+    repeatable: bool
+    """The live run has neither spoken nor called a tool."""
+
+
 # From the clock and the gateway
 
 

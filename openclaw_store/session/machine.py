@@ -58,6 +58,16 @@ RULES: Mapping[type[events.Event], Rule] = {
         lambda step, event: turns.stop(step, "stopped by the operator"),
         {state: {IDLE} for state in ANY},
     ),
+    events.Erased: Rule(
+        "erase",
+        queue.drop_erased,
+        {
+            IDLE: {IDLE},
+            DEBOUNCING: {DEBOUNCING, IDLE},
+            RUNNING: ANY,
+            DRAINING: {DRAINING, DEBOUNCING, IDLE},
+        },
+    ),
     events.BatchDue: Rule(
         "batch_due",
         arrivals.release_due,

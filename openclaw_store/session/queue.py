@@ -9,8 +9,8 @@ from openclaw_store.config.policy import Overrides, QueueMode, QueuePolicy
 from openclaw_store.inbound.prompt import overflow_line, overflow_text
 from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import InboundMessage
-from openclaw_store.session.events import MessageCancelled, QueueQuiet, SteersTaken
-from openclaw_store.session.records import Batch, Message, MessageKind, Overflow, Session
+from openclaw_store.session.events import Erased, MessageCancelled, QueueQuiet, SteersTaken
+from openclaw_store.session.records import ERASED, Batch, Message, MessageKind, Overflow, Session
 from openclaw_store.session.step import Step
 from openclaw_store.session.turns import end_run, give_to_run, start_run, tell_run
 
@@ -82,6 +82,17 @@ def cancel(step: Step, event: MessageCancelled) -> None:
     waiting = (m for m in step.session.messages if m.status != "running")
     chosen = (m for m in waiting if m.id == event.message_id)
     step.close(chosen, "cancelled", "cancelled by the operator")
+
+
+def drop_erased(step: Step, event: Erased) -> None:
+    """A run that was given the words ends. Others whom it was answering get a new one if safe."""
+    session = step.session
+    if session.run and event.reached_model:
+        end_run(step, "stopped", "cancelled", "an erasure stopped the run")
+        if event.repeatable:
+            taken = (m._replace(run_id=None) for m in session.having("running"))
+            step.keep(*(_queued(message, "followup", step.now, 0) for message in taken))
+    step.close((m for m in session.messages if not m.has_text), "cancelled", ERASED)
 
 
 def queue_upkeep(step: Step, after: Message) -> None:

@@ -28,6 +28,9 @@ Outcome = Literal[
 ]
 RunStatus = Literal["running", "completed", "failed", "timed_out", "interrupted", "stopped"]
 
+ERASED = "erased"
+"""The reason of a message whose content was erased on request."""
+
 
 class Overflow(NamedTuple):
     """What is remembered of the messages that a full queue let go."""

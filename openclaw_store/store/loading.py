@@ -17,6 +17,7 @@ from openclaw_store.store import rows
 from openclaw_store.store.changes import Cursor
 from openclaw_store.store.connection import Connection, compiled
 from openclaw_store.store.tables import (
+    IS_ERASED,
     IS_OPEN,
     IS_REPLY,
     cursors,
@@ -62,6 +63,7 @@ _LIVE_RUNS = compiled(select(runs).where(_listed(runs.c.session_key), text("stat
 _CONTEXTS = compiled(_contexts())
 _SEEN = compiled(
     select(messages.c.dedupe_key, messages.c.id, messages.c.session_key, messages.c.received_at)
+    .add_columns(text(IS_ERASED))
     .where(_listed(messages.c.dedupe_key))
     .order_by(messages.c.id)
 )
@@ -81,6 +83,7 @@ class Seen(NamedTuple):
     id: int
     session_key: str
     received_at: Millis
+    erased: bool = False
 
 
 class Startup(NamedTuple):

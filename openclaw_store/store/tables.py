@@ -21,7 +21,14 @@ from sqlalchemy import (
 )
 
 from openclaw_store.outbound.records import DeliveryAction, DeliveryStatus
-from openclaw_store.session.records import MessageKind, OpenStatus, Outcome, RunStatus, State
+from openclaw_store.session.records import (
+    ERASED,
+    MessageKind,
+    OpenStatus,
+    Outcome,
+    RunStatus,
+    State,
+)
 from openclaw_store.transcript import Role
 
 metadata = MetaData()
@@ -62,6 +69,9 @@ def _where(name: str, *columns: str, where: str, unique: bool = False) -> Index:
 
 IS_OPEN = f"({_any_of('status', OpenStatus)})"
 """A query has to repeat a partial index's condition for SQLite to use that index."""
+
+IS_ERASED = f"(text IS NULL AND reason IS '{ERASED}')"
+"""Such a message stays for good, so that a redelivery is always known for one."""
 
 IS_REPLY = "kind IN ('answer', 'notice', 'command')"
 """The outbox rows that answer a message, rather than show work in progress."""
@@ -206,6 +216,7 @@ outbox = Table(
     Column("media", Text),
     Index("outbox_by_session", "session_key"),
     Index("outbox_by_conversation", "conversation"),
+    _where("local_replies", "channel", where="channel = 'local'"),
     _where("outbox_by_run", "run_id", where="run_id IS NOT NULL"),
     _where("outbox_by_message", "message_id", where="message_id IS NOT NULL"),
     _where("unsent_replies", "status", where="status <> 'sent'"),

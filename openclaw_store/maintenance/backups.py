@@ -1,0 +1,207 @@
+"""Backup and restore. A backup is a database like any other, with its media folder beside it."""
+
+import hashlib
+import json
+import logging
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from openclaw_store.clock import SECOND, Clock, Millis
+from openclaw_store.errors import InvalidRequest, StoreError
+from openclaw_store.maintenance.attachments import files_in_use
+from openclaw_store.reading.snapshot import require_file
+from openclaw_store.store.copies import copy_database
+from openclaw_store.store.media import media_folder_of, sync_folder
+from openclaw_store.store.schema import claimed, explained, read_only, revision_of
+
+log = logging.getLogger(__name__)
+
+_LOGS = ("-wal", "-shm", "-journal")
+
+
+@dataclass(frozen=True, slots=True)
+class Copied:
+    file: Path
+    bytes: int
+    attachments: int
+    missing_attachments: list[str]
+    """Rows name these, but they were gone or damaged."""
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    copied: Copied
+    kept: Path | None
+    """Where the database that was replaced now is."""
+    replies_in_doubt: int
+    replies_expired: int
+
+
+def back_up(database: Path, target: Path, *, overwrite: bool = False) -> Copied:
+    """Safe while a gateway writes. `target` appears only once it is verified and synced."""
+    target = target.absolute()
+    with explained(target):
+        _require_database(database)
+        _require_apart(database, target)
+        if taken := [path for path in _parts(target) if os.path.lexists(path)]:
+            if not overwrite:
+                raise InvalidRequest(f"{taken[0]} exists. Choose another name, or add --force.")
+            if target.is_dir() or Path(f"{target.resolve()}.lock").exists():
+                raise InvalidRequest(f"{target} is a folder or a gateway's database, not a backup.")
+        with _draft(database, target, [media_folder_of(database)]) as (draft, copied):
+            _remember(database, target)
+            _put_in_place(draft, target, aside=draft.with_name("replaced"))
+    return copied
+
+
+def restore(backup: Path, database: Path, clock: Clock | None = None) -> Restored:
+    """Make `database` a copy of `backup`. What was there is kept beside it, unread."""
+    now = (clock or Clock()).now()
+    with explained(backup):
+        _require_database(backup)
+        _require_apart(database, backup)
+    # The copy that a migration takes has no media folder of its own.
+    folders = [media_folder_of(backup), media_folder_of(database)]
+    with claimed(database), explained(database):
+        kept = _unused_name(database, now)
+        with _draft(backup, database, folders) as (draft, copied):
+            in_doubt, expired = _doubt_pending_replies(draft, now)
+            _remember(database, backup)
+            _put_in_place(draft, database, aside=kept)
+    return Restored(copied, kept if kept.exists() else None, in_doubt, expired)
+
+
+def known_copies(database: Path) -> list[Path]:
+    """The backups that were made or restored here, and what migrations and restores set aside."""
+    found: set[Path] = set()
+    with suppress(FileNotFoundError):
+        for line in _register(database).read_text().splitlines():
+            with suppress(ValueError):  # a line that a crash cut short
+                found.add(Path(json.loads(line)))
+    set_aside = (f"{database.name}.before-", f"{database.name}.replaced-")
+    found.update(
+        path
+        for path in database.parent.iterdir()
+        if path.name.startswith(set_aside) and not path.name.endswith((*_LOGS, ".media", ".lock"))
+    )
+    return sorted(found)
+
+
+def _register(database: Path) -> Path:
+    return database.with_name(f"{database.name}.backups")
+
+
+def _remember(database: Path, backup: Path) -> None:
+    """So that an erasure can name the backup."""
+    if (backup := backup.absolute()) in known_copies(database):
+        return
+    try:
+        descriptor = os.open(_register(database), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        with os.fdopen(descriptor, "w") as register:
+            register.write(json.dumps(str(backup)) + "\n")
+    except OSError as error:  # A full or read-only disk is when a backup matters most.
+        log.warning("An erasure will not know of %s: %s", backup, error)
+
+
+def _require_database(path: Path) -> None:
+    require_file(path)
+    with explained(path), closing(read_only(path)) as database:
+        if revision_of(database, path) is None:
+            raise StoreError(f"{path} is empty. Nothing was changed.")
+
+
+def _require_apart(database: Path, backup: Path) -> None:
+    own = [*_parts(database), _register(database)]
+    own += [Path(f"{database}.{suffix}") for suffix in ("lock", "token", "address")]
+    if not {path.resolve() for path in own}.isdisjoint(
+        [backup.resolve(), *backup.resolve().parents]
+    ):
+        raise InvalidRequest(f"{backup} is part of the database itself. Name another file.")
+
+
+def _parts(database: Path) -> list[Path]:
+    """All that belongs to a database, itself last. SQLite puts its logs beside a link's target."""
+    real = database.resolve()
+    return [*(Path(f"{real}{suffix}") for suffix in _LOGS), media_folder_of(database), real]
+
+
+def _unused_name(database: Path, now: Millis) -> Path:
+    stem = f"{database}.replaced-{datetime.fromtimestamp(now / SECOND, UTC):%Y%m%dT%H%M%SZ}"
+    names = (Path(f"{stem}-{number}" if number else stem) for number in count())
+    return next(name for name in names if not any(map(os.path.lexists, _parts(name))))
+
+
+@contextmanager
+def _draft(source: Path, target: Path, folders: Sequence[Path]) -> Iterator[tuple[Path, Copied]]:
+    """A verified copy with its attachments, in a private folder on the disk of `target`."""
+    beside = target.resolve().parent
+    with tempfile.TemporaryDirectory(".part", f"{target.name}.", beside) as folder:
+        draft = Path(folder, "draft")
+        try:
+            copy_database(source, draft)
+        except sqlite3.Error as error:
+            raise StoreError(
+                f"Cannot copy {source} to {beside}: {error}. Nothing was changed."
+            ) from error
+        names = sorted(files_in_use(draft))
+        missing = [name for name in names if not _copy_file(name, folders, media_folder_of(draft))]
+        if len(missing) < len(names):
+            sync_folder(media_folder_of(draft))
+        yield draft, Copied(target, draft.stat().st_size, len(names) - len(missing), missing)
+
+
+def _copy_file(name: str, sources: Sequence[Path], folder: Path) -> bool:
+    """From the first source where the content still matches the hash in its name."""
+    for source in sources:
+        with suppress(FileNotFoundError):
+            content = (source / name).read_bytes()
+            if name.startswith(hashlib.sha256(content).hexdigest()):
+                folder.mkdir(mode=0o700, exist_ok=True)
+                (folder / name).touch(0o600)
+                with (folder / name).open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                return True
+    return False
+
+
+def _put_in_place(draft: Path, target: Path, *, aside: Path) -> None:
+    """The old logs go with the old database: SQLite would replay them into the new one."""
+    moves = [
+        *zip(_parts(target), _parts(aside), strict=True),
+        *zip(_parts(draft), _parts(target), strict=True),
+    ]
+    done: list[tuple[Path, Path]] = []
+    try:
+        for old, new in moves:
+            if os.path.lexists(old):
+                done.append((old.rename(new), old))
+    except BaseException:
+        for new, old in reversed(done):
+            new.rename(old)
+        raise
+    sync_folder(target.resolve().parent)
+
+
+def _doubt_pending_replies(draft: Path, now: Millis) -> tuple[int, int]:
+    """Each may have been sent since the backup, so the platform is asked before it goes again."""
+    with closing(sqlite3.connect(draft)) as database, database:
+        expired = database.execute(
+            "UPDATE outbox SET status = 'failed', in_flight = 0, in_doubt = (action = 'send'), "
+            "error = 'expired in a backup; it may have been sent since' "
+            "WHERE status = 'pending' AND expires_at <= ?",
+            [now],
+        )
+        in_doubt = database.execute(
+            "UPDATE outbox SET in_doubt = 1, error = 'outcome unknown: restored from a backup' "
+            "WHERE status = 'pending' AND action = 'send'"
+        )
+        return in_doubt.rowcount, expired.rowcount

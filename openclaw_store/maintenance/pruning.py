@@ -1,0 +1,148 @@
+"""Retention: deleting old rows in short turns on the writer, between which messages flow."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, exists, func, select, text
+
+from openclaw_store.clock import DAY, HOUR, MINUTE, Millis
+from openclaw_store.config.operations import Retention
+from openclaw_store.errors import StoreError
+from openclaw_store.maintenance.attachments import sweep
+from openclaw_store.session.coordinator import Coordinator
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.schema import explained
+from openclaw_store.store.search_index import unindex
+from openclaw_store.store.tables import (
+    IS_ERASED,
+    IS_OPEN,
+    messages,
+    outbox,
+    runs,
+    transcript,
+    transitions,
+)
+
+log = logging.getLogger(__name__)
+
+BATCH = 500
+FIRST_ROUND_AFTER = MINUTE
+BETWEEN_ROUNDS = 6 * HOUR
+
+Progress = Callable[[str, int], None]
+"""Is told a table and how many of its rows have gone so far."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    dry_run: bool
+    messages: int = 0
+    outbox: int = 0
+    transcript: int = 0
+    runs: int = 0
+    transitions: int = 0
+    attachments: int = 0
+
+
+async def prune(
+    coordinator: Coordinator,
+    database: Path,
+    retention: Retention,
+    *,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> Pruned:
+    clock, counts = coordinator.clock, dict[str, int]()
+    for table, too_old in _rules(retention, clock.now(), coordinator.policies.dedupe.ttl_ms):
+        walk = _Walk(coordinator, table, too_old, dry_run)
+        while await coordinator.writer.alone(walk.batch):
+            if progress:
+                progress(table.name, walk.count)
+        counts[table.name] = walk.count
+    with explained(database):
+        async with clock.busy():
+            files = await asyncio.to_thread(partial(sweep, database, dry_run=dry_run))
+    return Pruned(dry_run, **counts, attachments=files)
+
+
+async def keep_pruning(coordinator: Coordinator, database: Path) -> None:
+    """Apply the config's retention now and then. Rows grow old in an idle gateway too."""
+    await coordinator.clock.sleep(FIRST_ROUND_AFTER)
+    while True:
+        retention = coordinator.policies.config.retention
+        if any(retention.model_dump().values()):
+            try:
+                log.debug("Retention: %s", await prune(coordinator, database, retention))
+            except StoreError as error:
+                log.warning("Retention is put off until its next round: %s", error)
+        await coordinator.clock.sleep(BETWEEN_ROUNDS)
+
+
+def _rules(
+    retention: Retention, now: Millis, dedupe_ttl: Millis
+) -> Iterator[tuple[Table, ColumnElement[bool]]]:
+    """Each table that has a limit, and which of its rows are past it."""
+
+    def cutoff(days: int | None) -> Millis:
+        return max(0, now - days * DAY) if days else 0
+
+    of_entries = cutoff(retention.transcripts_days)
+    if of_messages := min(cutoff(retention.messages_days), max(0, now - dedupe_ttl)):
+        settled = text(f"NOT ({IS_OPEN} OR {IS_ERASED})")
+        # Only its row says whose line of an overflow summary it is, which an erasure must know.
+        traceless = (messages.c.status != "summarized") | (messages.c.received_at < of_entries)
+        yield messages, (messages.c.received_at < of_messages) & traceless & settled
+    if of_replies := cutoff(retention.outbox_days):
+        done = (outbox.c.status != "pending") & ~outbox.c.in_flight
+        yield outbox, (outbox.c.created_at < of_replies) & done
+    if of_entries:
+        # A run's entries go together, so no tool call loses its result.
+        recent = func.coalesce(runs.c.ended_at, now) >= of_entries
+        in_recent_run = exists().where(runs.c.id == transcript.c.run_id, recent)
+        yield transcript, (transcript.c.created_at < of_entries) & ~in_recent_run
+    if of_runs := min(of_messages, of_entries):
+        sending = exists().where(outbox.c.run_id == runs.c.id, outbox.c.status == "pending")
+        yield runs, (runs.c.ended_at < of_runs) & ~sending
+    if of_transitions := cutoff(retention.transitions_days):
+        yield transitions, transitions.c.at < of_transitions
+
+
+@dataclass(slots=True)
+class _Walk:
+    """Goes through a table by id. Imported rows are old but have new ids, so it reads them all."""
+
+    coordinator: Coordinator
+    table: Table
+    too_old: ColumnElement[bool]
+    dry_run: bool
+    after: int = 0
+    count: int = 0
+
+    async def batch(self, connection: Connection) -> bool:
+        """False at the table's end."""
+        table = self.table
+        page = select(table.c.id, table.c.session_key, self.too_old).where(table.c.id > self.after)
+        rows = (await connection.core.execute(page.order_by(table.c.id).limit(BATCH))).all()
+        if not rows:
+            return False
+        if (old := [row for row in rows if row[2]]) and not self.dry_run:
+            await self._delete(connection, old)
+        self.after, self.count = rows[-1].id, self.count + len(old)
+        return True
+
+    async def _delete(self, connection: Connection, rows: Sequence[Any]) -> None:
+        ids = {row.id for row in rows}
+        async with connection.transaction():
+            if self.table is transcript:
+                await unindex(connection, ids)
+            await connection.core.execute(self.table.delete().where(self.table.c.id.in_(ids)))
+        if self.table is transcript:
+            cache = self.coordinator.memory.sessions
+            for session in filter(None, map(cache.get, {row.session_key for row in rows})):
+                kept = tuple(entry for entry in session.context if entry.id not in ids)
+                cache.put(session._replace(context=kept))
