@@ -120,6 +120,9 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("outbox", schema=None) as batch_op:
+        batch_op.create_index(
+            "local_replies", ["channel"], unique=False, sqlite_where=sa.text("channel = 'local'")
+        )
         batch_op.create_index("outbox_by_conversation", ["conversation"], unique=False)
         batch_op.create_index(
             "outbox_by_message",

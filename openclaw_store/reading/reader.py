@@ -204,10 +204,12 @@ class Reader:
         if equal.get("status") not in (None, *usual):
             unusual = "".join(f"status <> '{status}' AND " for status in usual)
             conditions[f"{unusual}status = ?"] = conditions.pop("status = ?")
+        # The few running rows are in an index of another order. A plus makes SQLite prefer it.
+        id = "+id" if equal.get("status") == "running" else "id"
         found = self._select(
             f"SELECT * FROM {view}",
-            conditions | {"id < ?": before, "id > ?": after},
-            f"ORDER BY id {'DESC' if after is None else 'ASC'} LIMIT {_one_more(limit)}",
+            conditions | {f"{id} < ?": before, f"{id} > ?": after},
+            f"ORDER BY {id} {'DESC' if after is None else 'ASC'} LIMIT {_one_more(limit)}",
         )
         return _page(found, [row["id"] for row in found], limit)
 

@@ -58,7 +58,7 @@ _WRITING: dict[type, _Writing] = {
     Run: _Writing(_upsert(tables.runs, "session_key"), rows.run_row, 1),
     Entry: _Writing(_upsert(tables.transcript, "session_key", "run_id"), rows.entry_row, 0),
     Delivery: _Writing(
-        _upsert(tables.outbox, "session_key", "conversation", "run_id", "message_id"),
+        _upsert(tables.outbox, "session_key", "channel", "conversation", "run_id", "message_id"),
         rows.delivery_row,
         1,
     ),

@@ -46,11 +46,13 @@ def _of_replies(aggregate: str, where: str = "1") -> str:
 
 
 def _count_open(status: str) -> str:
-    where = f"session_key = sessions.key AND {IS_OPEN} AND status = '{status}' AND {_REAL}"
-    return f"(SELECT count(*) FROM messages WHERE {where})"
+    where = f"session_key = sessions.key AND status = '{status}' AND {_REAL}"
+    return f"(SELECT count(*) FROM {_OPEN} AND {where})"
 
 
 _REAL = "kind NOT IN ('overflow', 'upkeep')"
+# Left to itself, SQLite would serve an ORDER BY id by reading every message there ever was.
+_OPEN = f"messages INDEXED BY open_messages WHERE {IS_OPEN}"
 _ID = Field("id", "Ours, rising in commit order.")
 _SESSION = Field("session_key", "The session.")
 _CHAT = (
@@ -121,7 +123,7 @@ VIEWS = (
     View(
         "v_queue",
         "The messages that wait for a turn.",
-        f"messages WHERE {IS_OPEN} AND status IN ('debouncing', 'queued') AND {_REAL}",
+        f"{_OPEN} AND status IN ('debouncing', 'queued') AND {_REAL}",
         (
             *_WRITTEN,
             Field("status", "`debouncing` or `queued`."),
@@ -133,7 +135,7 @@ VIEWS = (
     View(
         "v_history",
         "Group messages that started no run. The chat's next run takes them as context.",
-        f"messages WHERE {IS_OPEN} AND status = 'history'",
+        f"{_OPEN} AND status = 'history'",
         _WRITTEN,
     ),
     View(

@@ -1,0 +1,81 @@
+"""Times the reader on 1,000,000 transcript entries: `python -m tests.benchmarks.reading [FILE]`.
+
+FILE is filled if it does not exist, and kept. Exits 1 if a list, page, trace or search takes over
+100 ms. Usage totals are only shown: they add up a row for each session's each day, here 290,000.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from openclaw_store.reading import Reader
+from tests.benchmarks.fill import fill, key_of
+
+LIMIT_MS = 100
+
+
+def questions(reader):
+    key, cursor = key_of(7), reader.sessions(limit=5000)["next"]
+    keys = [key_of(number) for number in range(50)]
+    return {
+        "sessions": reader.sessions,
+        "sessions, page 100": lambda: reader.sessions(before=cursor),
+        "sessions, running": lambda: reader.sessions(state="running"),
+        "session": lambda: reader.session(key),
+        "previews": lambda: reader.previews(keys),
+        "transcript": lambda: reader.transcript(key),
+        "transcript, from the start": lambda: reader.transcript(key, after=0),
+        "messages": reader.messages,
+        "messages of a session": lambda: reader.messages(session=key),
+        "messages, failed": lambda: reader.messages(status="failed"),
+        "messages, running": lambda: reader.messages(status="running"),
+        "messages of a chat": lambda: reader.messages(conversation="u7"),
+        "queue": reader.queue,
+        "queue of a session": lambda: reader.queue(session=key),
+        "history": reader.history,
+        "runs of a session": lambda: reader.runs(session=key),
+        "runs, failed": lambda: reader.runs(status="failed"),
+        "runs, running": lambda: reader.runs(status="running"),
+        "outbox, failed": lambda: reader.outbox(status="failed"),
+        "outbox, pending": lambda: reader.outbox(status="pending"),
+        "outbox of a chat": lambda: reader.outbox(conversation="u7", after=0),
+        "outbox of local clients": lambda: reader.outbox(channel="local", after=0),
+        "transitions": lambda: reader.transitions(session=key),
+        "pairings": reader.pairings,
+        "usage by day": reader.usage,
+        "usage by model": lambda: reader.usage(by="model"),
+        "usage by session": lambda: reader.usage(by="session"),
+        "usage of a session": lambda: reader.usage(session=key),
+        "counts": reader.counts,
+        "trace": lambda: reader.trace(1000),
+        "search, common word": lambda: reader.search("the"),
+        "search, common and rare": lambda: reader.search("the and w19999"),
+        "search, absent": lambda: reader.search("the w900 w901 w902"),
+        "search, Korean": lambda: reader.search("회의"),
+        "search, Japanese": lambda: reader.search("明日の会議"),
+        "search in a session": lambda: reader.search("the", session=key),
+    }
+
+
+def cpu_ms(ask):
+    start = time.process_time()
+    ask()
+    return (time.process_time() - start) * 1000
+
+
+def main(path):
+    if not path.exists():
+        print("Filling the database, which takes a minute or two.", file=sys.stderr)
+        fill(path)
+    slowest = 0
+    for name, ask in questions(Reader(path)).items():
+        median = sorted(cpu_ms(ask) for _ in range(3))[1]
+        slowest = max(slowest, 0 if name.startswith("usage by") else median)
+        print(f"{name:<28}{median:7.1f} ms")
+    return slowest > LIMIT_MS
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(main(Path(sys.argv[1] if sys.argv[1:] else f"{folder}/large.db")))
