@@ -26,7 +26,7 @@ TextArgument = Annotated[str, typer.Argument(metavar="TEXT", help="Or - to read 
 IdOption = Annotated[
     str | None,
     typer.Option(
-        "--id", metavar="ID", help="Your own id. Repeated with it, nothing happens twice."
+        "--id", metavar="ID", help="Your own id. A repeat within the dedupe window is ignored."
     ),
 ]
 

@@ -1,0 +1,51 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+
+def faults(ran):
+    return {found["check"]: found["detail"] for found in ran.json if found["level"] == "fault"}
+
+
+async def test_a_healthy_gateway_passes(start, serve, cli):
+    await serve(harness := await start())
+    await harness.person("ada").says("hi")
+    ran = await cli("doctor")
+    assert ran.status == 0 and "is intact" in ran.out and "Running at" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("config", "check", "told"),
+    [
+        ("{messages: {inbound: {debounceMS: 1}}}", "config", "debounceMs"),
+        ("{agents: {defaults: {model: 'openai/gpt-5'}}}", "model", "OPENAI_API_KEY"),
+        ("{channels: {telegram: {enabled: true}}}", "channels", "botToken"),
+    ],
+)
+async def test_a_fault_in_the_config_is_named(cli, tmp_path, monkeypatch, config, check, told):
+    monkeypatch.delenv("TELEGRAM_BOT_TOKEN", raising=False)
+    (file := tmp_path / "config.json5").write_text(config)
+    ran = await cli("doctor", "--json", "--config", file)
+    assert ran.status == 1 and told in faults(ran)[check]
+    assert "invariants" in [found["check"] for found in ran.json]
+
+
+async def test_a_broken_promise_and_an_open_file_are_faults(start, cli, database):
+    harness = await start()
+    await harness.person("ada").says("hi")
+    await harness.gateway.close()
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE messages SET status = 'failed'")
+    database.chmod(0o644)
+    found = faults(await cli("doctor", "--json"))
+    assert found["invariants"].endswith("is broken by message 1.")
+    assert f"chmod go-rwx {database}" in found["files"]
+
+
+async def test_damage_deep_in_the_file_is_found(cli, database):
+    with database.open("r+b") as file:
+        file.seek(5 * 4096)
+        file.write(b"\xff" * 4096)
+    ran = await cli("doctor", "--json")
+    assert ran.status == 1 and "damaged" in faults(ran)["database"]
