@@ -25,6 +25,10 @@ class Clock:
     def now(self) -> Millis:
         return time.time_ns() // 1_000_000
 
+    def elapsed(self) -> Millis:
+        """For measuring a duration: unlike `now`, it does not jump when the clock is set."""
+        return time.monotonic_ns() // 1_000_000
+
     def call_later(self, delay: Millis, callback: Callable[[], object]) -> Timer:
         return asyncio.get_running_loop().call_later(delay / SECOND, callback)
 

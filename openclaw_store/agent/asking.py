@@ -143,14 +143,14 @@ class _IdleLimit:
     def __init__(self, clock: Clock, limit: Millis) -> None:
         self._clock = clock
         self._limit = limit
-        self._since = clock.now()
+        self._since = clock.elapsed()
         self._waiter: asyncio.Task[object] | None = None
         self._expired = False
         self._timer = clock.call_later(limit, self._check)
 
     async def next_of(self, stream: AsyncIterator[ModelEvent]) -> ModelEvent | None:
         """The next event that is real progress, or None at the end."""
-        self._since = self._clock.now()
+        self._since = self._clock.elapsed()
         waiter = self._waiter = asyncio.current_task()
         try:
             async for event in stream:
@@ -169,7 +169,7 @@ class _IdleLimit:
         self._timer.cancel()
 
     def _check(self) -> None:
-        idle = self._clock.now() - self._since if self._waiter else 0
+        idle = self._clock.elapsed() - self._since if self._waiter else 0
         if self._waiter and idle >= self._limit:
             self._expired = True
             self._waiter.cancel()

@@ -168,7 +168,7 @@ class _Pace:
 
     def __init__(self, turn: LiveTurn) -> None:
         self._turn = turn
-        self._now = turn.clock.now
+        self._now = turn.clock.elapsed
         self._moved_at = self._now()
         self._slow = False
         self._timer = turn.clock.call_later(SLOW_AFTER, self._look)
@@ -186,7 +186,7 @@ class _Pace:
     def _look(self) -> None:
         turn = self._turn
         if (left := self._moved_at + SLOW_AFTER - self._now()) > 0:
-            self._timer = turn.clock.call_later(min(left, SLOW_AFTER), self._look)
+            self._timer = turn.clock.call_later(left, self._look)
             return
         self._slow = True
         log.warning(

@@ -84,9 +84,10 @@ class HumanPace:
     def next_block(self) -> Millis:
         if self._pause is None:
             return 0
+        elapsed = self._clock.elapsed()
         if self._previous is None:
-            self._previous = self._clock.now()
+            self._previous = elapsed
             return 0
         pause = self._random.randint(min(self._pause), max(self._pause))
-        self._previous = max(self._previous, self._clock.now()) + pause
-        return self._previous
+        self._previous = max(self._previous, elapsed) + pause
+        return self._clock.now() + self._previous - elapsed

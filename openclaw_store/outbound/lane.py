@@ -29,6 +29,11 @@ def lane_of(route: Route) -> LaneKey:
     return route[:3]
 
 
+def is_due(row: Delivery, now: Millis) -> bool:
+    """An untried row from the future, after the clock was set back, waits for nothing."""
+    return row.due_at <= now or (row.created_at > now and not row.failures)
+
+
 def launched(row: Delivery) -> Delivery:
     """The row as it is stored just before a request. Asking about a send is not an attempt."""
     return row._replace(in_flight=True, attempts=row.attempts + (not row.in_doubt))
@@ -37,7 +42,7 @@ def launched(row: Delivery) -> Delivery:
 def settled(
     row: Delivery, outcome: SendOutcome | CheckOutcome, policy: DeliveryPolicy, now: Millis
 ) -> Delivery:
-    row = row._replace(in_flight=False)
+    row = row._replace(in_flight=False, due_at=now)
     if isinstance(outcome, Sent):
         # A platform may report a failure before its answer to the send reaches us.
         return row if row.status == "failed" else row.as_sent(outcome.platform_id, now)
@@ -86,7 +91,7 @@ def revived(row: Delivery, policy: DeliveryPolicy, now: Millis) -> Delivery:
         failures=0,
         unknowns=0,
         maybe_duplicate=row.maybe_duplicate or row.in_doubt or row.unknowns > 0,
-        due_at=now,
+        due_at=row.created_at,
         expires_at=now + policy.expire_after_ms,
     )
 

@@ -8,7 +8,7 @@ from openclaw_store.config import Policies
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.ids import Ids
 from openclaw_store.messages import LOCAL, Route, well_formed
-from openclaw_store.outbound.lane import Lane, LaneKey, lane_of, launched, revived, settled
+from openclaw_store.outbound.lane import Lane, LaneKey, is_due, lane_of, launched, revived, settled
 from openclaw_store.outbound.markup import chunk
 from openclaw_store.outbound.records import Delivery
 from openclaw_store.outbound.reply import Post, Unpost
@@ -99,7 +99,7 @@ class Outbox:
     def launch(self) -> Iterator[Delivery]:
         """Mark the rows that are next and due as in flight. Try them after the commit."""
         for lane in self.lanes.values():
-            if lane and not lane[0].in_flight and lane[0].due_at <= self._now:
+            if lane and not lane[0].in_flight and is_due(lane[0], self._now):
                 lane[0] = launched(lane[0])
                 self._write(lane[0])
                 yield lane[0]

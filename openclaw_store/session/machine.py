@@ -110,6 +110,8 @@ def advance(
     before = session.state
     if before not in moves:
         raise IllegalTransition(f"{session.key}: {name} cannot happen while {before}")
+    if now < session.updated_at:
+        _follow_clock_back(step, session.updated_at - now)
     handler(step, event)
     after = state_of(step.session)
     if after not in moves[before]:
@@ -120,6 +122,16 @@ def advance(
     timer = next_timer(step.session)
     step.session = step.session._replace(updated_at=now, due_at=timer.at if timer else None)
     return step
+
+
+def _follow_clock_back(step: Step, by: Millis) -> None:
+    """Move the deadlines with the clock, so that nothing waits for it to catch up."""
+    for message in step.session.messages:
+        if message.due_at is not None:
+            queued_at = message.queued_at and message.queued_at - by
+            step.keep(message._replace(due_at=message.due_at - by, queued_at=queued_at))
+    if (run := step.session.run) and run.deadline is not None:
+        step.set_run(run._replace(deadline=run.deadline - by))
 
 
 def is_live(session: Session, run_id: int) -> bool:

@@ -36,7 +36,6 @@ def begin_attempt(step: Step, event: events.SlotGranted) -> None:
 
 
 def recover(step: Step, event: events.Restarted) -> None:
-    _mend_deadlines(step)
     run = step.session.run
     if run is None:
         return
@@ -164,10 +163,3 @@ def _fail(
         notice = framed(notice, policy, run_policy, answering, first=not step.run.replied)
     nobody_asked = taken[0].kind == "upkeep"
     end_run(step, status, "failed", detail, replies=[notice] if notice and not nobody_asked else [])
-
-
-def _mend_deadlines(step: Step) -> None:
-    """If the clock was set back during the downtime, do not wait for it to catch up."""
-    waiting = (m for m in step.session.messages if m.due_at is not None)
-    from_the_future = (m for m in waiting if m.received_at > step.now)
-    step.keep(*(m._replace(due_at=step.now, queued_at=step.now) for m in from_the_future))

@@ -41,6 +41,9 @@ class ManualClock(Clock):
     def now(self) -> Millis:
         return self._wall_offset + self._elapsed
 
+    def elapsed(self) -> Millis:
+        return self._elapsed
+
     def call_later(self, delay: Millis, callback: Callable[[], object]) -> _ManualTimer:
         timer = _ManualTimer(self._elapsed + max(0, delay), next(self._order), callback)
         heapq.heappush(self._timers, timer)

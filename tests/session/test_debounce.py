@@ -147,5 +147,6 @@ async def test_a_clock_set_back_does_not_prolong_the_wait(start):
     await ada.says("across a restart")
     harness.clock.jump(-3_600_000)
     await harness.crash_and_restart()
+    await harness.clock.advance(1000)
 
     assert ada.replies == ["re: while running", "re: across a restart"]
