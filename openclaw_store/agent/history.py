@@ -24,6 +24,15 @@ def own_entries(turn: Turn) -> list[Entry]:
     return [entry for entry in turn.context[start_of_run(turn) :] if entry.run_id == turn.run_id]
 
 
+def up_to_own_last(turn: Turn) -> Sequence[Entry]:
+    """Text delivered since the run's last entry would pass for the start of its answer."""
+    context = turn.context
+    end = len(context)
+    while end and context[end - 1].run_id is None:
+        end -= 1
+    return context[:end]
+
+
 def start_of_run(turn: Turn) -> int:
     """The place in the context of the run's first entry. Deliveries, of no run, may follow it."""
     context = turn.context

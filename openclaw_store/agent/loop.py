@@ -10,7 +10,7 @@ from openclaw_store.agent import compaction
 from openclaw_store.agent.asking import Answer, Candidates, check_budget
 from openclaw_store.agent.calling import ToolRunner
 from openclaw_store.agent.functions import FunctionTool
-from openclaw_store.agent.history import own_entries, repaired, with_usable_ids
+from openclaw_store.agent.history import own_entries, repaired, up_to_own_last, with_usable_ids
 from openclaw_store.agent.images import recent_images, showing, unanswered
 from openclaw_store.agent.message_tool import speaks_by_tool
 from openclaw_store.agent.model import Model, ModelRequest, RunError
@@ -142,7 +142,7 @@ class _Run:
     async def _request(self) -> ModelRequest:
         turn, model = self._turn, self._candidates.current
         images = await recent_images(turn) if model.takes_images else {}
-        entries = repaired(turn.context, images)
+        entries = repaired(up_to_own_last(turn), images)
         return ModelRequest(
             model, system_prompt(turn), entries, self._tools.specs, turn.policy.thinking, images
         )

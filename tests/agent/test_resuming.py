@@ -161,6 +161,17 @@ async def test_nothing_of_a_run_lands_in_the_session_that_a_reset_begins(start, 
     assert ada.replies[1:] == ["re: two"]
 
 
+async def test_a_text_delivered_before_a_crash_is_not_taken_for_the_answer(start):
+    harness = await start()
+    ada = harness.person("ada")
+    harness.model.hold()
+    await ada.says("hello")
+    await harness.gateway.deliver("Backup finished.", ada.message("").route)
+    await harness.crash_and_restart()
+
+    assert ada.replies == ["Backup finished.", "re: hello"]
+
+
 async def test_a_text_delivered_during_a_call_does_not_disturb_the_run(start, shop):
     harness = await start(tools=shop.tools)
     harness.model.will(call("work", job="slow"), call("work", job="next"))
