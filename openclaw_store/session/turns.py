@@ -80,8 +80,9 @@ def end_run(
     run, taken = step.run, step.session.having("running")
     preview = run.preview_id
     for reply in replies:
-        step.post(reply, taken[-1], replaces=preview)
-        preview = None
+        # A run that is cut short may have an edit on its way, which would overwrite the reply.
+        replaces, preview = (None, preview) if abort else (preview, None)
+        step.post(reply, taken[-1], replaces=replaces)
     for draft in filter(None, (preview, run.reasoning_draft_id)):
         step.effects.append(Unpost(run.route, draft, run.session_key))
 
