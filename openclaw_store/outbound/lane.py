@@ -47,7 +47,7 @@ def settled(
         # A platform may report a failure before its answer to the send reaches us.
         return row if row.status == "failed" else row.as_sent(outcome.platform_id, now)
     if row.status != "pending":
-        return row
+        return row._replace(in_doubt=row.in_doubt or isinstance(outcome, Unknown))
     match outcome:
         case RetryLater(reason, after_ms):
             return _later(row, reason, after_ms, now)
@@ -90,7 +90,7 @@ def revived(row: Delivery, policy: DeliveryPolicy, now: Millis) -> Delivery:
         in_doubt=False,
         failures=0,
         unknowns=0,
-        maybe_duplicate=row.maybe_duplicate or row.in_doubt or row.unknowns > 0,
+        maybe_duplicate=any((row.maybe_duplicate, row.in_flight, row.in_doubt, row.unknowns)),
         due_at=row.created_at,
         expires_at=now + policy.expire_after_ms,
     )
