@@ -1,6 +1,7 @@
 """One attempt at a run: takes the agent's events, presents them, and commits each step."""
 
 import logging
+import traceback
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
 
@@ -24,6 +25,7 @@ from openclaw_store.transcript import Entry, ToolCall, Usage
 log = logging.getLogger(__name__)
 
 SLOW_AFTER = 2 * MINUTE
+TRACEBACK_FRAMES = 8
 
 
 class Attempt:
@@ -155,7 +157,9 @@ class Attempt:
             log.warning("Run %d failed (%s): %s", self._run_id, failure.kind, detail)
         else:
             log.error("Run %d failed: %s", self._run_id, detail)
-            log.debug("Its traceback:", exc_info=error)
+            # Not `exc_info`, which would log the error's text with its secrets.
+            frames = traceback.format_tb(error.__traceback__, limit=-TRACEBACK_FRAMES)
+            log.debug("Its traceback:\n%s", self._explain("".join(frames)))
         self._write_off_call()
         await self._presenter.fail(failure)
         await self._turn.report(
