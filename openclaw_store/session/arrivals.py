@@ -17,13 +17,15 @@ from openclaw_store.session.events import (
     TextDelivered,
     TurnRequested,
 )
-from openclaw_store.session.queue import MOST_WINDOWS, offer
+from openclaw_store.session.queue import MOST_WINDOWS, batches_of, offer
 from openclaw_store.session.records import Batch, Message, Session
 from openclaw_store.session.step import Step
 from openclaw_store.transcript import Entry
 
 ALBUM_WINDOW: Millis = 500
 MAX_BATCH = 100
+MAX_DEBOUNCING = 200
+"""In all of a session's batches. Beyond that, the oldest batch waits no longer."""
 
 
 def read(session: Session, message: Message, policies: Policies) -> MessageArrived | CommandGiven:
@@ -62,6 +64,8 @@ def debounce(step: Step, event: MessageArrived) -> None:
     if message.inbound.album is None:
         due_at = min(due_at, first.received_at + MOST_WINDOWS * window)
     step.keep(message._replace(status="debouncing", batch_id=first.batch_id, due_at=due_at))
+    if len(debouncing := step.session.having("debouncing")) > MAX_DEBOUNCING:
+        _release(step, batches_of(debouncing)[0])
 
 
 def release_due(step: Step, event: BatchDue) -> None:
