@@ -278,6 +278,6 @@ search_backlog = Table("search_backlog", metadata, Column("id", Integer, primary
 
 SEARCH_INDEX = (
     "CREATE VIRTUAL TABLE IF NOT EXISTS search_index "
-    "USING fts5(terms, content='', detail=none, columnsize=0, tokenize=ascii)"
+    "USING fts5(terms, content='', detail=none, tokenize=ascii)"
 )
 """Alembic cannot describe a virtual table, so this is run beside the views."""

@@ -90,3 +90,13 @@ async def test_closing_leaves_no_task_and_no_thread_of_its_own(database):
         if not thread.name.startswith("asyncio"):
             thread.join(5)
             assert not thread.is_alive()
+
+
+async def test_an_outside_tool_can_read_every_table_and_view(start):
+    harness = await start()
+    await harness.person("ada").says("hello")
+    await harness.clock.advance(60_000)
+
+    names = harness.sql("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+    rows = {name: harness.sql(f"SELECT * FROM {name}") for name in names}
+    assert len(rows["search_index"]) == len(rows["v_transcript"]) == 2
