@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from openclaw_service.cli import doctor, inspecting, operating, serving, talking, transcripts
+from openclaw_service.cli import (
+    doctor,
+    init,
+    inspecting,
+    maintaining,
+    operating,
+    serving,
+    talking,
+    transcripts,
+)
 from openclaw_service.cli.options import ConfigOption, DatabaseOption
 from openclaw_service.cli.output import note, say
 from openclaw_store.errors import GatewayError
@@ -20,6 +29,7 @@ app = typer.Typer(
 )
 app.command()(serving.serve)
 for commands in (
+    init.commands,
     talking.commands,
     inspecting.commands,
     transcripts.commands,
@@ -27,6 +37,7 @@ for commands in (
     operating.queue,
     operating.pairing,
     doctor.commands,
+    maintaining.commands,
 ):
     app.add_typer(commands)
 

@@ -86,11 +86,19 @@ class Telegram(Channel):
 
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
-            bot = Party.model_validate(await self._call("getMe", {}))
+            bot = await self.identify()
         if self._webhook:
             await self._listen(inbox, bot, self._webhook)
         else:
             await self._poll(inbox, bot)
+
+    async def identify(self) -> Party:
+        return Party.model_validate(await self._call("getMe", {}))
+
+    async def peek(self) -> Any:
+        """The oldest waiting updates, once there are any. With no offset, none is acknowledged."""
+        params = {"timeout": LONG_POLL // SECOND, "allowed_updates": UPDATE_KINDS}
+        return await self._call("getUpdates", params)
 
     async def _poll(self, inbox: Inbox, bot: Party) -> None:
         # The first poll does not wait, so that the channel's health is known at once.
