@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from openclaw_service.cli import (
+    chat,
     doctor,
     init,
     inspecting,
@@ -30,6 +31,7 @@ app = typer.Typer(
 app.command()(serving.serve)
 for commands in (
     init.commands,
+    chat.commands,
     talking.commands,
     inspecting.commands,
     transcripts.commands,

@@ -1,0 +1,1 @@
+"""The terminal client behind `chat`. It shows only what the gateway holds."""

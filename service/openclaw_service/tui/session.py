@@ -1,0 +1,104 @@
+"""The part of one session that has been read from the gateway."""
+
+import asyncio
+from contextlib import suppress
+
+from openclaw_service.client import Json
+from openclaw_service.tui.link import Link
+from openclaw_store.errors import NotFound
+from openclaw_store.messages import LOCAL
+
+USUAL_KEY = "agent:main:main"
+MOST_WAITING = 500
+
+
+class Rows:
+    """The rows of one list, from some id up to the latest."""
+
+    def __init__(self, link: Link, path: str, session_key: str) -> None:
+        self._read = lambda before: link.get(path, sessionKey=session_key, before=before)
+        self._by_id: dict[int, Json] = {}
+        self._before: int | None = None
+        self._read_to = 0
+
+    @property
+    def all(self) -> list[Json]:
+        return [row for _, row in sorted(self._by_id.items())]
+
+    @property
+    def oldest(self) -> Json | None:
+        """None if there is nothing earlier to read."""
+        return None if self._before is None else self._by_id[self._before]
+
+    def add(self, *rows: Json) -> None:
+        self._by_id |= {row["id"]: row for row in rows}
+
+    async def read_latest(self) -> None:
+        page = await self._read(None)
+        if page["next"] is not None and page["next"] > self._read_to:  # A gap lies below it.
+            self._by_id = {id: row for id, row in self._by_id.items() if id > page["next"]}
+            self._before = page["next"]
+        self._read_to = max((row["id"] for row in page["items"]), default=0)
+        self.add(*page["items"])
+
+    async def read_earlier(self) -> None:
+        if self._before is not None:
+            page = await self._read(self._before)
+            self._before = page["next"]
+            self.add(*page["items"])
+
+
+class Session:
+    def __init__(self, link: Link, key: str) -> None:
+        self.key = key
+        self.row: Json | None = None
+        """None until the session's first message."""
+        self.waiting: list[Json] = []
+        self.entries = Rows(link, "transcript", key)
+        self.messages = Rows(link, "messages", key)
+        self.replies = Rows(link, "outbox", key)
+        self._link = link
+        self._reading = asyncio.Lock()
+
+    @property
+    def state(self) -> str:
+        return self.row["state"] if self.row else "idle"
+
+    @property
+    def complete_from(self) -> str:
+        """The time from which no list has unread rows. Empty if all have been read."""
+        lists = (self.entries, self.messages, self.replies)
+        return max((time_of(rows.oldest) for rows in lists if rows.oldest), default="")
+
+    async def read_latest(self) -> None:
+        async with self._reading:
+            with suppress(NotFound):
+                row = await self._link.get("session", sessionKey=self.key)
+                queue = await self._link.get("queue", sessionKey=self.key, limit=MOST_WAITING)
+                for rows in (self.messages, self.replies, self.entries):
+                    await rows.read_latest()
+                self.row, self.waiting = row, queue["items"]
+
+    async def read_earlier(self) -> None:
+        async with self._reading:
+            for rows in (self.messages, self.replies, self.entries):
+                await rows.read_earlier()
+
+
+def time_of(row: Json) -> str:
+    return str(row.get("received_at") or row["created_at"])
+
+
+def is_own(row: Json) -> bool:
+    """Whether a message is the owner's, from a local client."""
+    return row["channel"] == LOCAL and row["sender_id"] is None
+
+
+async def own_session_key(link: Link) -> str:
+    """Where the owner's messages have been going. Each receipt confirms or corrects it."""
+    for message in (await link.get("messages", conversation="main"))["items"]:
+        is_direct_chat = (message["kind"], message["chat_type"]) == ("chat", "direct")
+        if is_own(message) and is_direct_chat and message["thread"] is None:
+            return str(message["session_key"])
+    keys = (session["session_key"] for session in (await link.get("sessions"))["items"])
+    return next((key for key in keys if key.split(":")[2:] == ["main"]), USUAL_KEY)
