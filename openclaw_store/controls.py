@@ -105,13 +105,18 @@ class Controls:
 
     async def prune(
         self,
-        retention: Retention | None = None,
         *,
         dry_run: bool = False,
         progress: Progress | None = None,
+        **limits: int,
     ) -> Pruned:
-        """Delete what is older than `retention`, or else than the config's, and unused files."""
-        retention = retention or self._coordinator.policies.config.retention
+        """Delete old rows and unused files. `limits`, such as `outbox_days`, outrank the config."""
+        retention = self._coordinator.policies.config.retention
+        for name, days in limits.items():
+            if name not in Retention.model_fields or days < 1:
+                names = ", ".join(Retention.model_fields)
+                raise InvalidRequest(f"{name}={days} is no limit. Give 1 or more for {names}.")
+        retention = retention.model_copy(update=limits)
         return await prune(
             self._coordinator, self._database, retention, dry_run=dry_run, progress=progress
         )

@@ -28,7 +28,7 @@ _LOGS = ("-wal", "-shm", "-journal")
 
 @dataclass(frozen=True, slots=True)
 class Copied:
-    file: Path
+    file: str
     bytes: int
     attachments: int
     missing_attachments: list[str]
@@ -38,7 +38,7 @@ class Copied:
 @dataclass(frozen=True, slots=True)
 class Restored:
     copied: Copied
-    kept: Path | None
+    kept: str | None
     """Where the database that was replaced now is."""
     replies_in_doubt: int
     replies_expired: int
@@ -75,7 +75,7 @@ def restore(backup: Path, database: Path, clock: Clock | None = None) -> Restore
             in_doubt, expired = _doubt_pending_replies(draft, now)
             _remember(database, backup)
             _put_in_place(draft, database, aside=kept)
-    return Restored(copied, kept if kept.exists() else None, in_doubt, expired)
+    return Restored(copied, str(kept) if kept.exists() else None, in_doubt, expired)
 
 
 def known_copies(database: Path) -> list[Path]:
@@ -154,7 +154,7 @@ def _draft(source: Path, target: Path, folders: Sequence[Path]) -> Iterator[tupl
         missing = [name for name in names if not _copy_file(name, folders, media_folder_of(draft))]
         if len(missing) < len(names):
             sync_folder(media_folder_of(draft))
-        yield draft, Copied(target, draft.stat().st_size, len(names) - len(missing), missing)
+        yield draft, Copied(str(target), draft.stat().st_size, len(names) - len(missing), missing)
 
 
 def _copy_file(name: str, sources: Sequence[Path], folder: Path) -> bool:

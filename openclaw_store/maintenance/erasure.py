@@ -11,7 +11,7 @@ from pathlib import Path
 
 from openclaw_store.errors import InvalidRequest, StoreError
 from openclaw_store.inbound.pairing_book import Pairing, PairingBook
-from openclaw_store.maintenance.attachments import FILES_IN_USE, file_names
+from openclaw_store.maintenance.attachments import FILES_IN_USE, file_names, sweep
 from openclaw_store.maintenance.backups import known_copies
 from openclaw_store.maintenance.person import SESSIONS_WITH_PERSON, Person, chat_of
 from openclaw_store.maintenance.sifting import Findings, Sieve, everything_in
@@ -112,6 +112,8 @@ async def erase(
     receipt = await coordinator.writer.alone(lambda db: eraser.erase(db, dry_run=dry_run))
     with explained(database):
         async with coordinator.clock.busy():
+            if not dry_run:  # A run that was cut short may have left a file that no row names.
+                await asyncio.to_thread(sweep, database, dry_run=False)
             copies = await asyncio.to_thread(eraser.copies_holding_it)
     return replace(receipt, copies=copies)
 

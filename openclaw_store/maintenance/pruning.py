@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,8 @@ Progress = Callable[[str, int], None]
 
 @dataclass(frozen=True, slots=True)
 class Pruned:
-    dry_run: bool
+    """How many rows of each table, and how many files."""
+
     messages: int = 0
     outbox: int = 0
     transcript: int = 0
@@ -66,8 +66,8 @@ async def prune(
         counts[table.name] = walk.count
     with explained(database):
         async with clock.busy():
-            files = await asyncio.to_thread(partial(sweep, database, dry_run=dry_run))
-    return Pruned(dry_run, **counts, attachments=files)
+            files = await asyncio.to_thread(sweep, database, dry_run=dry_run)
+    return Pruned(**counts, attachments=files)
 
 
 async def keep_pruning(coordinator: Coordinator, database: Path) -> None:

@@ -122,8 +122,8 @@ class Sieve:
         elsewhere = {number for number, channel, _ in runs if channel != self._person.channel}
         summaries = await self._read_transcript(elsewhere)
 
-        if self._touched:
-            found.reached_model = True
+        found.reached_model |= bool(self._touched)
+        if found.reached_model:
             found.entries += summaries
             self._touched.update(number for number, _, status in runs if status == "running")
         for turn in self._touched:
@@ -155,6 +155,7 @@ class Sieve:
                 others.append(message)
         self._scissors = Scissors(person, own, senders)
         self._found.messages = [message.id for message in own]
+        self._found.reached_model = any(message.run_id for message in own)
         self._erased_ids.update(message.inbound.id for message in own if message.inbound.id)
         self._touched.update(m.run_id for m in own if m.run_id and m.status != "context")
         return others

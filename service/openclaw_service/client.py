@@ -2,7 +2,7 @@
 
 import json
 import mimetypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
@@ -114,9 +114,36 @@ class Client:
 
     def events(self, session_key: str | None = None, cursor: str | None = None) -> Iterator[Event]:
         """From `ready` until the gateway stops. A ping yields `ping`, so a thread can check in."""
-        with self._open(
-            "GET", _target("/api/events", sessionKey=session_key, after=cursor)
-        ) as lines:
+        target = _target("/api/events", sessionKey=session_key, after=cursor)
+        return self._follow("GET", target, cursor=cursor)
+
+    def prune(self, progress: Callable[[str, int], None], **fields: Any) -> Json:
+        """How many rows went from each table. `progress` is told a table and its count so far."""
+        for name, data, _ in self._follow("POST", "/api/prune", json.dumps(fields).encode()):
+            if name == "progress":
+                progress(data["table"], data["rows"])
+            elif name == "error":
+                raise StoreError(data["error"])
+            elif name == "pruned":
+                return data
+        raise NotRunning("The gateway stopped before it had pruned everything.")
+
+    def erase(self, **fields: Any) -> Json:
+        """The receipt, however long the database takes to rewrite."""
+        body = json.dumps(_given(fields)).encode()
+        with self._open("POST", "/api/erase", body, timeout=None) as response:
+            return dict(json.load(response))
+
+    def get(self, path: str, **query: Any) -> Json:
+        return self._call("GET", _target(path, **query))
+
+    def post(self, path: str, **fields: Any) -> Json:
+        return self._call("POST", path, json.dumps(_given(fields)).encode())
+
+    def _follow(
+        self, method: str, target: str, body: bytes | None = None, cursor: str | None = None
+    ) -> Iterator[Event]:
+        with self._open(method, target, body) as lines:
             fields: dict[str, str] = {}
             for line in lines:
                 if line.strip():
@@ -129,12 +156,6 @@ class Client:
                 )
                 fields = {}
 
-    def get(self, path: str, **query: Any) -> Json:
-        return self._call("GET", _target(path, **query))
-
-    def post(self, path: str, **fields: Any) -> Json:
-        return self._call("POST", path, json.dumps(_given(fields)).encode())
-
     def _call(
         self, method: str, target: str, body: bytes | None = None, mime: str = "application/json"
     ) -> Json:
@@ -143,10 +164,15 @@ class Client:
 
     @contextmanager
     def _open(
-        self, method: str, target: str, body: bytes | None = None, mime: str = "application/json"
+        self,
+        method: str,
+        target: str,
+        body: bytes | None = None,
+        mime: str = "application/json",
+        timeout: float | None = TIMEOUT_SECONDS,
     ) -> Iterator[HTTPResponse]:
         # Unlike urllib, http.client knows nothing of proxies and follows no redirect.
-        connection = HTTPConnection(urlsplit(self.url).netloc, timeout=TIMEOUT_SECONDS)
+        connection = HTTPConnection(urlsplit(self.url).netloc, timeout=timeout)
         headers = {"Authorization": f"Bearer {self._token}".encode(), "Content-Type": mime.encode()}
         try:
             with closing(connection):

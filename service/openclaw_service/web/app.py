@@ -5,7 +5,16 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from openclaw_service.web import inspecting, metrics, operating, page, status, streams, submitting
+from openclaw_service.web import (
+    inspecting,
+    maintaining,
+    metrics,
+    operating,
+    page,
+    status,
+    streams,
+    submitting,
+)
 from openclaw_service.web.guard import Guard
 from openclaw_service.web.problems import explain_errors
 from openclaw_service.web.server import Site
@@ -29,6 +38,8 @@ def create_app(site: Site) -> ASGIApp:
         submitting.routes,
         operating.json_routes,
         operating.routes,
+        maintaining.json_routes,
+        maintaining.routes,
         inspecting.routes,
         inspecting.json_routes,
         streams.routes,
