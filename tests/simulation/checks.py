@@ -1,0 +1,181 @@
+"""The promise, as checks of the database against what the witness saw."""
+
+from collections import Counter, defaultdict
+
+from openclaw_store.messages import LOCAL, Route
+from openclaw_store.outbound.records import id_in
+from openclaw_store.reading.invariants import violations
+from openclaw_store.session.turns import NEVER_STARTED
+from openclaw_store.store.loading import load_sessions, load_startup
+from tests.simulation.platforms import SECRET
+from tests.simulation.witness import tags_in, words_in
+
+OPEN = ("debouncing", "queued", "running", "history")
+
+
+def at_any_moment(world):
+    require, witness = world.witness.require, world.witness
+    for violation in violations(world.reader):
+        require(False, "the invariants that `doctor` checks", str(violation))
+    rows = world.sql("SELECT id, status, reason, run_id FROM messages")
+    now = {number: outcome for number, *outcome in rows}
+    lost = [tag for tag, receipt in witness.receipts.items() if receipt.id not in now]
+    require(not lost, "no acknowledged message is lost", lost)
+    for number, outcome in now.items():
+        if number in witness.retried_messages:
+            continue
+        was = world.outcomes.get(number)
+        require(was in (None, outcome), "an outcome is final", number, was, outcome)
+        if was is None and outcome[0] not in OPEN:
+            world.outcomes[number] = outcome
+
+
+async def cache_equals_disk(world, gateway):
+    memory = gateway.coordinator.memory
+
+    async def compare(connection):
+        for loaded in await load_sessions(connection, world.sql("SELECT key FROM sessions")):
+            cached = memory.sessions.get(loaded.key)
+            is_same = cached == loaded or (cached is None and loaded.state == "idle")
+            world.witness.require(is_same, "the cache equals the disk", cached, loaded)
+        stored = (await load_startup(connection)).pending
+        held = sorted(r for lane in memory.lanes.values() for r in lane if r.status == "pending")
+        world.witness.require(held == stored, "the cache equals the disk", held, stored)
+
+    await gateway.coordinator.writer.alone(compare)
+
+
+def at_the_end(world):
+    _each_message_has_one_outcome(world)
+    _each_answer_is_stored_whole(world)
+    _turns_keep_the_order_of_arrival(world)
+    _tool_results_are_true(world)
+    _the_outbox_is_what_the_platforms_got(world)
+    for platform in world.platforms.values():
+        _replies_are_in_order_and_on_their_route(world, platform)
+        _no_draft_is_left(world, platform)
+    errors = world.sql(
+        "SELECT reason FROM messages UNION SELECT error FROM runs UNION SELECT error FROM outbox"
+        " UNION SELECT text FROM outbox UNION SELECT content || ifnull(prompt, '') FROM transcript"
+    )
+    leaks = [error for error in errors if error and SECRET in error]
+    world.witness.require(not leaks, "no secret is stored", leaks)
+    lost_runs = world.sql("SELECT id FROM runs WHERE error LIKE '%unexpectedly%'")
+    world.witness.require(not lost_runs, "no run's task is lost", lost_runs)
+
+
+def _each_message_has_one_outcome(world):
+    witness = world.witness
+    stored = defaultdict(list)
+    for tag, *row in world.sql("SELECT platform_id, id, status, run_id, kind FROM messages"):
+        stored[tag].append(row)
+    offered = {message.id for p in world.platforms.values() for message in p.updates}
+    for tag in sorted(offered | witness.receipts.keys()):
+        witness.require(len(stored[tag]) == 1, "a message is stored once", tag, stored[tag])
+        for number, status, run_id, kind in stored[tag]:
+            witness.require(status not in OPEN[:3], "a message has an outcome", tag, status)
+            if status in ("answered", "silent") and kind != "delivery":
+                witness.require(tag in witness.seen[run_id], "the model saw it", tag, run_id)
+            if status == "answered":
+                query = "SELECT id FROM outbox WHERE run_id = ? OR message_id = ?"
+                witness.require(world.sql(query, run_id, number), "an answer is stored", tag)
+
+    prompts = world.sql(
+        "SELECT content FROM transcript WHERE role = 'user' AND content NOT LIKE '[Queue overflow%'"
+    )
+    for tag, times in Counter(tags_in(" ".join(prompts))).items():
+        for number, *_ in stored[tag]:
+            allowed = 1 + world.backlogs + witness.retried_messages[number]
+            witness.require(times <= allowed, "a message is put to the model once", tag, times)
+
+
+def _each_answer_is_stored_whole(world):
+    witness, stored = world.witness, defaultdict(list)
+    for run_id, text in world.sql("SELECT run_id, text FROM outbox WHERE kind = 'answer'"):
+        stored[run_id] += words_in(text)
+    for run_id, words in stored.items():
+        witness.require(len(set(words)) == len(words), "nothing is said twice", run_id, words)
+        strays = [word for word in words if witness.questions[word].run_id != run_id]
+        witness.require(not strays, "a run stores only its own answer", run_id, strays)
+    for run_id in world.sql("SELECT id FROM runs WHERE status = 'completed'"):
+        answer = witness.answers.get(run_id, [])
+        is_whole = not answer or stored[run_id][-len(answer) :] == answer
+        witness.require(is_whole, "an answer is stored whole", run_id, answer, stored[run_id])
+
+
+def _turns_keep_the_order_of_arrival(world):
+    """Only a steer, a command or the operator's retry may overtake or fall behind."""
+    latest = {}
+    for number, run_id, *speaker in world.sql(
+        "SELECT id, run_id, channel, conversation, thread, sender_id FROM messages"
+        " WHERE kind = 'chat' AND status = 'answered' AND mode IS NOT 'steer'"
+        " AND text NOT LIKE '/%' ORDER BY id"
+    ):
+        if number not in world.witness.retried_messages:
+            before, latest[*speaker,] = latest.get((*speaker,), 0), run_id
+            world.witness.require(before <= run_id, "turns keep their order", number)
+
+
+def _tool_results_are_true(world):
+    witness = world.witness
+    results = world.sql("SELECT call_id, content, is_error FROM transcript WHERE role = 'tool'")
+    planned = world.sql(
+        "SELECT json_extract(call.value, '$.id') FROM transcript, json_each(tool_calls) AS call"
+    )
+    answered = sorted(call_id for call_id, *_ in results)
+    witness.require(answered == sorted(planned), "each call has one result", planned, answered)
+    for call_id, content, is_error in results:
+        witness.require(is_error or call_id in witness.finished_calls, "a success is real", call_id)
+        if content == NEVER_STARTED:
+            witness.require(call_id not in witness.started_calls, "it never started", call_id)
+
+
+def _the_outbox_is_what_the_platforms_got(world):
+    require, shown = world.witness.require, defaultdict(list)
+    for platform in world.platforms.values():
+        for bubble in platform.bubbles:
+            if not (bubble.is_draft or bubble.deleted):
+                shown[id_in(bubble.key)].append((bubble.route, bubble.text))
+    for number, status, error, marked, text, *route in world.sql(
+        "SELECT id, status, error, maybe_duplicate, text, channel, account, conversation, thread"
+        " FROM outbox WHERE kind <> 'cleanup' AND channel <> ?",
+        LOCAL,
+    ):
+        route, copies = Route(*route), shown[number]
+        require({*copies} <= {(route, text)}, "a reply is sent as stored", number, copies)
+        if status == "sent":
+            require(copies, "a reply that is marked as sent is in the chat", number, text)
+        else:
+            require(error and text, "an unsent reply keeps its text and the reason", number)
+        if len(copies) > 1:
+            require(marked, "a duplicate is marked", number, copies)
+            may_repeat = route.channel == "blind" or number in world.witness.retried_replies
+            require(may_repeat, "a platform that can tell gets one copy", number)
+
+
+def _replies_are_in_order_and_on_their_route(world, platform):
+    witness, last_reply, last_word = world.witness, {}, {}
+    for message in platform.arrivals:
+        route, number = message.route, id_in(message.key)
+        for word in words_in(message.text):
+            asked_on = witness.routes.get(witness.questions[word].tag)
+            witness.require(asked_on == route, "a reply goes where it was asked", word, route)
+        if number in witness.retried_replies:
+            continue
+        before, last_reply[route.conversation] = last_reply.get(route.conversation, 0), number
+        witness.require(before <= number, "replies go out in order", before, number)
+        for word in words_in(message.text) if before != number else ():
+            talk = route, witness.questions[word].session_key
+            earlier, last_word[talk] = last_word.get(talk, 0), int(word[1:])
+            witness.require(earlier < last_word[talk], "replies go out in order", word)
+
+
+def _no_draft_is_left(world, platform):
+    not_removable = world.sql(
+        "SELECT platform_id FROM outbox WHERE channel = ? AND action = 'delete'"
+        " AND status <> 'sent'",
+        platform.name,
+    )
+    for bubble in platform.bubbles:
+        is_excused = bubble.deleted or bubble.untraceable or bubble.id in not_removable
+        world.witness.require(is_excused or not bubble.is_draft, "no draft is left", bubble)

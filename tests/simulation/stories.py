@@ -1,0 +1,54 @@
+"""Short, fixed conversations. A model call takes 600 ms or more, and a tool call 200."""
+
+from openclaw_store.messages import Attachment
+
+BLOCKS = {"defaults": {"blockStreamingChunk": {"minChars": 10, "maxChars": 50}}}
+
+
+async def chunks_on_a_platform_that_cannot_tell(world):
+    world.say("long", on="blind")
+
+
+async def tool_calls_and_a_steer(world):
+    world.say("tools")
+    await world.wait(700)
+    world.say()
+
+
+async def a_debounced_burst_then_a_photo(world):
+    world.configure(messages={"inbound": {"debounceMs": 500}, "queue": {"mode": "followup"}})
+    world.say()
+    await world.wait(100)
+    world.say()
+    world.say(attachments=[Attachment(ref="photo", mime="image/png")])
+
+
+async def a_queue_that_overflows(world):
+    world.configure(messages={"queue": {"mode": "collect", "cap": 2}})
+    for _ in range(4):
+        world.say()
+        await world.wait(20)
+
+
+async def an_interrupt_during_a_tool_call(world):
+    world.configure(messages={"queue": {"mode": "interrupt"}})
+    world.say("tools", on="searchable")
+    await world.wait(700)
+    world.say(on="searchable")
+
+
+async def a_reset_as_the_answer_ends(world):
+    world.say()
+    await world.wait(300)
+    world.say("/new {}")
+
+
+async def blocks_in_a_group_with_history(world):
+    world.configure(channel={"streaming": {"block": {"enabled": True}}}, agents=BLOCKS)
+    world.say(who="bob", on="searchable", group="club", mentioned=False)
+    world.say("long", on="searchable", group="club", mentioned=True)
+
+
+async def a_preview_then_a_compaction(world):
+    world.configure(channel={"streaming": {"mode": "partial"}})
+    world.say("long huge", on="blind")

@@ -1,0 +1,32 @@
+from contextlib import closing
+
+import pytest
+
+from openclaw_store.store.copies import read_only
+from tests.simulation import stories
+
+OUTCOMES = {
+    stories.chunks_on_a_platform_that_cannot_tell: ["answered"],
+    stories.tool_calls_and_a_steer: ["answered", "answered"],
+    stories.a_debounced_burst_then_a_photo: ["answered", "answered", "answered"],
+    stories.a_queue_that_overflows: ["answered", "summarized", "answered", "answered"],
+    stories.an_interrupt_during_a_tool_call: ["superseded", "answered"],
+    stories.a_reset_as_the_answer_ends: ["cancelled", "answered"],
+    stories.blocks_in_a_group_with_history: ["context", "answered"],
+    stories.a_preview_then_a_compaction: ["answered"],
+}
+
+
+@pytest.mark.parametrize("story", OUTCOMES, ids=lambda story: story.__name__)
+def test_a_crash_before_or_after_any_commit_changes_no_outcome(play, story):
+    commits = play(story).counts["commits"]
+    points = [(n + 1, side) for n in range(commits) for side in ("before", "after")]
+    assert commits >= 4
+
+    for point in points:
+        world = play(story, kill_at=point)
+        assert world.counts["crashes"] == 1, point
+        with closing(read_only(world.database)) as database:
+            statuses = database.execute("SELECT status FROM messages WHERE kind = 'chat'")
+            assert [status for (status,) in statuses] == OUTCOMES[story], point
+            assert not database.execute("SELECT * FROM outbox WHERE status <> 'sent'").fetchall()
