@@ -57,6 +57,13 @@ async def test_a_session_expires_by_the_hour_or_by_idling(start, reset, pause, r
     assert await remembers_after(harness.person("ada"), pause) == remembered
 
 
+async def test_a_session_that_was_empty_overnight_keeps_its_first_exchange(start):
+    ada = (await start({"session": {"reset": {"mode": "daily"}}})).person("ada")
+    await ada.says("/new")
+    await ada.harness.clock.advance(DAY)
+    assert await remembers_after(ada, MINUTE)
+
+
 async def test_commands_and_internal_turns_do_not_keep_a_session_fresh(start):
     harness = await start({"session": {"reset": IDLE}})
     ada = harness.person("ada")
