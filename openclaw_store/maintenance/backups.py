@@ -50,6 +50,8 @@ def back_up(database: Path, target: Path, *, overwrite: bool = False) -> Copied:
     with explained(target):
         _require_database(database)
         _require_apart(database, target)
+        if not target.parent.is_dir():
+            raise InvalidRequest(f"There is no folder {target.parent}. Create or mount it first.")
         if taken := [path for path in _parts(target) if os.path.lexists(path)]:
             if not overwrite:
                 raise InvalidRequest(f"{taken[0]} exists. Choose another name, or add --force.")

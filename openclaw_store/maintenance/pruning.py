@@ -29,7 +29,7 @@ from openclaw_store.store.tables import (
 
 log = logging.getLogger(__name__)
 
-BATCH = 500
+BATCH = 250
 FIRST_ROUND_AFTER = MINUTE
 BETWEEN_ROUNDS = 6 * HOUR
 

@@ -62,7 +62,7 @@ async def test_a_file_is_replaced_only_on_request(harness, database, backup):
 
 
 @pytest.mark.parametrize(
-    "name", ["gateway.db", "gateway.db-wal", "gateway.db.media/x", "link", "."]
+    "name", ["gateway.db", "gateway.db-wal", "gateway.db.media/x", "link", ".", "no/x"]
 )
 async def test_not_even_force_writes_over_the_database_or_a_folder(harness, database, name):
     database.with_name("link").symlink_to(database)

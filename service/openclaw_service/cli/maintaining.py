@@ -110,6 +110,7 @@ def prune(
         running=lambda client: client.prune(_progress, dryRun=dry_run, **limits),
         stopped=stopped,
     )
+    _overwrite_line("")
     if as_json:
         print_json(counts)
     elif any(counts.values()):
@@ -171,12 +172,16 @@ def _warn_of_missing(copied: "Copied") -> None:
 
 
 def _progress(table: str, rows: int) -> None:
+    _overwrite_line(f"{_NOUNS[table]}: {rows:,}")
+
+
+def _overwrite_line(text: str) -> None:
     if sys.stderr.isatty():
-        typer.echo(f"\x1b[K{_NOUNS[table]}: {rows:,}\r", nl=False, err=True)
+        typer.echo(f"\r\x1b[K{text}", nl=False, err=True)
 
 
 def _print_counts(heading: str, counts: dict[str, Any]) -> None:
-    say(f"{heading:<40}")  # wide enough to cover a line of progress
+    say(heading)
     for name, noun in _NOUNS.items():
         if counts.get(name):
             say(f"  {noun}: {counts[name]:,}")
