@@ -52,13 +52,14 @@ class Deadlines(Generic[Key]):
         self._on_due = on_due
         self._timers: dict[Key, tuple[Millis, Timer]] = {}
 
-    def set(self, key: Key, due_at: Millis | None) -> None:
+    def set(self, key: Key, due_at: Millis | None, since: Millis = 0) -> None:
+        """`since` is when the deadline was worked out: the clock may have been set back after."""
         if old := self._timers.get(key):
             if old[0] == due_at:
                 return
             self._timers.pop(key)[1].cancel()
         if due_at is not None:
-            delay = max(0, due_at - self._clock.now())
+            delay = max(0, due_at - max(since, self._clock.now()))
             self._timers[key] = due_at, self._clock.call_later(delay, lambda: self._ring(key))
 
     def clear(self) -> None:

@@ -93,12 +93,11 @@ class Coordinator:
         memory.slots, memory.pairings = tx.slots, tx.pairings
         for session in tx.sessions.values():
             memory.sessions.put(session)
-            self._session_deadlines.set(session.key, session.due_at)
+            self._session_deadlines.set(session.key, session.due_at, tx.now)
         for key, lane in tx.outbox.lanes.items():
             memory.lanes[key] = tuple(lane)
-            self._lane_deadlines.set(
-                key, lane[0].due_at if lane and not lane[0].in_flight else None
-            )
+            due_at = lane[0].due_at if lane and not lane[0].in_flight else None
+            self._lane_deadlines.set(key, due_at, tx.now)
             if not lane:
                 del memory.lanes[key]
         for cursor in tx.changes.records[Cursor].values():

@@ -4,6 +4,7 @@ import pytest
 
 from openclaw_store import RetryLater, Traits, Unknown
 from openclaw_store.clock import DAY, HOUR, MINUTE
+from openclaw_store.session.transaction import Transaction
 from openclaw_store.testing import MemoryChannel
 from tests.outbound.scenes import blocks
 
@@ -79,6 +80,24 @@ async def test_batches_and_the_queue_wait_no_longer_than_their_windows(start, ju
     await harness.clock.advance(3000)
 
     assert harness.sql("SELECT status FROM v_messages") == ["answered"] * 3
+
+
+async def test_a_clock_set_back_during_a_commit_does_not_prolong_the_wait_that_it_stores(
+    start, monkeypatch
+):
+    harness = await start({"messages": {"inbound": {"debounceMs": 1000}}})
+    ada, committed = harness.person("ada"), Transaction.committed
+
+    def set_back_first(tx):
+        harness.clock.jump(-DAY)
+        committed(tx)
+
+    monkeypatch.setattr(Transaction, "committed", set_back_first)
+    harness.channel.faults.append(RetryLater("503"))
+    await ada.says("hello")
+    await harness.clock.advance(1500)
+
+    assert ada.replies == ["re: hello"]
 
 
 async def test_a_run_still_times_out_after_the_clock_is_set_back(start):
