@@ -73,6 +73,7 @@ def live_until_killed(database, numbers, after_events=None, meanwhile=lambda: No
     """What the process did. It is killed after that many events, or once it is idle."""
     ours, theirs = processes.Pipe(duplex=False)
     process = processes.Process(target=lambda: asyncio.run(Victim(theirs).serve(database, numbers)))
+    process.daemon = True
     process.start()
     theirs.close()
     events = []

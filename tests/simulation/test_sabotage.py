@@ -1,6 +1,7 @@
 """Break the gateway on purpose, to show that the simulation notices."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -100,6 +101,11 @@ CAUGHT_BY = {
 @pytest.mark.parametrize("sabotage", CAUGHT_BY, ids=lambda sabotage: sabotage.__name__)
 def test_the_simulation_catches_a_gateway_that_would(play, monkeypatch, sabotage):
     sabotage(monkeypatch.setattr)
-    with pytest.raises(BrokenPromise, match=CAUGHT_BY[sabotage]):
-        for seed in range(SEEDS):
+
+    def is_caught(seed):
+        try:
             play(random_story, seed)
+        except BrokenPromise as broken:
+            return re.search(CAUGHT_BY[sabotage], str(broken))
+
+    assert any(map(is_caught, range(SEEDS)))
