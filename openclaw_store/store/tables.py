@@ -272,6 +272,9 @@ pairings = Table(
     sqlite_with_rowid=False,
 )
 
+# What `import` has brought over, as hashes of its ids. These outlive erasing and pruning.
+imported = Table("imported", metadata, Column("fingerprint", Integer, primary_key=True))
+
 # The search index covers the transcript up to `last_id`, but for the entries in the backlog.
 search_progress = Table("search_progress", metadata, Column("last_id", Integer, primary_key=True))
 search_backlog = Table("search_backlog", metadata, Column("id", Integer, primary_key=True))
