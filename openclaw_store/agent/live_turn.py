@@ -55,6 +55,7 @@ class LiveTurn:
             has_message_tool and speaks_by_tool(self.policy, self.reply_policy)
         ):
             self.reply_policy = replace(self.reply_policy, message_tool_only=False)
+        self.may_send = policies.may_send(run.route.channel, self.chat_type, session.key)
         self.channel = downloader.hub.find(*run.route[:2])
         self.files = downloader.files
         self.clock = coordinator.clock

@@ -12,7 +12,7 @@ _IDLE_LIMIT: Millis = 2 * MINUTE
 
 def typing_mode(stage: Stage) -> TypingMode:
     policy = stage.reply_policy
-    if stage.internal or not stage.channel.traits.typing:
+    if stage.internal or not (stage.channel.traits.typing and stage.may_send):
         return "never"
     answer_expected = stage.chat_type == "direct" or stage.mentioned or policy.message_tool_only
     return policy.typing_mode or ("instant" if answer_expected else "message")

@@ -42,7 +42,7 @@ class Presenter:
         self._begin_message()
 
         self._drafts: list[Draft] = []
-        if stage.channel.traits.edits and not (self._private or stage.internal):
+        if stage.channel.traits.edits and stage.may_send and not (self._private or stage.internal):
             if stage.policy.reasoning == "stream":
                 self._drafts.append(Draft(stage, "reasoning", self._bubble))
             if policy.preview and not policy.blocks:

@@ -65,6 +65,8 @@ class Stage(Protocol):
     chat_type: ChatType
     internal: bool
     mentioned: bool
+    may_send: bool
+    """False where `session.sendPolicy` denies it. Drafts and typing do not pass the outbox."""
     policy: RunPolicy
     reply_policy: ReplyPolicy
     channel: Channel

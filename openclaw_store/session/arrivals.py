@@ -169,6 +169,7 @@ def _acknowledge(step: Step, batch: Batch, policy: InboundPolicy) -> None:
         wanted = any(message.standing.mentioned for message in batch)
     else:
         wanted = policy.ack_scope in ("group-all", "all")
+    wanted = wanted and step.policies.may_send(inbound.channel, inbound.chat_type, step.session.key)
     if wanted and policy.ack_emoji and inbound.id:
         step.effects.append(React(inbound.route, inbound.id, policy.ack_emoji))
 

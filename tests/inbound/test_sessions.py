@@ -1,5 +1,6 @@
 import pytest
 
+from openclaw_store import Reasoning
 from openclaw_store.clock import DAY, HOUR, MINUTE
 from tests.inbound.looking import MODELS, OPEN, memory, telegram
 
@@ -116,3 +117,17 @@ async def test_a_matching_deny_blocks_delivery(start, match):
     await group.says("hello", mentioned=True)
     assert (direct.replies, group.replies) == (["re: hello"], [])
     assert "sendPolicy" in harness.sql("SELECT error FROM v_outbox WHERE conversation = 'g'")[0]
+
+
+async def test_a_denied_chat_gets_no_preview_reasoning_typing_or_reaction(serve):
+    config = telegram(**OPEN) | {
+        "session": {"sendPolicy": {"default": "deny"}},
+        "agents": {"defaults": {"reasoningDefault": "stream"}},
+    }
+    harness = await serve(config)
+    harness.model.will(Reasoning("hmm"), MINUTE, "a slow", MINUTE, " answer")
+    await harness.person("1", group="-1").says("hello", mentioned=True)
+    await harness.clock.advance(3 * MINUTE)
+    assert harness.sql("SELECT status FROM v_runs") == ["completed"]
+    channel = harness.channel
+    assert channel.requests == channel.typing_at == channel.reactions == []
