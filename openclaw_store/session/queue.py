@@ -66,7 +66,10 @@ def start_next(step: Step, event: QueueQuiet) -> None:
 
 
 def steers(session: Session) -> list[Message]:
-    return [message for message in session.having("queued") if message.mode in STEERING]
+    """Those that wait behind a summary of their chat's overflow may not overtake it."""
+    queued = session.having("queued")
+    overflowed = {message.route for message in queued if message.kind == "overflow"}
+    return [m for m in queued if m.mode in STEERING and m.route not in overflowed]
 
 
 def take_steers(step: Step, event: SteersTaken) -> None:

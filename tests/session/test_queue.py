@@ -115,6 +115,17 @@ async def test_steers_join_the_run_after_its_tool_and_one_quiet_window(start):
     ]
 
 
+async def test_steers_do_not_overtake_the_summary_of_those_dropped_before_them(start):
+    harness, ada, finish = await in_a_tool(start, queue(cap=1))
+    await ada.says("m2")
+    await ada.says("m3")
+    finish.set()
+    await harness.clock.advance(MINUTE)
+
+    summary = "[Queue overflow] Dropped 1 message due to cap.\nSummary:\n- m2"
+    assert harness.model.prompts == [["m1"], ["m1"], [summary], ["m3"]]
+
+
 async def test_a_steer_that_comes_too_late_gets_a_turn_of_its_own(start):
     ada = await while_busy(await start(), "m2", "m3")
 
