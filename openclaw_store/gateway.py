@@ -125,7 +125,7 @@ class Gateway:
     def reconfigure(self, config: Config | Mapping[str, Any]) -> None:
         """Apply a config to later messages and runs. The channels stay as they are."""
         policies = self._resolve(config)
-        self._intake.gate = Gate(policies)
+        self._intake.gate = Gate(policies, self._intake.gate)
         self._policies = self.coordinator.policies = policies
         self.coordinator.writer.submit(Job(lambda tx: None))  # There may be more slots now.
 

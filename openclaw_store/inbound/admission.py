@@ -20,15 +20,15 @@ _TOO_LONG = f"the text is longer than the limit of {MAX_TEXT_BYTES:,} bytes"
 
 
 class Gate:
-    """Made once for each version of the config."""
+    """Made once for each version of the config. It goes on with the `previous` one's counts."""
 
-    def __init__(self, policies: Policies) -> None:
+    def __init__(self, policies: Policies, previous: "Gate | None" = None) -> None:
         self._policies = policies
         self._access = lru_cache(_ACCOUNTS_CACHED)(partial(Access, policies.config))
         self._router = lru_cache(_ACCOUNTS_CACHED)(partial(Router, policies))
         agent_ids = {*policies.agent_ids, *(each.agent_id for each in policies.config.bindings)}
         self._mentions = {agent_id: Mentions(policies, agent_id) for agent_id in agent_ids}
-        self._bot_loops = BotLoops()
+        self._bot_loops: BotLoops = previous._bot_loops if previous else BotLoops()
 
     def locate(
         self, inbound: InboundMessage, approvals: Approvals, *, case_sensitive: bool

@@ -55,6 +55,14 @@ async def test_the_window_slides_and_the_cooldown_ends(serve):
     assert outcomes == [True, True, True, False, False, True]
 
 
+async def test_a_reload_does_not_end_a_cooldown(serve):
+    config = telegram(**OPEN, allowBots=True, botLoopProtection=BUDGET)
+    group = (await serve(config)).person("77", group="-1")
+    assert [await bot_heard(group) for _ in range(3)] == [True, True, False]
+    group.harness.gateway.reconfigure(config)
+    assert not await bot_heard(group)
+
+
 async def test_both_directions_share_the_budget_and_a_redelivery_counts_once(serve):
     accounts = {"a": {}, "b": {}}
     config = telegram(**OPEN, allowBots=True, botLoopProtection=BUDGET, accounts=accounts)
