@@ -118,3 +118,9 @@ async def test_a_mention_in_any_part_of_a_burst_counts(serve):
     await harness.clock.advance(3000)
     assert prompt(harness).endswith("1: @bot look\nat this")
     assert [bubble.message.reply_to for bubble in ada.bubbles] == ["11"]
+
+
+@pytest.mark.parametrize(("name", "typed"), [("Zoe\u0308", "zoë"), ("Zoë", "zoe\u0308")])
+async def test_a_name_matches_however_its_accents_are_encoded(start, name, typed):
+    harness = await start({"agents": {"list": [{"id": "main", "identity": {"name": name}}]}})
+    assert await heard(harness.person("ada", group="g"), f"hi {typed}", mentioned=False)
