@@ -27,6 +27,7 @@ _CLASSIFIED: dict[NoticeKind, str] = {
     "context_overflow": "This conversation is too long for the model. Send /new to start afresh.",
     "image_refused": "The model refused an image. Try a smaller one, or go on without it.",
     "budget": "This agent has used up today's budget. It renews at midnight UTC.",
+    "gave_up": "A restart cut my work short, so your message could not be answered. Send it again.",
 }
 """Failures that come with a cure, and so are worth a group's attention."""
 
@@ -36,7 +37,6 @@ _GENERIC: dict[NoticeKind, str] = {
     "step_limit": "The agent reached its step limit without an answer.",
     "empty": "The model gave an empty answer.",
     "run_timeout": "The agent ran out of time.",
-    "gave_up": "Your message could not be answered, even after several restarts.",
     "other": "Something went wrong while answering.",
 }
 

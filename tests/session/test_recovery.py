@@ -193,3 +193,15 @@ async def test_an_agent_that_cancels_itself_does_not_leave_its_session_running(s
 
     assert harness.sql("SELECT status FROM v_messages") == ["failed"]
     assert harness.sql("SELECT state FROM v_sessions") == ["idle"]
+
+
+async def test_a_group_is_told_that_its_message_was_given_up(start):
+    harness = await start()
+    harness.model.script = lambda request: [asyncio.Event()]
+    ada = harness.person("ada", group="g")
+    await ada.says("poison", mentioned=True)
+    for _ in range(5):
+        await harness.crash_and_restart()
+
+    [notice] = ada.replies
+    assert "could not be answered" in notice
