@@ -57,7 +57,7 @@ class Spec:
 
 _TABLE = (
     Spec("stop", "stop the current answer and cancel what waits", direct="guest", shared="guest"),
-    Spec("new", "start a fresh conversation", "[model] [text]", direct="guest"),
+    Spec("new", "start a fresh conversation", "[model|text]", direct="guest"),
     Spec("reset", "start a fresh conversation on the same model", "[text]", direct="guest"),
     Spec("status", "show the model, context, queue and settings"),
     Spec("compact", "summarise the conversation to free up context", "[instructions]"),

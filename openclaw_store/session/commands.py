@@ -17,6 +17,8 @@ from openclaw_store.session.step import Step
 Handler = Callable[[Step, Message, Command], str | None]
 """Returns the acknowledgement, or None where the message has become a turn."""
 
+_STARTED = "New session started."
+
 
 def execute(step: Step, message: Message, command: Command) -> None:
     answer = HANDLERS.get(command.name, _configure)(step, message, command)
@@ -43,8 +45,9 @@ def _new(step: Step, message: Message, command: Command) -> str | None:
             text = ""
     turns.reset(step)
     if _prompt(step, message, text):
+        _say(step, message, _STARTED)
         return None
-    return f"New session started. {reports.setting(step, message, 'model')}"
+    return f"{_STARTED} {reports.setting(step, message, 'model')}"
 
 
 def _steer(step: Step, message: Message, command: Command) -> str | None:

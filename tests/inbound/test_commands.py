@@ -93,6 +93,15 @@ async def test_new_takes_a_model_or_else_a_first_prompt(ada):
     assert memory(ada.harness) == "max"
 
 
+async def test_new_with_a_prompt_is_acknowledged_before_the_model_answers(ada):
+    release = ada.harness.model.hold()
+    await ada.says("/new hello")
+    assert ada.replies == ["New session started."]
+    release.set()
+    await ada.harness.clock.advance()
+    assert ada.replies[1:] == ["re: hello"]
+
+
 async def test_new_cannot_pin_a_model_for_someone_who_may_not(serve):
     guest = (await serve(telegram(**OPEN) | MODELS)).person("1")
     assert await answer(guest, "/new max") == "re: max"
