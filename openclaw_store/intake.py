@@ -184,8 +184,10 @@ def _reject(tx: Transaction, message: Message, admission: Admission) -> None:
             "Rejected a message from %r in %s chat %r: %s",
             *(inbound.sender_id, inbound.channel, inbound.conversation, admission.refusal),
         )
+    text = admission.notice
     if admission.may_pair and (pairing := tx.pairings.request(inbound, tx.now, tx.ids.random)):
         tx.pair(pairing)
         text = pairing_reply(pairing.channel, pairing.sender_id, pairing.code or "")
+    if text:
         address = (inbound.route, inbound.chat_type, admission.agent_id, admission.session_key)
         tx.outbox.post(Post(Reply("notice", text, verbatim=True), *address, message_id=message.id))

@@ -17,6 +17,7 @@ from openclaw_store.messages import LOCAL, InboundMessage, Quote, Sender
 
 _ACCOUNTS_CACHED = 256
 _TOO_LONG = f"the text is longer than the limit of {MAX_TEXT_BYTES:,} bytes"
+_SEND_LESS = f"⚠️ Your message was not read: {_TOO_LONG}. Send it in smaller parts."
 
 
 class Gate:
@@ -51,11 +52,14 @@ class Gate:
             None if direct else access.room(inbound.conversation, inbound.thread, space_of(inbound))
         )
 
-        if refusal := _unfit(inbound):
-            return _refused(located, refusal)
+        if inbound.from_self or _is_ours(inbound, inbound):
+            return _refused(located, "the message is the bot's own")
         if refusal := access.refusal(inbound, sender, room, approvals):
             may_pair = direct and access.settings.dm_policy == "pairing" and not is_bot
             return _refused(located, refusal)._replace(may_pair=may_pair)
+        if _is_too_long(inbound):
+            notice = _SEND_LESS if direct and not is_bot else None
+            return _refused(located, _TOO_LONG)._replace(notice=notice)
 
         mentions = self._mentions[located.agent_id]
         named, text = mentions.read(command_text(inbound))
@@ -106,15 +110,12 @@ def _refused(located: Admission, reason: str) -> Admission:
     return located._replace(standing=Standing(), refusal=reason)
 
 
-def _unfit(inbound: InboundMessage) -> str | None:
-    """Why no setting could admit the message."""
-    if inbound.from_self or _is_ours(inbound, inbound):
-        return "the message is the bot's own"
+def _is_too_long(inbound: InboundMessage) -> bool:
     bodies = (inbound.body_for_agent, inbound.body_for_commands, inbound.command_body)
     for body in (inbound.text, *bodies, inbound.raw_body):
         if body and len(body) > MAX_TEXT_BYTES // 4 and len(body.encode()) > MAX_TEXT_BYTES:
-            return _TOO_LONG
-    return None
+            return True
+    return False
 
 
 def _is_ours(words: InboundMessage | Quote | None, inbound: InboundMessage) -> bool:

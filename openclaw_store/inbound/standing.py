@@ -30,6 +30,8 @@ class Admission(NamedTuple):
     """Why the message goes no further, naming the setting responsible."""
     may_pair: bool = False
     """The refused sender is a stranger who can ask to be paired."""
+    notice: str | None = None
+    """What the refused sender is told, where they can put it right themselves."""
 
 
 class Approval(NamedTuple):

@@ -184,8 +184,19 @@ async def test_text_over_a_megabyte_is_refused_by_name_and_the_next_message_work
     ada = (await serve(telegram(**OPEN))).person("1")
     assert not await heard(ada, "é" * 500_001)
     assert "1,000,000 bytes" in latest(ada.harness, "reason")
+    [notice] = ada.replies
+    assert "1,000,000 bytes" in notice
     ada.harness.model.will("noted")
     assert await heard(ada, "é" * 500_000)
+
+
+async def test_groups_bots_and_strangers_are_not_told_that_a_text_is_too_long(serve):
+    harness = await serve(telegram(dmPolicy="allowlist", allowFrom=[1], allowBots=True))
+    text = "x" * 1_000_001
+    assert not await heard(harness.person("1", group="-1"), text)
+    assert not await heard(harness.person("1"), text, sender=Sender(id="1", is_bot=True))
+    assert not await heard(harness.person("2"), text)
+    assert harness.channel.requests == []
 
 
 async def test_local_clients_are_admitted_whatever_the_lists_say(serve):
