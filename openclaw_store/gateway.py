@@ -75,7 +75,8 @@ class Gateway:
         self.redact = Redactor()
         self._policies = self._resolve(config or {})
         self._random = random or SystemRandom()
-        self._hub = Hub(channels, self.files)
+        settings = self.config.channels.account
+        self._hub = Hub((c for c in channels if settings(c.name, c.account).enabled), self.files)
         self._feed = Feed()
         self._agents = agent if isinstance(agent, Mapping) else {}
         self._default_agent = None if isinstance(agent, Mapping) else agent

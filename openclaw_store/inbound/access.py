@@ -45,6 +45,8 @@ class Access:
     ) -> str | None:
         if self._channel == LOCAL:
             return None  # Its clients hold the gateway's token.
+        if not self.settings.enabled:
+            return f"{self.path} is not enabled"
         if inbound.chat_type == "direct":
             return self.direct_refusal(sender, approvals)
         return self._group_refusal(inbound, room)

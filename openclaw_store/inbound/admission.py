@@ -55,8 +55,8 @@ class Gate:
         if inbound.from_self or _is_ours(inbound, inbound):
             return _refused(located, "the message is the bot's own")
         if refusal := access.refusal(inbound, sender, room, approvals):
-            may_pair = direct and access.settings.dm_policy == "pairing" and not is_bot
-            return _refused(located, refusal)._replace(may_pair=may_pair)
+            pairs = access.settings.enabled and access.settings.dm_policy == "pairing"
+            return _refused(located, refusal)._replace(may_pair=pairs and direct and not is_bot)
         if _is_too_long(inbound):
             notice = _SEND_LESS if direct and not is_bot else None
             return _refused(located, _TOO_LONG)._replace(notice=notice)

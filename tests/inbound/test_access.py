@@ -199,6 +199,16 @@ async def test_groups_bots_and_strangers_are_not_told_that_a_text_is_too_long(se
     assert harness.channel.requests == []
 
 
+@pytest.mark.parametrize("switch", [{"enabled": False}, {"accounts": {"a": {"enabled": False}}}])
+async def test_a_channel_that_is_switched_off_is_not_heard_nor_started_again(serve, switch):
+    harness = await serve(telegram(allowFrom=[1], **switch), "telegram/a")
+    assert not await heard(harness.person("1")) and not await heard(harness.person("2"))
+    assert "not enabled" in latest(harness, "reason")
+    assert harness.channel.requests == []
+    await harness.crash_and_restart()
+    assert not harness.gateway.health().channels
+
+
 async def test_local_clients_are_admitted_whatever_the_lists_say(serve):
     harness = await serve({"commands": {"allowFrom": {"telegram": [1]}}})
     for text, sender in [("hello", None), ("hello", Sender(id="ada")), ("/status", None)]:
