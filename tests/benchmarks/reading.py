@@ -1,16 +1,10 @@
-"""Times the reader on 1,000,000 transcript entries: `python -m tests.benchmarks.reading [FILE]`.
+"""What the API, the Control UI and the commands ask of a large database."""
 
-FILE is filled if it does not exist, and kept. Exits 1 if a list, page, trace or search takes over
-100 ms. Usage totals are only shown: they add up a row for each session's each day, here 290,000.
-"""
-
-import sys
-import tempfile
-import time
-from pathlib import Path
+from statistics import median
 
 from openclaw_store.reading import Reader
-from tests.benchmarks.fill import fill, key_of
+from tests.benchmarks.fill import key_of
+from tests.benchmarks.measuring import Figure, Stopwatch
 
 LIMIT_MS = 100
 
@@ -58,24 +52,15 @@ def questions(reader):
     }
 
 
-def cpu_ms(ask):
-    start = time.process_time()
-    ask()
-    return (time.process_time() - start) * 1000
+def _cpu_ms(ask):
+    with Stopwatch() as took:
+        ask()
+    return took.cpu_ms
 
 
-def main(path):
-    if not path.exists():
-        print("Filling the database, which takes a minute or two.", file=sys.stderr)
-        fill(path)
-    slowest = 0
-    for name, ask in questions(Reader(path)).items():
-        median = sorted(cpu_ms(ask) for _ in range(3))[1]
-        slowest = max(slowest, 0 if name.startswith("usage by") else median)
-        print(f"{name:<28}{median:7.1f} ms")
-    return slowest > LIMIT_MS
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        sys.exit(main(Path(sys.argv[1] if sys.argv[1:] else f"{folder}/large.db")))
+async def reading(bench):
+    """Each list, page, trace and search of the reader, in the large database."""
+    for name, ask in questions(Reader(await bench.large_database())).items():
+        # Totals have no target: they add up a row for each session's each day.
+        limit = None if name.startswith("usage by") else LIMIT_MS
+        yield Figure(name, median(_cpu_ms(ask) for _ in range(3)), "CPU ms", at_most=limit)
