@@ -41,11 +41,14 @@ class Overrides(NamedTuple):
     queue_debounce_ms: Millis | None = None
     queue_cap: int | None = None
     queue_drop: DropPolicy | None = None
+    unset: tuple[str, ...] = ()
+    """On one message, the fields that `default` gives back to the config."""
 
     def over(self, base: "Overrides") -> "Overrides":
         if self == NO_OVERRIDES:
             return base
-        return Overrides._make(b if a is None else a for a, b in zip(self, base, strict=True))
+        changes = {name: value for name, value in self._asdict().items() if value is not None}
+        return base._replace(**changes | dict.fromkeys(self.unset) | {"unset": ()})
 
 
 NO_OVERRIDES = Overrides()

@@ -85,8 +85,8 @@ class Reader(NamedTuple):
                     changes.update(found)
         if not obeyed:
             return Intent(None, text)
-        overrides = Overrides(**{name: self._spelled_out(name, changes[name]) for name in changes})
-        return Intent(None, directives.remove(text, obeyed), overrides)
+        unset = tuple(name for name, value in changes.items() if value is None)
+        return Intent(None, directives.remove(text, obeyed), Overrides(**changes, unset=unset))
 
     def _directive_command(self, text: str) -> Command | None:
         """Directives alone are a command. So is a bad one ahead of other text: it earns a hint."""
@@ -110,10 +110,3 @@ class Reader(NamedTuple):
         except BadValue:
             return True
         return False
-
-    def _spelled_out(self, field: str, value: Any) -> Any:
-        """On one message, `default` has to be a value, so that it outranks the session's."""
-        if value is not None:
-            return value
-        default = self.policies.run(self.agent_id, NO_OVERRIDES)
-        return default.models[0].ref if field == "model" else getattr(default, field, None)

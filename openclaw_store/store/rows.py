@@ -92,6 +92,7 @@ def message_from(row: Row) -> Message:
     dedupe_key, received_at, status, reason, run_id, batch_id, mode, queued_at, due_at = row[11:20]
     text, payload = row[20] or "", json.loads(row[21] or "{}")
     standing = Standing(**payload.pop("standing", {}))
+    overrides = Overrides(**payload.pop("overrides", {}))
     overflow = payload.pop("overflow", None)
     return Message(
         id=number,
@@ -100,7 +101,7 @@ def message_from(row: Row) -> Message:
         received_at=received_at,
         command_text=payload.pop("command_text", text),
         words=payload.pop("words", text),
-        overrides=Overrides(**payload.pop("overrides", {})),
+        overrides=overrides._replace(unset=tuple(overrides.unset)),
         kind=kind,
         dedupe_key=dedupe_key,
         status=status,

@@ -2,11 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from openclaw_store import RunError
 from openclaw_store.config import Policies, parse_config
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides
 from openclaw_store.inbound.commands import Command, Intent, interpret
 from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import Attachment
+from tests.agent.scripts import with_fallback
 from tests.inbound.looking import MODELS, answer, prompt
 
 POLICIES = Policies(parse_config(MODELS))
@@ -73,7 +75,7 @@ def test_other_text_is_left_exactly_as_written(text):
         ("/think low\n    a = 1\n    b", "    a = 1\n    b", Overrides(thinking="low")),
         ("/think max collect stamps", "collect stamps", Overrides(thinking="max")),
         ("/model max hi", "hi", Overrides(model="lab/big")),
-        ("/model default hi", "hi", Overrides(model="lab/small")),
+        ("/model default hi", "hi", Overrides(unset=("model",))),
         ("/queue interrupt cap:2 hi", "hi", Overrides(queue_mode="interrupt", queue_cap=2)),
     ],
 )
@@ -127,6 +129,27 @@ async def test_alone_a_directive_is_stored_and_beside_text_it_lasts_one_message(
     assert ada.harness.model.prompts == [["one"], ["two"], ["three"]]
     assert [request.thinking for request in ada.harness.model.requests] == ["high", "low", "off"]
     assert await answer(ada, "/think inherit") == "Thinking: off"
+
+
+async def test_default_beside_text_sets_the_sessions_queue_mode_aside_for_that_message(ada):
+    await ada.says("/queue interrupt")
+    ada.harness.model.hold()
+    await ada.says("one")
+    await ada.says("/queue default two")
+    assert ada.harness.sql("SELECT status FROM v_runs") == ["running"]
+    await ada.says("three")
+    assert ada.replies[-1] == "re: one + three"
+
+
+async def test_default_beside_text_outlasts_a_crash_and_brings_the_fallbacks_back(start):
+    harness = await start(with_fallback())
+    ada = harness.person("ada")
+    await ada.says("/model spare/small")
+    harness.model.hold()
+    await ada.says("/model default hello")
+    harness.model.will(RunError("auth", "no key"))
+    await harness.crash_and_restart()
+    assert [request.model.id for request in harness.model.requests] == ["big", "big", "small"]
 
 
 async def test_a_directive_as_a_caption_applies_to_its_file(ada):
