@@ -9,6 +9,7 @@ import typer
 from openclaw_service.cli import (
     chat,
     doctor,
+    importing,
     init,
     inspecting,
     maintaining,
@@ -40,6 +41,7 @@ for commands in (
     operating.pairing,
     doctor.commands,
     maintaining.commands,
+    importing.commands,
 ):
     app.add_typer(commands)
 

@@ -1,0 +1,169 @@
+"""OpenClaw's transcript events, and the entries that they become."""
+
+import json
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from openclaw_store.agent.details import stored_details
+from openclaw_store.clock import SECOND, Millis
+from openclaw_store.messages import Unicode, well_formed
+from openclaw_store.redaction import Redactor
+from openclaw_store.transcript import Entry, ToolCall, Usage
+
+Count = Annotated[int, Field(ge=0, lt=2**40)]
+Time = Annotated[AwareDatetime, Field(gt=datetime.fromisoformat("2000-01-01T00:00Z"))]
+
+_TEXTUAL = ("text", "thinking", "toolCall")
+
+
+class _Shape(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+
+
+class Part(_Shape):
+    type: Unicode
+    text: Unicode = ""
+    thinking: Unicode = ""
+    id: Unicode = ""
+    name: Unicode = ""
+    arguments: Any = None
+
+
+class Cost(_Shape):
+    total: Annotated[float, Field(allow_inf_nan=False)] = 0
+
+
+class Tokens(_Shape):
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    reasoning_tokens: Count = 0
+    cost: Cost | None = None
+
+    def usage(self) -> Usage | None:
+        # OpenClaw writes a cost of zero for a model that has no rates.
+        cost = self.cost.total if self.cost and self.cost.total > 0 else None
+        counts = (self.input, self.output, self.cache_read, self.cache_write)
+        return Usage(*counts, self.reasoning_tokens, cost) if any(counts) else None
+
+
+class Identity(_Shape):
+    plugin_id: Unicode | None = None
+    account_id: Unicode | None = None
+
+
+class Transport(_Shape):
+    channel: Unicode | None = None
+
+
+class Provenance(_Shape):
+    sender_id: Unicode | None = None
+    sender_name: Unicode | None = None
+    sender_is_owner: bool = False
+    sender_identity: Identity | None = None
+    transport: Transport | None = None
+    run_id: str | None = None
+    media: list[Any] | None = None
+
+
+class Message(_Shape):
+    role: Literal["user", "assistant", "toolResult", "custom", "bashExecution"]
+    content: list[Part] | Unicode | None = None
+    timestamp: Time | None = None
+    provenance: Provenance = Field(Provenance(), alias="__openclaw")
+    exclude_from_context: bool = False
+
+    sender_id: Unicode | None = None
+    sender_name: Unicode | None = None
+    source_channel: Unicode | None = None
+
+    provider: Unicode | None = None
+    model: Unicode | None = None
+    usage: Tokens | None = None
+
+    tool_call_id: Unicode | None = None
+    tool_name: Unicode | None = None
+    is_error: bool = False
+    details: Any = None
+
+    custom_type: str | None = None
+    command: Unicode = ""
+    output: Unicode = ""
+
+    @property
+    def parts(self) -> list[Part]:
+        return self.content if isinstance(self.content, list) else []
+
+    @property
+    def text(self) -> str:
+        if self.role == "bashExecution":
+            return f"$ {self.command}\n{self.output}"
+        if isinstance(self.content, str):
+            return self.content
+        texts = [part.text for part in self.parts if part.type == "text"]
+        files = [f"[{part.type} not imported]" for part in self.parts if part.type not in _TEXTUAL]
+        return "\n".join([*texts, *files])
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.provenance.media) or any(p.type not in _TEXTUAL for p in self.parts)
+
+    @property
+    def is_mirror(self) -> bool:
+        """No model wrote it: it is the gateway's copy of something that it sent."""
+        return self.role == "assistant" and self.provider == "openclaw"
+
+    def entry(self, redact: Redactor) -> Entry:
+        if self.role == "toolResult":
+            return Entry(
+                "tool",
+                self.text,
+                call_id=self.tool_call_id,
+                tool_name=self.tool_name,
+                is_error=self.is_error,
+                details=stored_details(self.details, redact),
+            )
+        if self.role != "assistant":
+            return Entry("user", self.text)
+        return Entry(
+            "assistant",
+            self.text,
+            reasoning="\n".join(part.thinking for part in self.parts if part.thinking) or None,
+            tool_calls=tuple(_call(part) for part in self.parts if part.type == "toolCall"),
+            model="/".join(filter(None, (self.provider, self.model))) or None,
+            usage=self.usage.usage() if self.usage else None,
+        )
+
+
+class Event(_Shape):
+    type: str
+    id: Unicode = ""
+    timestamp: Time | None = None
+    message: Message | None = None
+    summary: Unicode = ""
+    first_kept_entry_id: Unicode = ""
+
+    @classmethod
+    def read(cls, line: bytes | str) -> "Event":
+        # Pydantic's own parser refuses the half emoji that JavaScript leaves when it cuts text.
+        fields = json.loads(line)
+        if fields["type"] == "custom_message":
+            fields["message"] = fields | {"role": "custom"}
+        elif fields["type"] == "branch_summary":
+            fields["message"] = {"role": "custom", "content": fields.get("summary")}
+        return cls.model_validate(fields)
+
+    @property
+    def at(self) -> Millis | None:
+        time = self.timestamp or (self.message and self.message.timestamp)
+        return round(time.timestamp() * SECOND) if time else None
+
+
+def _call(part: Part) -> ToolCall:
+    given = part.arguments
+    arguments = given if isinstance(given, str) else json.dumps(given or {}, ensure_ascii=False)
+    return ToolCall(part.id, part.name, well_formed(arguments))

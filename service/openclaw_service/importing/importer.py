@@ -1,0 +1,151 @@
+"""An import from start to end."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from itertools import count
+from pathlib import Path
+
+from openclaw_service.importing.branches import Tree
+from openclaw_service.importing.installation import Installation
+from openclaw_service.importing.layouts import AgentFolder, Transcript
+from openclaw_service.importing.leftovers import leftovers
+from openclaw_service.importing.places import Places, main_key, shelf_key
+from openclaw_service.importing.report import Report
+from openclaw_service.importing.settings import overrides_of
+from openclaw_service.importing.sorting import Sorter, Workbench
+from openclaw_service.importing.staging import Staging
+from openclaw_service.importing.writing import write
+from openclaw_store.clock import Millis
+from openclaw_store.config import Config, Policies
+from openclaw_store.config.policy import NO_OVERRIDES
+from openclaw_store.errors import DatabaseInUse
+from openclaw_store.inbound.access import Approvals
+from openclaw_store.inbound.pairing_book import Pairing, PairingBook
+from openclaw_store.redaction import Redactor
+from openclaw_store.session.records import agent_in
+from openclaw_store.store.schema import claimed, explained, prepare, read_only, revision_of
+
+Progress = Callable[[str, int], None]
+"""Given the stage, "Read" or "Written", and the number of entries so far."""
+
+
+def import_folder(
+    folder: Path,
+    database: Path,
+    config: Config,
+    *,
+    now: Millis,
+    dry_run: bool = False,
+    progress: Progress = lambda stage, entries: None,
+) -> Report:
+    """Import all that no earlier import has. It is all or nothing."""
+    source, report = Installation(folder), Report(dry_run)
+    with ExitStack() as held:
+        if not dry_run:
+            _claim(database, held)
+            prepare(database)
+        held.enter_context(explained(database))
+        # With no name, SQLite keeps a database in a private file that ends with the process.
+        scratch = held.enter_context(closing(sqlite3.connect("")))
+        with ExitStack() as reading:
+            target = _open_if_set_up(database, reading)
+            staging = Staging(scratch, target)
+            approvals = _approvals(source, staging, target)
+            places = Places(_routing(config, source, report), approvals, source, report)
+            redact = Redactor(config.secrets())
+            bench = Workbench(Tree(scratch, report), places, staging, redact, report, now)
+            _stage(source, bench, Policies(config), _counter("Read", progress))
+        report.sessions, report.pairings = staging.sessions(), len(staging.approvals)
+        report.entries = sum(session.entries for session in report.sessions)
+        report.already_imported = staging.known["entry"]
+        _warn_of_other_agents(report, config)
+        if not dry_run:
+            asyncio.run(write(database, staging, now, _counter("Written", progress)))
+    return report
+
+
+def _claim(database: Path, held: ExitStack) -> None:
+    try:
+        held.enter_context(claimed(database))
+    except DatabaseInUse:
+        raise DatabaseInUse(
+            f"A gateway is running on {database}. Stop it, import, and start it again."
+        ) from None
+
+
+def _open_if_set_up(database: Path, held: ExitStack) -> sqlite3.Connection | None:
+    if not database.exists():
+        return None
+    target = held.enter_context(closing(read_only(database)))
+    return target if revision_of(target, database) else None
+
+
+def _approvals(
+    source: Installation, staging: Staging, target: sqlite3.Connection | None
+) -> Approvals:
+    """Stage those that are new. Returns ours, since only they can make an owner."""
+    rows = target.execute("SELECT * FROM pairings") if target else ()
+    ours = PairingBook(map(Pairing._make, rows)).approvals
+    for approval in source.approvals:
+        person = approval[:3]
+        if approval.sender_id != "*" and staging.claim("pairing", *person) and person not in ours:
+            staging.approvals.append(approval)
+    return ours
+
+
+def _routing(config: Config, source: Installation, report: Report) -> Policies:
+    if config.channels.configured or not any(source.allowlists()):
+        return Policies(config)
+    report.warn(
+        "The config names no channel yet, so sessions are keyed by the owners, allowlists and "
+        "session.dmScope in openclaw.json. Keep those the same, or chats will start afresh."
+    )
+    return Policies(source.routing())
+
+
+def _stage(
+    source: Installation, bench: Workbench, policies: Policies, tick: Callable[[], None]
+) -> None:
+    agents = [AgentFolder(folder, bench.report) for folder in source.agent_folders]
+    for agent in agents:
+        with closing(agent.transcripts()) as transcripts:
+            for transcript in transcripts:
+                sorter = Sorter(bench, transcript)
+                sorter.sort(tick)
+                if transcript.current:
+                    _stage_settings(transcript, sorter, bench, policies)
+    stores_credentials = any(agent.stores_credentials for agent in agents)
+    bench.report.not_carried_over = leftovers(source, bench.tools, stores_credentials)
+
+
+def _stage_settings(
+    transcript: Transcript, sorter: Sorter, bench: Workbench, policies: Policies
+) -> None:
+    """Those of a session that was split among several people stay with the owner."""
+    session, staging = transcript.session, bench.staging
+    keys = sorter.keys or {sorter.place.key}
+    key = min(keys) if len(keys) == 1 else main_key(session.agent_id)
+    overrides = overrides_of(session, policies, bench.report)
+    if overrides != NO_OVERRIDES and staging.claim("settings", session.agent_id, session.key):
+        staging.overrides[key] = staging.overrides.get(key, NO_OVERRIDES).over(overrides)
+    if shelf_key(transcript) in sorter.keys:
+        bench.report.warn(
+            f"Several people could write in {session.key}, and some of its turns do not say "
+            f"who did. Those are in {shelf_key(transcript)}, where no chat goes on."
+        )
+
+
+def _warn_of_other_agents(report: Report, config: Config) -> None:
+    agent_ids = {agent_in(session.key) for session in report.sessions}
+    for agent_id in sorted(agent_ids.difference(Policies(config).agent_ids)):
+        report.warn(
+            f"The config has no agent {agent_id}. "
+            "Add it to agents.list, with its bindings, for its conversations to go on."
+        )
+
+
+def _counter(stage: str, progress: Progress) -> Callable[[], None]:
+    numbers = count(1)
+    return lambda: progress(stage, next(numbers))

@@ -1,0 +1,85 @@
+"""What an OpenClaw state folder holds beside conversations: its config and its pairings."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from openclaw_service.importing.files import copy_of, dig, read_json, rows_of, table_in
+from openclaw_store.config import Config, parse_config
+from openclaw_store.config.files import read_tree
+from openclaw_store.errors import InvalidRequest
+from openclaw_store.inbound.allowlist import without_prefix
+from openclaw_store.inbound.standing import Approval
+from openclaw_store.messages import DEFAULT_ACCOUNT
+
+_APPROVALS_FILE = re.compile(r"(?P<channel>[^-]+)(?:-(?P<account>.+))?-allowFrom\.json")
+
+
+class Installation:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.agent_folders = sorted(path for path in folder.glob("agents/*") if path.is_dir())
+        if not self.agent_folders:
+            raise InvalidRequest(
+                f"{folder} is not an OpenClaw state folder: it has no agents/<id> in it. "
+                "Name the one that holds openclaw.json, usually ~/.openclaw."
+            )
+        config_file = folder / "openclaw.json"
+        self.config = read_tree(config_file)[0] if config_file.exists() else None
+        self.approvals = list(self._approvals_in_files())
+        self.jobs: list[dict[str, Any]] = []
+        self.stores_secrets = False
+        self._read_state(folder / "state" / "openclaw.sqlite")
+
+    def allowlists(self) -> Iterator[tuple[str, str, list[str]]]:
+        """Each channel and account, with those whom the config lets write to it directly."""
+        for channel, settings in table_in(self.config, "channels").items():
+            if channel != "defaults":
+                for account, own in {DEFAULT_ACCOUNT: {}, **table_in(settings, "accounts")}.items():
+                    yield channel, account, _allowed(own) or _allowed(settings)
+
+    def routing(self) -> Config:
+        """The part of the config that decides which session a person is in."""
+        channels: dict[str, Any] = {}
+        for channel, account, allowed in self.allowlists():
+            accounts = channels.setdefault(channel, {"enabled": False, "accounts": {}})["accounts"]
+            accounts[account] = {"allowFrom": allowed}
+        session = table_in(self.config, "session")
+        return parse_config(
+            {
+                "channels": channels,
+                "session": {k: v for k, v in session.items() if k in ("dmScope", "identityLinks")},
+                "commands": {"ownerAllowFrom": _ids(self.config, "commands", "ownerAllowFrom")},
+            }
+        )
+
+    def _approvals_in_files(self) -> Iterator[Approval]:
+        for path in sorted(self.folder.glob("credentials/*-allowFrom.json")):
+            if name := _APPROVALS_FILE.fullmatch(path.name):
+                for entry in _ids(read_json(path), "allowFrom"):
+                    yield _approval(name["channel"], name["account"] or DEFAULT_ACCOUNT, entry)
+
+    def _read_state(self, path: Path) -> None:
+        if not path.is_file():
+            return
+        with copy_of(path) as state:
+            self.approvals += [
+                _approval(row["channel_key"], row["account_id"], row["entry"])
+                for row in rows_of(state, "channel_pairing_allow_entries")
+            ]
+            self.jobs = list(rows_of(state, "cron_jobs"))
+            self.stores_secrets = any(list(rows_of(state, "secret_store_entries", "LIMIT 1")))
+
+
+def _approval(channel: str, account: str, entry: str) -> Approval:
+    return Approval(channel, account, without_prefix(entry, channel))
+
+
+def _allowed(settings: object) -> list[str]:
+    return _ids(settings, "allowFrom") or _ids(settings, "dm", "allowFrom")
+
+
+def _ids(value: object, *path: str) -> list[str]:
+    listed = dig(value, *path)
+    return [str(entry) for entry in listed] if isinstance(listed, list) else []

@@ -1,0 +1,76 @@
+"""What an installation uses that does not carry over, and what to do instead."""
+
+from collections.abc import Iterable, Iterator
+
+from openclaw_service.channels import PLATFORMS
+from openclaw_service.importing.files import dig, read_json, table_in, text_in
+from openclaw_service.importing.installation import Installation
+from openclaw_store.text import cut
+
+_CRON = "Run `openclaw-store deliver --prompt` from cron or a systemd timer."
+_HEARTBEAT = (
+    "Run `openclaw-store deliver --prompt` on a timer, with the text of HEARTBEAT.md. "
+    "An answer of NO_REPLY sends nothing."
+)
+_SKILLS = (
+    "Put their instructions in the workspace's AGENTS.md, and their programs in an MCP server."
+)
+_TOOLS = "Add MCP servers that do the same under mcp.servers. Their past calls are imported."
+_CREDENTIALS = (
+    "Put API keys in the environment or in models.providers. A subscription login cannot be used."
+)
+_WHATSAPP = "Set up a number on Meta's Cloud API; see docs/channels/whatsapp.md."
+_CHANNELS = "Write a channel of your own; see docs/library.md. Their transcripts are imported."
+_CREDENTIAL_FILES = ("agents/*/agent/auth*.json", "credentials/oauth.json")
+_BUILT_IN_JOBS = ("heartbeat", "skill-collection-review")
+
+
+def leftovers(source: Installation, tools: set[str], stores_credentials: bool) -> dict[str, str]:
+    def has(*patterns: str) -> bool:
+        return any(any(source.folder.glob(pattern)) for pattern in patterns)
+
+    channels = {
+        name
+        for name, settings in table_in(source.config, "channels").items()
+        if name not in (*PLATFORMS, "defaults", "modelByChannel")
+        if dig(settings, "enabled") is not False
+    }
+    has_credentials = stores_credentials or source.stores_secrets or has(*_CREDENTIAL_FILES)
+    jobs = list(_jobs(source))
+    found = [
+        (_listed("cron jobs", (j for j in jobs if not j.startswith(_BUILT_IN_JOBS))), _CRON),
+        (_has_heartbeat(source, jobs) and "the heartbeat", _HEARTBEAT),
+        (_listed("skills", _skills(source)), _SKILLS),
+        (_listed("built-in tools", (t for t in tools if "__" not in t and t != "message")), _TOOLS),
+        (has_credentials and "stored credentials", _CREDENTIALS),
+        (has("credentials/whatsapp/*/creds.json") and "WhatsApp QR sessions", _WHATSAPP),
+        (_listed("channels", channels), _CHANNELS),
+    ]
+    return {what: instead for what, instead in found if what}
+
+
+def _listed(kind: str, names: Iterable[str]) -> str:
+    listing = ", ".join(sorted(set(names)))
+    return listing and f"{kind} ({cut(listing, 200)})"
+
+
+def _jobs(source: Installation) -> Iterator[str]:
+    in_file = dig(read_json(source.folder / "cron" / "jobs.json"), "jobs")
+    for job in [*source.jobs, *(in_file if isinstance(in_file, list) else ())]:
+        if dig(job, "enabled") not in (False, 0):
+            yield text_in(job, "name") or text_in(job, "id") or "unnamed"
+
+
+def _has_heartbeat(source: Installation, jobs: list[str]) -> bool:
+    if every := text_in(source.config, "agents", "defaults", "heartbeat", "every"):
+        return every.rstrip("smh") != "0"
+    has_checklist = any(source.folder.glob("workspace*/HEARTBEAT.md"))
+    return has_checklist or any(job.startswith("heartbeat") for job in jobs)
+
+
+def _skills(source: Installation) -> Iterator[str]:
+    for pattern in ("skills/*/SKILL.md", "workspace*/skills/*/SKILL.md"):
+        yield from (path.parent.name for path in source.folder.glob(pattern))
+    for name, settings in table_in(source.config, "skills", "entries").items():
+        if dig(settings, "enabled") is not False:
+            yield name

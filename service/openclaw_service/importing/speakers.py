@@ -1,0 +1,89 @@
+"""Who wrote a user's message. Older releases said so only in the text that the model was given."""
+
+import json
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from openclaw_service.importing.events import Message
+from openclaw_service.importing.files import text_in
+from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER
+from openclaw_store.messages import well_formed
+
+OWN_CLIENTS = ("webchat", "internal", "heartbeat")
+"""Channels in name only. Whoever wrote there ran the gateway."""
+
+_BLOCK = re.compile(
+    r"(?P<title>[^\n]{1,80}?) ?(?:\(untrusted[^\n]{0,40}\):|: ⟦openclaw:ctx⟧)\n"
+    r"```json\n(?P<json>(?:(?!```).*\n)*+)```\n*"
+)
+_ENVELOPE = re.compile(
+    r"\[(?P<channel>[A-Za-z]+) (?P<chat>[^\]\n]{0,300}?) ?\d{4}-\d\d-\d\d[ T][^\]\n]{0,40}\] ?"
+)
+_ID_IN_ENVELOPE = re.compile(r"(?:^| )id:(\d+)(?: |$)|^(\+\d+)(?: |$)")
+_LABEL = re.compile(r"(?P<name>[^\n:]{1,100}) \((?P<id>[+\w@.:-]{1,100})\): ")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+class Speaker(NamedTuple):
+    words: str
+    """The message without what OpenClaw put around it."""
+    id: str | None = None
+    name: str | None = None
+    channel: str | None = None
+    account: str | None = None
+    is_operator: bool = False
+    """It was written in OpenClaw's own UI or terminal."""
+    was_owner: bool = False
+    is_recorded: bool = False
+    """The sender was stored with the message, rather than read from its text."""
+
+
+def speaker_of(message: Message, *, in_group: bool) -> Speaker:
+    known = message.provenance
+    identity, transport = known.sender_identity, known.transport
+    in_text = _from_text(message.text, in_group)
+    id = known.sender_id or message.sender_id
+    channel = (transport and transport.channel) or (identity and identity.plugin_id)
+    channel = channel or message.source_channel or (None if id else in_text.channel)
+    if channel in OWN_CLIENTS or (known.sender_is_owner and not (id or channel or in_text.id)):
+        return Speaker(in_text.words, is_operator=True)
+    if not id:
+        return in_text._replace(channel=channel)
+    name, account = (
+        known.sender_name or message.sender_name,
+        identity.account_id if identity else None,
+    )
+    # A release that records the sender stores the words as they were typed.
+    words = in_text.words if _BLOCK.match(message.text) else message.text
+    return Speaker(
+        words, id, name, channel, account, was_owner=known.sender_is_owner, is_recorded=True
+    )
+
+
+def _from_text(text: str, in_group: bool) -> Speaker:
+    id = name = channel = ""
+    start = 0
+    while block := _BLOCK.match(text, start):
+        start = block.end()
+        if block["title"] in ("Conversation info", "Sender"):
+            with suppress(ValueError, RecursionError):
+                info = json.loads(block["json"])
+                id = id or text_in(info, "sender_id") or text_in(info, "sender", "id")
+                id = id or text_in(info, "id")
+                name = name or text_in(info, "name") or text_in(info, "sender", "name")
+                prefix, colon, _ = text_in(info, "chat_id").partition(":")
+                channel = channel or (prefix if colon and prefix not in ("user", "room") else "")
+    words = text[start:]
+    if words.startswith(HISTORY_MARKER):
+        words = words.rpartition(CURRENT_MARKER)[2].lstrip()
+    if envelope := _ENVELOPE.match(words):
+        words = words[envelope.end() :]
+        if envelope["channel"].lower() not in _WEEKDAYS:
+            channel = envelope["channel"].lower()
+        if in_group and (label := _LABEL.match(words)):
+            id, name, words = id or label["id"], name or label["name"], words[label.end() :]
+        elif not in_group and (found := _ID_IN_ENVELOPE.search(envelope["chat"])):
+            id = id or found[1] or found[2]
+    found_id, found_name, found_channel = (well_formed(v) or None for v in (id, name, channel))
+    return Speaker(words, found_id, found_name, found_channel)

@@ -1,0 +1,173 @@
+"""Putting what was staged into the database, in one transaction."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, islice
+from pathlib import Path
+from random import Random
+
+from openclaw_service.importing.staging import Staging, Tier
+from openclaw_store.clock import Millis
+from openclaw_store.config.policy import NO_OVERRIDES
+from openclaw_store.ids import Ids
+from openclaw_store.inbound.pairing_book import Pairing
+from openclaw_store.session.records import Session, Spending, agent_in
+from openclaw_store.store.changes import Changes, Record
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.loading import load_startup
+from openclaw_store.store.rows import entry_from, session_from
+from openclaw_store.store.search_index import index_new_entries, unindex
+from openclaw_store.transcript import Entry, Usage
+
+BATCH_ROWS = 500
+BATCH_CHARACTERS = 2_000_000
+
+_CURRENT_ROWS = f"""
+SELECT * FROM transcript WHERE session_key = ? AND id > ? AND (session_id = ? OR id >= ?)
+ORDER BY id LIMIT {BATCH_ROWS}
+"""
+_LIFTED_POSITIONS = -(2**62)
+"""Below those of any transcript, so that of two turns at one instant ours comes first."""
+
+
+async def write(database: Path, staging: Staging, now: Millis, tick: Callable[[], None]) -> None:
+    """The caller has claimed the database. `tick` is called for each entry."""
+    async with Connection.open(database) as connection:
+        ids = Ids((await load_startup(connection)).last_ids, Random())
+        writer = _Writer(connection, staging, ids, now, tick)
+        async with connection.transaction():
+            for session in staging.sessions():
+                await writer.write_session(session.key, has_entries=session.entries > 0)
+            await writer.write(
+                Pairing(*approval[:3], None, None, now, now) for approval in staging.approvals
+            )
+            fingerprints = staging.fingerprints()
+            while batch := list(islice(fingerprints, 10 * BATCH_ROWS)):
+                await connection.write("INSERT OR IGNORE INTO imported VALUES (?)", batch)
+        while await index_new_entries(connection):
+            pass
+
+
+class _Writer:
+    def __init__(
+        self,
+        connection: Connection,
+        staging: Staging,
+        ids: Ids,
+        now: Millis,
+        tick: Callable[[], None],
+    ) -> None:
+        self._connection = connection
+        self._staging = staging
+        self._ids = ids
+        self._now = now
+        self._tick = tick
+        self._positions = count(_LIFTED_POSITIONS)
+
+    async def write_session(self, key: str, *, has_entries: bool) -> None:
+        found = await self._connection.rows("SELECT * FROM sessions WHERE key = ?", key)
+        session = session_from(found[0]) if found else self._new_session(key)
+        overrides = session.overrides.over(self._staging.overrides.get(key, NO_OVERRIDES))
+        session = session._replace(overrides=overrides)
+        if found and has_entries:
+            await self._lift(session)
+        await self.write(self._records(session, is_new=not found) if has_entries else [session])
+
+    async def write(self, records: Iterable[Record]) -> None:
+        changes, size = Changes(), 0
+        for record in records:
+            changes.add(record)
+            text = record.content if isinstance(record, Entry) else ""
+            size += len(text) + BATCH_CHARACTERS // BATCH_ROWS
+            if size >= BATCH_CHARACTERS:
+                await changes.write(self._connection)
+                changes, size = Changes(), 0
+        await changes.write(self._connection)
+
+    def _new_session(self, key: str) -> Session:
+        now = self._now
+        return Session(key, agent_in(key), self._ids.session_id(), now, "idle", now, now)
+
+    async def _lift(self, session: Session) -> None:
+        """Move the session's own turns to the staging area, to be written again in their place.
+
+        A context is the rows from one id on, so older turns cannot simply be appended.
+        """
+        last = turn_at = summary = 0
+        current = (session.session_id, session.context_from)
+        while rows := await self._connection.rows(_CURRENT_ROWS, session.key, last, *current):
+            for entry in map(entry_from, rows):
+                last, position = entry.id, next(self._positions)
+                if entry.role == "user" or not turn_at:
+                    turn_at = max(turn_at, entry.created_at)
+                if entry.role == "summary":
+                    self._staging.demote(summary, summary + 1, Tier.SUMMARIZED)
+                    summary = position
+                tier = Tier.IN_CONTEXT if entry.id >= session.context_from else Tier.SUMMARIZED
+                self._staging.add(position, entry, session.key, tier, turn_at, spent=False)
+            await unindex(self._connection, (row[0] for row in rows))
+            await self._connection.write(
+                "DELETE FROM transcript WHERE id = ?", [r[:1] for r in rows]
+            )
+
+    def _records(self, session: Session, *, is_new: bool) -> Iterator[Record]:
+        yield session  # Entries refer to it.
+        outline = _Outline()
+        for entry, tier, spent in self._staging.entries(session.key):
+            if not entry.id:
+                self._tick()
+            entry = entry._replace(id=self._ids.next("transcript"))
+            if tier > Tier.ARCHIVED:
+                entry = entry._replace(session_id=session.session_id)
+            outline.note(entry, tier, spent)
+            yield entry
+            if entry.usage and spent:
+                model = entry.model or "unknown"
+                yield Spending(entry.created_at, session.agent_id, session.key, model, entry.usage)
+        if len(outline.summaries) > 1:  # The model is given only the latest.
+            joined = "\n\n".join(summary.content for summary in outline.summaries)
+            yield outline.summaries[-1]._replace(
+                id=self._ids.next("transcript"), content=joined, usage=None, run_id=None
+            )
+        yield outline.applied_to(session, self._ids.upcoming("transcript"), is_new)
+
+
+class _Outline:
+    """What a session's row says about its entries."""
+
+    def __init__(self) -> None:
+        self.summaries: list[Entry] = []
+        self._context_from = self._compactions = self._latest = 0
+        self._started_at: Millis | None = None
+        self._last_user_at: Millis | None = None
+        self._added = self._last_turn = Usage()
+
+    def note(self, entry: Entry, tier: Tier, spent: bool) -> None:
+        self._latest = max(self._latest, entry.created_at)
+        if tier == Tier.ARCHIVED:
+            return
+        self._started_at = min(self._started_at or entry.created_at, entry.created_at)
+        self._compactions += entry.role == "summary"
+        if entry.role == "user":
+            self._last_user_at, self._last_turn = entry.created_at, Usage()
+        if entry.usage:
+            self._last_turn = self._last_turn.plus(entry.usage)
+            self._added = self._added.plus(entry.usage) if spent else self._added
+        if tier == Tier.IN_CONTEXT:
+            self._context_from = self._context_from or entry.id
+            if entry.role == "summary":
+                self.summaries.append(entry)
+
+    def applied_to(self, session: Session, next_id: int, is_new: bool) -> Session:
+        if is_new:
+            started_at = self._started_at or self._latest
+            session = session._replace(
+                started_at=started_at, state_since=self._latest, updated_at=0
+            )
+        return session._replace(
+            updated_at=max(session.updated_at, self._latest),
+            last_user_at=max(session.last_user_at or 0, self._last_user_at or 0) or None,
+            context_from=self._context_from or next_id,
+            compactions=self._compactions,
+            last_usage=self._last_turn,
+            total_usage=session.total_usage.plus(self._added),
+        )
