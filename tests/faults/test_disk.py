@@ -106,6 +106,22 @@ async def test_a_reply_that_was_sent_while_the_disk_failed_is_not_sent_again(sta
     assert harness.sql("SELECT status, attempts FROM v_outbox") == [("sent", 1)]
 
 
+async def test_a_start_on_a_failing_disk_is_refused_by_cause_and_loses_nothing(start):
+    harness = await start()
+    ada = harness.person("ada")
+    harness.model.hold()
+    await ada.says("hello")
+    with closing(read_only(harness.database)) as reader:  # It keeps the log, as a kill would.
+        reader.execute("SELECT * FROM v_sessions").fetchall()
+        await harness.gateway.crash()
+        async with failing_writes(harness):
+            with pytest.raises(StoreError, match="disk I/O error"):
+                await harness.start()
+    await harness.start()
+
+    assert ada.replies == ["re: hello"]
+
+
 async def write_twice_the_limit(harness):
     """The largest size that the write-ahead log reached."""
     harness.model.script = lambda request: ["ok"]
