@@ -90,9 +90,9 @@ class Catalog:
     def _spec(self, ref: str) -> ModelSpec:
         provider_id, _, model_id = ref.partition("/")
         provider = self._models.provider(provider_id) or Provider.model_construct()
-        listed = (entry for entry in provider.models if entry.id == model_id)
+        listed = next((entry for entry in provider.models if entry.id == model_id), None)
         entry = _assumed(provider_id, model_id)
-        entry = entry.overlaid(next(listed, entry))
+        entry = entry.overlaid(listed or entry)
         options = self._options.get(ref)
         window = entry.context_window or _UNKNOWN_WINDOW
         return ModelSpec(
@@ -100,6 +100,7 @@ class Catalog:
             id=model_id,
             alias=options.alias if options else None,
             reasoning=bool(entry.reasoning),
+            never_thinks=listed is not None and listed.reasoning is False,
             takes_images="image" in (entry.input or ()),
             context_tokens=min(window, entry.context_tokens or window),
             max_tokens=entry.max_tokens,

@@ -152,6 +152,8 @@ class ModelSpec:
     id: str
     alias: str | None = None
     reasoning: bool = False
+    never_thinks: bool = False
+    """The config says so. A model that we know nothing of is left to its provider."""
     takes_images: bool = False
     context_tokens: int = 200_000
     max_tokens: int | None = None

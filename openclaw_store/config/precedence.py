@@ -26,6 +26,7 @@ from openclaw_store.config.policy import (
     ResetPolicy,
     RunPolicy,
     TableMode,
+    ThinkingLevel,
 )
 from openclaw_store.config.root import Config
 from openclaw_store.config.sessions import SendMatch
@@ -234,9 +235,7 @@ class Policies:
             system_prompt=agent.system_prompt,
             workspace=agent.workspace,
             models=models,
-            thinking=overrides.thinking
-            or agent.thinking_default
-            or ("medium" if models[0].reasoning else "off"),
+            thinking=_thinking(overrides.thinking or agent.thinking_default, models[0]),
             verbose=overrides.verbose or agent.verbose_default,
             reasoning=overrides.reasoning or agent.reasoning_default,
             usage_footer=overrides.usage or self.config.messages.response_usage,
@@ -252,6 +251,12 @@ class Policies:
 
 def _habits(channel: str) -> _Habits:
     return _HABITS.get(channel, _Habits())
+
+
+def _thinking(level: ThinkingLevel | None, model: ModelSpec) -> ThinkingLevel:
+    if level and not model.never_thinks:
+        return level
+    return "medium" if model.reasoning else "off"
 
 
 def _matches(match: SendMatch, channel: str, chat_type: ChatType, session_key: str) -> bool:

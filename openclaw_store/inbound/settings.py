@@ -45,6 +45,17 @@ def changes_for(spec: Spec, args: str, agent_id: str, policies: Policies) -> Cha
     return _model(args, agent_id, policies)
 
 
+def thinking_refusal(asked: Overrides, base: Overrides, agent_id: str, policies: Policies) -> str:
+    """The hint for a level that the model, after `asked`, does not have. Empty if it has."""
+    if asked.thinking in (None, "off"):
+        return ""
+    model = policies.run(agent_id, asked.over(base)).models[0]
+    if not model.never_thinks:
+        return ""
+    cure = "Use one of: off, default. Or choose another /model."
+    return str(BadValue(f"thinking level for {model.ref}", asked.thinking or "", cure))
+
+
 def _word(spec: Spec, setting: Setting, args: str) -> Changes:
     word = setting.synonyms.get(args.lower(), args.lower())
     if word not in (*setting.values, *UNSET_WORDS):

@@ -6,6 +6,7 @@ from openclaw_store.config.policy import InboundPolicy
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.inbound.commands import Command, Reader, interpret
 from openclaw_store.inbound.prompt import merge_imessage, words_of
+from openclaw_store.inbound.settings import thinking_refusal
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.session.commands import execute
 from openclaw_store.session.effects import React
@@ -109,7 +110,10 @@ def _interpreted(
     command = intent.command
     if command is None:
         words = words_of(inbound, text, intent.text)
-        return message._replace(words=words, overrides=intent.overrides), None
+        refusal = thinking_refusal(intent.overrides, session.overrides, session.agent_id, policies)
+        if refusal and _is_addressed(session, message):
+            command = Command("think", refusal=refusal)
+        return message._replace(words=words, overrides=intent.overrides), command
     if inbound.attachments and COMMANDS[command.name].directive:
         return _as_prompt(session, message, policies), None
     nothing_to_stop = all(m.status == "history" or m.id == message.id for m in session.messages)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from openclaw_store.config.policy import QueueMode
+from openclaw_store.config.policy import Overrides, QueueMode
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.inbound.commands import Command, Reader
-from openclaw_store.inbound.settings import BadValue, changes_for
+from openclaw_store.inbound.settings import BadValue, changes_for, thinking_refusal
 from openclaw_store.outbound.prefix import fill_prefix, with_prefix
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.outbound.threads import reply_target
@@ -21,7 +21,7 @@ _STARTED = "New session started."
 
 
 def execute(step: Step, message: Message, command: Command) -> None:
-    answer = HANDLERS.get(command.name, _configure)(step, message, command)
+    answer = command.refusal or HANDLERS.get(command.name, _configure)(step, message, command)
     if answer is not None:
         step.close([message], "command")
         _say(step, message, answer)
@@ -87,8 +87,13 @@ def _configure(step: Step, message: Message, command: Command) -> str:
         ]
     except BadValue as hint:
         return str(hint)
-    for change in changes:
-        step.set_overrides(step.session.overrides._replace(**change))
+    merged = {name: value for change in changes for name, value in change.items()}
+    settings = step.session.overrides._replace(**merged)
+    if refusal := thinking_refusal(
+        Overrides(**merged), settings, step.session.agent_id, step.policies
+    ):
+        return refusal
+    step.set_overrides(settings)
     lines = [
         reports.setting(step, message, name) if change else reports.choices(step, message, name)
         for (name, _), change in zip(asked, changes, strict=True)

@@ -8,7 +8,7 @@ from openclaw_store.config.policy import NO_OVERRIDES, Overrides
 from openclaw_store.inbound.commands import Command, Intent, interpret
 from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import Attachment
-from tests.agent.scripts import with_fallback
+from tests.agent.scripts import config, with_fallback
 from tests.inbound.looking import MODELS, answer, prompt
 
 POLICIES = Policies(parse_config(MODELS))
@@ -184,6 +184,17 @@ async def test_a_bad_value_gets_a_hint_and_changes_nothing(ada, text, hint):
     before = await answer(ada, "/status")
     assert hint in await answer(ada, text)
     assert await answer(ada, "/status") == before
+
+
+async def test_a_model_that_cannot_think_has_only_the_level_off(start):
+    ada = (await start(config({"reasoning": False}, thinkingDefault="low"))).person("ada")
+    for text in ("/think high", "/think high why?"):
+        assert "for acme/big. Use one of: off" in await answer(ada, text)
+    assert await answer(ada, "/think off") == "Thinking: off"
+    assert "Thinking: high" in await answer(ada, "/think high /model spare/small")
+    for text in ("one", "/model default two"):
+        await ada.says(text)
+    assert [request.thinking for request in ada.harness.model.requests] == ["high", "off"]
 
 
 async def test_without_a_value_a_directive_reports_the_current_one(ada):
