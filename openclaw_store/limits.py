@@ -7,7 +7,7 @@ MAX_MODEL_CALLS = 50
 MAX_DETAILS_BYTES = 8192
 
 MAX_CONTEXT_ENTRIES = 2000
-"""The most transcript entries that a turn reads. The built-in loop compacts before this."""
+"""The most transcript entries that a turn reads, beside a summary. Compaction comes first."""
 
 
 def nests_too_deep(parsed: object) -> bool:

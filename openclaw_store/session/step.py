@@ -84,7 +84,11 @@ class Step:
             run_id=run_id,
             created_at=self.now,
         )
-        self.session = session._replace(context=(*session.context, entry)[-MAX_CONTEXT_ENTRIES:])
+        context = (*session.context, entry)
+        if len(context) > MAX_CONTEXT_ENTRIES:
+            summary = context[:1] if context[0].role == "summary" else ()
+            context = (*summary, *context[-MAX_CONTEXT_ENTRIES:])
+        self.session = session._replace(context=context)
         self.rows.append(entry)
         if entry.usage:
             self.spend(entry.model, entry.usage)

@@ -57,10 +57,23 @@ def _contexts() -> Select[*tuple[Any, ...]]:
     )
 
 
+def _latest_summary() -> Select[*tuple[Any, ...]]:
+    """It was written while the context began at `context_from`, so it lies within one of that."""
+    first = (
+        select(transcript.c.id)
+        .where(transcript.c.session_key == bindparam("key"), transcript.c.id >= bindparam("start"))
+        .order_by(transcript.c.id)
+        .suffix_with(f"LIMIT {MAX_CONTEXT_ENTRIES + 1}")
+    )
+    summaries = select(transcript).where(transcript.c.id.in_(first), text("role = 'summary'"))
+    return summaries.order_by(transcript.c.id.desc()).suffix_with("LIMIT 1")
+
+
 _SESSIONS = compiled(select(sessions).where(_listed(sessions.c.key)))
 _OPEN_MESSAGES = compiled(select(messages).where(_listed(messages.c.session_key), text(IS_OPEN)))
 _LIVE_RUNS = compiled(select(runs).where(_listed(runs.c.session_key), text("status = 'running'")))
 _CONTEXTS = compiled(_contexts())
+_LATEST_SUMMARY = compiled(_latest_summary())
 _SEEN = compiled(
     select(messages.c.dedupe_key, messages.c.id, messages.c.session_key, messages.c.received_at)
     .add_columns(text(IS_ERASED))
@@ -123,6 +136,10 @@ async def load_sessions(connection: Connection, keys: Collection[str]) -> list[S
     entries: defaultdict[str, list[Entry]] = defaultdict(list)
     for row in sorted(await connection.rows(_CONTEXTS, listed)):
         entries[row[1]].append(rows.entry_from(row))
+    for session in found:
+        if session.compactions and len(entries[session.key]) >= MAX_CONTEXT_ENTRIES:
+            summary = await connection.rows(_LATEST_SUMMARY, session.key, session.context_from)
+            entries[session.key][:0] = map(rows.entry_from, summary)
     return [
         session._replace(
             run=live.get(session.key),

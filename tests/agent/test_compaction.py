@@ -210,6 +210,18 @@ async def test_many_small_entries_are_summarised_before_any_falls_out_of_view(st
     assert "note0." in text_of(summarising(harness)[0])
 
 
+async def test_the_summary_stays_in_view_however_many_entries_follow_it(start):
+    harness = await start()
+    ada = await chat(harness, 1)
+    harness.model.will("SUMMARY")
+    await ada.says("/compact")
+    await pad_transcript(harness, MAX_CONTEXT_ENTRIES + 100)
+    await ada.says("next")
+    request = harness.model.requests[2]
+    assert "SUMMARY" in request.entries[0].content and request.entries[-1].content == "next"
+    assert len(request.entries) == MAX_CONTEXT_ENTRIES + 1
+
+
 async def test_a_turn_reads_only_the_end_of_a_very_long_transcript(start):
     harness = await start()
     ada = await chat(harness, 1)
