@@ -38,8 +38,15 @@ class Draft:
         self._plain = False
         self._stale = False
         self._closed = False
+        self._limited_until: Millis = 0
         self._timer: Timer | None = None
         self._request: asyncio.Task[None] | None = None
+
+    @property
+    def not_before(self) -> Millis:
+        """When the platform will take requests again, if it has asked for a pause."""
+        left = self._limited_until - self._stage.clock.elapsed()
+        return self._stage.clock.now() + left if left > 0 else 0
 
     def touch(self) -> None:
         """The content may have changed."""
@@ -108,6 +115,7 @@ class Draft:
                 self._shown = message.formatted or message.text
             case RetryLater(after_ms=after_ms):
                 self._stale, pause = True, max(pause, after_ms or 0)
+                self._limited_until = self._stage.clock.elapsed() + (after_ms or 0)
             case Refused(bad_markup=True) if not self._plain:
                 self._stale = self._plain = True
             case Unknown() if self._platform_id:

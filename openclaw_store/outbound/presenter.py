@@ -120,6 +120,8 @@ class Presenter:
             replies += composer.answer(text, media, message.take_reference())
         if text:
             self._add_footer(replies, usage, context_tokens or usage.tokens)
+        if replies and (pause := max((draft.not_before for draft in self._drafts), default=0)):
+            replies[0] = replies[0]._replace(not_before=max(pause, replies[0].not_before))
         return self._spoken(replies)
 
     async def fail(self, error: RunError) -> None:

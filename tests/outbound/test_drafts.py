@@ -104,6 +104,16 @@ async def test_edits_pause_for_a_rate_limit_and_go_on_with_the_newest_text(start
     assert [(b.id, b.text) for b in ada.bubbles] == [("b0", "One two three four")]
 
 
+async def test_an_answer_that_ends_during_a_rate_limit_waits_it_out(start):
+    harness = await start(PREVIEW)
+    ada = await previewing(harness, " two", 1000, " three")
+    harness.channel.faults.append(RetryLater("slow down", after_ms=5000))
+    await harness.clock.advance(5999)
+    assert ever_shown(harness) == ["One", "One two"]
+    await harness.clock.advance(1)
+    assert [(b.id, b.text) for b in ada.bubbles] == [("b0", "One two three")]
+
+
 async def test_a_preview_whose_markup_is_refused_goes_on_as_plain_text(start):
     channel = MemoryChannel(traits=Traits(markup="telegram", edits=True))
     harness = await start(PREVIEW, channels=[channel])
