@@ -1,5 +1,7 @@
 """What the system prompt holds, and for whom."""
 
+import asyncio
+
 import pytest
 
 from openclaw_store.clock import DAY
@@ -55,6 +57,18 @@ async def test_a_configured_prompt_replaces_the_files_and_is_not_stored(start, w
     assert prompt.startswith("Talk like a pirate.") and "-text" not in prompt
     tables = harness.sql("SELECT name FROM sqlite_master WHERE type = 'table'")
     assert "pirate" not in repr([harness.sql(f"SELECT * FROM {table}") for table in tables])
+
+
+async def test_a_thousand_sessions_do_not_each_store_the_prompt(start):
+    prompt = "Talk like a pirate. " * 2500
+    harness = await start(config(systemPrompt=prompt))
+    people = [harness.person(f"p{number}") for number in range(1000)]
+    await asyncio.gather(*(harness.gateway.receive(person.message("hi")) for person in people))
+    await harness.clock.advance()
+    assert harness.sql("SELECT count(*) FROM v_messages WHERE status = 'answered'") == [1000]
+    assert all(each.startswith(prompt) for each in prompts(harness))
+    [size] = harness.sql("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    assert size < 100 * len(prompt)
 
 
 @pytest.mark.parametrize(("setting", "explained"), [("allow", True), ("disallow", False)])
