@@ -9,6 +9,7 @@ from openclaw_store.agent.model import RunError
 from openclaw_store.agent.tool import ToolContext
 from openclaw_store.clock import SECOND
 from tests.agent.scripts import call, config, photo, results_in
+from tests.outbound.scenes import PREVIEW, SlowChannel
 
 BLOCKS = config(
     blockStreamingDefault="on",
@@ -124,6 +125,35 @@ async def test_a_steer_during_the_last_answer_gets_a_turn_of_its_own(start):
     assert [len(request.images) for request in harness.model.requests] == [0, 1]
 
 
+@pytest.mark.parametrize("passes", [0, 2, 6])
+async def test_a_steer_that_races_the_end_of_the_run_is_answered_once(start, passes):
+    harness = await start(config({"input": ["text", "image"]}))
+    ada, release = harness.person("ada"), harness.model.hold()
+    await ada.says("go")
+    release.set()
+    for _ in range(passes):  # Before the run's last commit, in it, or while it is written.
+        await asyncio.sleep(0)
+    await ada.says("like this", **photo(harness))
+    await harness.clock.advance(SECOND)
+    assert ada.replies == ["re: go", "re: like this"]
+    assert [len(request.images) for request in harness.model.requests] == [0, 1]
+
+
+async def test_a_steer_between_the_answer_and_its_commit_is_answered_once(start):
+    channel = SlowChannel()
+    harness = await start(config({"input": ["text", "image"]}) | PREVIEW, channels=[channel])
+    ada, opened = harness.person("ada"), channel.stall()
+    harness.model.will("Half", SECOND, " and half.")
+    await ada.says("go")
+    await harness.clock.advance(SECOND)  # The answer is whole, and the run waits for its preview.
+    await ada.says("like this", **photo(harness))
+    assert harness.sql("SELECT status FROM v_messages ORDER BY id") == ["running", "queued"]
+    opened.set()
+    await harness.clock.advance(SECOND)
+    assert ada.replies == ["Half and half.", "re: like this"]
+    assert [len(request.images) for request in harness.model.requests] == [0, 1]
+
+
 async def test_an_interrupt_before_the_first_token_answers_only_the_new_message(start):
     harness = await start({"messages": {"queue": {"mode": "interrupt"}}})
     ada = harness.person("ada")
@@ -167,6 +197,7 @@ async def test_a_text_delivered_before_a_crash_is_not_taken_for_the_answer(start
     harness.model.hold()
     await ada.says("hello")
     await harness.gateway.deliver("Backup finished.", ada.message("").route)
+    await harness.clock.advance()
     await harness.crash_and_restart()
 
     assert ada.replies == ["Backup finished.", "re: hello"]
