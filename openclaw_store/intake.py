@@ -99,7 +99,7 @@ class Intake:
 
     def _require_known_agent(self, session_key: str) -> None:
         agents = self._coordinator.policies.agent_ids
-        if not any(session_key.startswith(f"agent:{agent}:") for agent in agents):
+        if "\0" in session_key or not session_key.startswith(tuple(f"agent:{a}:" for a in agents)):
             raise InvalidRequest(
                 f"{session_key!r} is no session key. One begins with agent:<id>:, and the agents "
                 f"are {', '.join(agents)}."

@@ -8,7 +8,8 @@ from openclaw_store.inbound.allowlist import Allowlist
 from openclaw_store.messages import DEFAULT_ACCOUNT, InboundMessage, Sender
 
 # Ids may hold colons. Only those that could be read as a part of the key itself are escaped.
-_AMBIGUOUS = re.compile(r"%|:(?=(?:thread|topic)(?::|$))|(?<=^direct):|(?<=^owner):")
+# So is NUL, at which SQLite's functions cut a text.
+_AMBIGUOUS = re.compile(r"[%\0]|:(?=(?:thread|topic)(?::|$))|(?<=^direct):|(?<=^owner):")
 
 
 class Router:
@@ -103,7 +104,7 @@ class Router:
 
 
 def _escaped(part: str) -> str:
-    return _AMBIGUOUS.sub(lambda found: f"%{ord(found[0]):x}", part)
+    return _AMBIGUOUS.sub(lambda found: f"%{ord(found[0]):02x}", part)
 
 
 def _segment(name: str) -> str:

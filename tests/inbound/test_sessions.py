@@ -2,6 +2,7 @@ import pytest
 
 from openclaw_store import Reasoning
 from openclaw_store.clock import DAY, HOUR, MINUTE
+from openclaw_store.errors import InvalidRequest
 from tests.inbound.looking import MODELS, OPEN, memory, telegram
 
 IDLE = {"mode": "idle", "idleMinutes": 10}
@@ -131,3 +132,14 @@ async def test_a_denied_chat_gets_no_preview_reasoning_typing_or_reaction(serve)
     assert harness.sql("SELECT status FROM v_runs") == ["completed"]
     channel = harness.channel
     assert channel.requests == channel.typing_at == channel.reactions == []
+
+
+async def test_an_id_that_holds_a_nul_finds_its_session_after_a_restart(start):
+    harness = await start()
+    ada = harness.person("a\0da")
+    await ada.says("the word is plum")
+    await harness.crash_and_restart()
+    await ada.says("and now?")
+    assert "plum" in memory(harness)
+    with pytest.raises(InvalidRequest, match="no session key"):
+        await harness.gateway.prompt("tick", session_key="agent:main:a\0da")
