@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from openclaw_store.messages import well_formed
 from openclaw_store.outbound.filter import StreamFilter
 
 _LONGEST_ID = 256
@@ -52,7 +53,7 @@ class TagFilter(StreamFilter):
         elif voice:
             self.voice = True
         elif platform_id and 0 < len(platform_id.strip()) <= _LONGEST_ID:
-            self.reference = Reference(platform_id.strip())
+            self.reference = Reference(well_formed(platform_id.strip()))
 
 
 def without_tags(text: str) -> str:

@@ -260,3 +260,11 @@ async def test_the_footer_sums_the_turn_and_stays_out_of_the_transcript(start, m
 async def test_the_footer_follows_sent_blocks_and_unclosed_code(start, config, text, replies):
     harness = await start(config | {"messages": {"responseUsage": "on"}})
     assert await answer(harness, text, Usage(1, 2)) == replies
+
+
+async def test_half_a_character_in_a_reply_tag_does_not_cost_the_answer(start):
+    harness = await start()
+    ada = harness.person("ada")
+    harness.model.will("[[reply_to:\ud800]] Yes.")
+    await ada.says("well?")
+    assert ada.replies == ["Yes."]
