@@ -10,7 +10,7 @@ from openclaw_store.agent.details import stored_details
 from openclaw_store.agent.message_tool import MESSAGE_TOOL, message_from, speaks_by_tool
 from openclaw_store.agent.protocol import Called, Turn
 from openclaw_store.agent.sizes import shortened
-from openclaw_store.agent.tool import Tool, ToolContext, ToolError, ToolResult
+from openclaw_store.agent.tool import Tool, ToolContext, ToolError, ToolResult, is_offered
 from openclaw_store.clock import SECOND
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
@@ -45,7 +45,7 @@ class ToolRunner:
         """`in_doubt` says that an attempt that crashed may have started this call."""
         tool = self._tools.get(call.name)
         try:
-            if self._speaks_by_tool and call.name == MESSAGE_TOOL.name:
+            if self._is_message(call):
                 # Never in doubt: the message and the result are one commit.
                 text, media = message_from(_arguments(call), self._turn)
                 return Called(self._entry(call, "Sent."), text, media)
@@ -60,6 +60,13 @@ class ToolRunner:
         except ToolError as error:
             result = ToolResult(str(error), is_error=True)
         return await self._recorded(call, result)
+
+    def _is_message(self, call: ToolCall) -> bool:
+        """Where replies are automatic the tool is not listed, but it works unless it is denied."""
+        if call.name != MESSAGE_TOOL.name:
+            return False
+        unclaimed = call.name not in self._tools and is_offered(call.name, self._turn.policy)
+        return self._speaks_by_tool or unclaimed
 
     def _context(self, call: ToolCall, planned_in: Entry) -> ToolContext:
         turn = self._turn

@@ -12,7 +12,7 @@ from openclaw_store.agent.calling import ToolRunner
 from openclaw_store.agent.functions import FunctionTool
 from openclaw_store.agent.history import own_entries, repaired, up_to_own_last, with_usable_ids
 from openclaw_store.agent.images import recent_images, showing, unanswered
-from openclaw_store.agent.message_tool import speaks_by_tool
+from openclaw_store.agent.message_tool import MESSAGE_TOOL, speaks_by_tool
 from openclaw_store.agent.model import Model, ModelRequest, RunError
 from openclaw_store.agent.prompt import may_stay_silent, system_prompt
 from openclaw_store.agent.protocol import (
@@ -155,7 +155,8 @@ class _Run:
             return
         own = own_entries(self._turn)
         has_said = bool(own) and own[-1].role == "assistant"
-        if not has_said and not any(entry.media for entry in own if entry.role == "tool"):
+        results = (entry for entry in own if entry.role == "tool")
+        if not has_said and not any(e.media or e.tool_name == MESSAGE_TOOL.name for e in results):
             raise RunError("empty", "the answer was empty", provider=answer.request.model.provider)
 
     def _closing(self, answer: Answer) -> Iterator[AgentEvent]:

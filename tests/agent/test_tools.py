@@ -213,3 +213,18 @@ async def test_with_the_message_tool_denied_replies_are_automatic(start):
     ada = harness.person("ada")
     await ada.says("hello")
     assert ada.replies == ["re: hello"] and harness.model.requests[0].tools == ()
+
+
+@pytest.mark.parametrize(
+    ("last_words", "replies"), [("Done.", ["Wait.", "Done."]), ("", ["Wait."])]
+)
+async def test_the_message_tool_works_unlisted_where_replies_are_automatic(
+    start, last_words, replies
+):
+    harness = await start()
+    harness.model.will(call("message", action="send", text="Wait."))
+    harness.model.will(last_words)
+    ada = harness.person("ada")
+    await ada.says("go")
+    assert ada.replies == replies
+    assert not harness.model.requests[0].tools
