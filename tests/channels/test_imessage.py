@@ -149,6 +149,20 @@ async def test_an_echo_from_the_bots_own_address_is_its_own(platform, gateway):
     assert (await gateway.arrival(platform.add_row("note", sender=BOT)["guid"])).from_self
 
 
+async def test_an_echo_that_names_no_recipient_is_known_by_its_text_and_time(
+    platform, gateway, hello
+):
+    async def is_taken_for_ours(text):
+        row = platform.add_row(text, destination_caller_id=None)
+        return (await gateway.arrival(row["guid"])).from_self
+
+    await gateway.channel.send(reply(hello, "ok"))
+    assert await is_taken_for_ours("ok")
+    assert not await is_taken_for_ours("thanks")
+    platform.time += timedelta(seconds=2)
+    assert not await is_taken_for_ours("ok")
+
+
 async def test_a_file_that_is_not_wanted_is_still_mentioned(platform):
     async with RecordingInbox(lambda: platform.channel(includeAttachments=False)) as gateway:
         message = await gateway.arrival(await platform.say("", file=PICTURE))

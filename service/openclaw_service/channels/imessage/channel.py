@@ -11,7 +11,7 @@ from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
 from openclaw_service.channels.http import CallFailed
 from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, read_confined
-from openclaw_service.channels.imessage.inbound import Row, translate
+from openclaw_service.channels.imessage.inbound import Echoes, Row, translate
 from openclaw_service.channels.imessage.reader import Reader
 from openclaw_service.channels.imessage.rpc import Json, Rpc
 from openclaw_store.channel import (
@@ -44,7 +44,9 @@ class IMessage(Channel):
         self._settings = settings
         self._owner = config_path(self.name, account)
         self._rpc = Rpc(_command(settings), self._owner)
-        read = partial(translate, account=account, with_files=settings.include_attachments)
+        read = partial(
+            translate, account=account, with_files=settings.include_attachments, echoes=Echoes()
+        )
         self._reader = Reader(self._rpc, read, self._owner)
 
     async def run(self, inbox: Inbox) -> None:

@@ -1,14 +1,17 @@
 """Turns a row of the Messages database, as `imsg` prints it, into an `InboundMessage`."""
 
+from collections import deque
+
 from pydantic import AwareDatetime, BaseModel
 
 from openclaw_service.channels.conversions import millis
 from openclaw_service.channels.events import described
-from openclaw_store.clock import Millis
+from openclaw_store.clock import SECOND, Millis
 from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
 
 _FILE_PLACEHOLDER = "\ufffc"
 _LINK_PREVIEW = ".pluginPayloadAttachment"
+_REMEMBERED = 100
 
 
 class RowFile(BaseModel):
@@ -46,8 +49,30 @@ class Row(BaseModel):
         return millis(self.created_at)
 
 
-def translate(row: Row, account: str, with_files: bool) -> InboundMessage | None:
+class Echoes:
+    """In a chat with its own address, all that the Mac sends comes back as received."""
+
+    def __init__(self) -> None:
+        self._sent: deque[Row] = deque(maxlen=_REMEMBERED)
+
+    def is_ours(self, row: Row) -> bool:
+        """Ask about every row, in order."""
+        if row.is_from_me:
+            self._sent.append(row)
+            return True
+        if row.destination_caller_id:
+            return row.sender.lower() == row.destination_caller_id.lower()
+        # The row does not say who we are, but nobody types our words back within a second.
+        return not row.is_group and any(
+            (sent.chat_id, sent.text) == (row.chat_id, row.text)
+            and abs(sent.sent_at - row.sent_at) <= SECOND
+            for sent in self._sent
+        )
+
+
+def translate(row: Row, account: str, with_files: bool, echoes: Echoes) -> InboundMessage | None:
     """None for our own messages, tapbacks, and notices such as a group's new name."""
+    from_self = echoes.is_ours(row)
     if row.is_from_me or row.is_reaction or not row.chat_id or not row.sender:
         return None
     files = [file for file in row.attachments if not file.transfer_name.endswith(_LINK_PREVIEW)]
@@ -67,8 +92,7 @@ def translate(row: Row, account: str, with_files: bool) -> InboundMessage | None
         sent_at=row.sent_at,
         text=text,
         mentioned=_answers_us(row) or None,  # imsg does not report mentions
-        # In a chat with its own address, all that the Mac sends comes back as received.
-        from_self=row.sender == row.destination_caller_id,
+        from_self=from_self,
         attachments=tuple(map(_attachment, files)) if with_files else (),
         reply_to=_reply_target(row),
     )
