@@ -98,6 +98,7 @@ def parse_arguments():
 
 
 def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
     arguments, failed = parse_arguments(), False
     with tempfile.TemporaryDirectory(prefix="openclaw-store-bench-") as shared:
         for name in arguments.names or [scenario.__name__ for scenario in USUAL]:

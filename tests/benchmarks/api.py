@@ -3,9 +3,10 @@
 import asyncio
 import json
 import re
+from itertools import chain
 
 from tests.benchmarks.library import QUESTION, together
-from tests.benchmarks.measuring import Figure, Stopwatch, expect, outcomes
+from tests.benchmarks.measuring import Figure, Stopwatch, expect, outcomes, query
 from tests.benchmarks.process import TOKEN, serve
 
 CONNECTIONS = 64
@@ -34,12 +35,15 @@ def _request(**fields):
 async def _post(port, requests):
     """One after another, on a bare socket: an HTTP client would cost as much as the server."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    ids = []
     for request in requests:
         writer.write(request)
         head = await reader.readuntil(b"\r\n\r\n")
         body = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
         assert head.startswith(b"HTTP/1.1 202"), body
+        ids.append(json.loads(body)["id"])
     writer.close()
+    return ids
 
 
 async def _flood(folder, database, requests):
@@ -48,8 +52,11 @@ async def _flood(folder, database, requests):
         await _post(app.port, [_request(text="The first request imports the web app.")])
         with Stopwatch(app.cpu_seconds) as in_all:
             with Stopwatch() as posting:
-                await together(CONNECTIONS, lambda n: _post(app.port, requests[n::CONNECTIONS]))
-            expect(sum(outcomes(database).values()), len(requests) + 1)
+                ids = await together(
+                    CONNECTIONS, lambda n: _post(app.port, requests[n::CONNECTIONS])
+                )
+            expect(len(set(chain(*ids))), len(requests))
+            assert query(database, f"SELECT 1 FROM v_messages WHERE id = {max(chain(*ids))}")
             while OPEN & outcomes(database).keys():
                 await asyncio.sleep(0.1)
     expect(outcomes(database).keys() - {"answered", "summarized", "history", "dropped"}, set())
