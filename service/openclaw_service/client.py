@@ -48,14 +48,17 @@ class Client:
     @classmethod
     def find(cls, database: Path, config_file: Path | None = None) -> Self:
         """Find again after `NotRunning`: by then another program may have the address."""
-        if (url := home.running_address(database)) is None:
+        generated = home.token_file(database)
+        try:
+            url = home.running_address(database)
+            token = generated.read_text().strip() if url and generated.exists() else None
+        except OSError as error:
+            raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        if url is None:
             raise NotRunning(
                 f"No gateway is running on {database}. Start one with `openclaw-store serve`."
             )
-        generated = home.token_file(database)
-        return cls(
-            url, generated.read_text().strip() if generated.exists() else _token(config_file)
-        )
+        return cls(url, token or _configured_token(config_file))
 
     def send(self, text: str, **fields: Any) -> Json:
         """`{"id", "sessionKey", "duplicate"}`, after the commit."""
@@ -113,7 +116,7 @@ class Client:
         return self.get("/api/status")
 
     def events(self, session_key: str | None = None, cursor: str | None = None) -> Iterator[Event]:
-        """From `ready` until the gateway stops. A ping yields `ping`, so a thread can check in."""
+        """Until the gateway ends the stream. A ping yields `ping`, so a thread can check in."""
         target = _target("/api/events", sessionKey=session_key, after=cursor)
         return self._follow("GET", target, cursor=cursor)
 
@@ -185,7 +188,7 @@ class Client:
             raise NotRunning(f"The gateway at {self.url} stopped answering: {error}") from error
 
 
-def _token(config_file: Path | None) -> str:
+def _configured_token(config_file: Path | None) -> str:
     from openclaw_store.config import load_config
 
     if token := load_config(config_file, home.state_folder()).config.gateway.auth.token:

@@ -89,7 +89,7 @@ async def open_mid_answer(api, page):
 
 async def main():
     async with sample() as api, chromium() as browser:
-        page = await browser.new_page(viewport={"width": 1280, "height": 860})
+        page = await browser.new_page(viewport={"width": 1280, "height": 838})
         await open_mid_answer(api, page)
         await page.screenshot(path=PICTURE, animations="disabled")
 

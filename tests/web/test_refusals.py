@@ -22,6 +22,7 @@ BAD_BODIES = [
     (b'{"text": "%s"}' % ("é" * 500_001).encode(), 422, "text: is over the limit of 1,000,000"),
     (b'{"text": "%s"}' % (b"a" * 8_000_000), 413, "its text may have 1,000,000"),
     (b'{"sender": %s}' % (b"[" * 64 + b"]" * 64), 422, "sender: JSON may nest 64 levels"),
+    (b"{%s}" % b",".join(b'"%d":0' % n for n in range(5000)), 422, "5,000 of its fields"),
     (b"[" * 1_000_000, 422, "body: JSON may nest 64 levels"),
     (b'{"attachments": [{"size": %d, "ref": "%064d"}]}' % (2**63, 0), 422, "attachments.0.size"),
     (b'{"attachments": [{"size": %s, "ref": "%064d"}]}' % (b"9" * 99_999, 0), 422, "0.size"),

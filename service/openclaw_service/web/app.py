@@ -2,8 +2,9 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
-from starlette.types import ASGIApp
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.routing import APIRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from openclaw_service.web import (
     inspecting,
@@ -16,7 +17,7 @@ from openclaw_service.web import (
     submitting,
 )
 from openclaw_service.web.guard import Guard
-from openclaw_service.web.problems import explain_errors
+from openclaw_service.web.problems import REFUSALS, explain
 from openclaw_service.web.server import Site
 
 
@@ -28,11 +29,11 @@ def create_app(site: Site) -> ASGIApp:
         docs_url=None,  # Both pages load their scripts from other hosts.
         redoc_url=None,
         redirect_slashes=False,
+        exception_handlers=dict.fromkeys(REFUSALS, explain),
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site = site
-    explain_errors(app)
     for routes in (
         submitting.json_routes,
         submitting.routes,
@@ -49,4 +50,23 @@ def create_app(site: Site) -> ASGIApp:
         page.routes,
     ):
         app.include_router(routes)
-    return Guard(app, site)
+    return Guard(_with_shortcut(app, submitting.json_routes), site)
+
+
+def _with_shortcut(app: FastAPI, routes: APIRouter) -> ASGIApp:
+    """Takes these POSTs straight to their handlers. FastAPI's layers cost as much as the commit."""
+    handlers = {r.path: r.get_route_handler() for r in routes.routes if isinstance(r, APIRoute)}
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST" or scope["path"] not in handlers:
+            await app(scope, receive, send)
+            return
+        scope["app"] = app
+        request = Request(scope, receive)
+        try:
+            response = await handlers[scope["path"]](request)
+        except REFUSALS as error:
+            response = await explain(request, error)
+        await response(scope, receive, send)
+
+    return dispatch

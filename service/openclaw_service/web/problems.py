@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
 
 from openclaw_store.errors import GatewayError, NotFound, StoreError
 from openclaw_store.messages import well_formed
+
+REFUSALS = (GatewayError, RequestValidationError, HTTPException, ClientDisconnect)
 
 _MOST_FAULTS = 5
 _LONGEST_NAME = 100
@@ -36,25 +39,19 @@ def problem(status: int, error: str, headers: Mapping[str, str] | None = None) -
     return JSONResponse({"error": well_formed(error)}, status, headers)
 
 
-def explain_errors(app: FastAPI) -> None:
-    app.exception_handler(GatewayError)(_gateway_error)
-    app.exception_handler(RequestValidationError)(_invalid)
-    app.exception_handler(HTTPException)(_http_error)
-
-
-async def _gateway_error(request: Request, error: GatewayError) -> Response:
+async def explain(request: Request, error: Exception) -> Response:
+    """The answer for one of `REFUSALS`."""
+    match error:
+        case HTTPException():
+            return problem(error.status_code, error.detail, error.headers)
+        case RequestValidationError():
+            return problem(422, "; ".join(map(_describe, error.errors()[:_MOST_FAULTS])))
+        case ClientDisconnect():
+            return problem(400, "body: it broke off")
     message = request.app.state.site.gateway.redact(str(error))
     if isinstance(error, StoreError):
         return problem(503, message, {"Retry-After": "1"})
     return problem(404 if isinstance(error, NotFound) else 400, message)
-
-
-async def _invalid(request: Request, error: RequestValidationError) -> Response:
-    return problem(422, "; ".join(map(_describe, error.errors()[:_MOST_FAULTS])))
-
-
-async def _http_error(request: Request, error: HTTPException) -> Response:
-    return problem(error.status_code, error.detail, error.headers)
 
 
 def _describe(fault: Mapping[str, Any]) -> str:

@@ -20,6 +20,7 @@ from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
 from openclaw_store.reading import Reader
 
 MAX_ID = 2**63 - 1
+_MOST_FAULTS_READ = 1000
 
 # `int` fails on thousands of digits. Cut to 21, they still get their field refused by name.
 _DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:21]))
@@ -87,6 +88,8 @@ def _parse(body: bytes) -> Any:
 
 
 def _invalid(parsed: Any, error: ValidationError) -> Exception:
+    if error.error_count() > _MOST_FAULTS_READ:
+        return HTTPException(422, f"body: {error.error_count():,} of its fields are wrong")
     for field, value in parsed.items() if isinstance(parsed, dict) else [("body", parsed)]:
         if nests_too_deep([value]):
             return _too_deep(field)

@@ -43,7 +43,7 @@ PersonOrId = Annotated[
 ]
 
 
-FileRef = Annotated[str, Field(pattern=r"^[0-9a-f]{64}(\.[A-Za-z0-9.+_-]{1,20})?$")]
+FileRef = Annotated[str, Field(pattern=r"^[0-9a-f]{64}(\.[A-Za-z0-9.+_~%-]{1,64})?$")]
 
 
 class Upload(Body):

@@ -13,7 +13,7 @@ export function files(media) {
 
 function file({ file: ref, mime, name }) {
   const address = async () =>
-    URL.createObjectURL(await (await request(`attachments/${ref}`)).blob());
+    URL.createObjectURL(await (await request(`attachments/${encodeURIComponent(ref)}`)).blob());
 
   async function save() {
     const href = await address();
