@@ -4,16 +4,15 @@ import asyncio
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 from random import Random
 
-import pytest
-
 from openclaw_store import Gateway, Text, ToolCall
 from openclaw_store.channel import Channel, Sent
-from openclaw_store.errors import DatabaseInUse
 from openclaw_store.messages import InboundMessage, Sender
 from openclaw_store.reading.invariants import violations
 from openclaw_store.store.copies import read_only
@@ -126,8 +125,10 @@ def test_no_kill_loses_a_message_repeats_a_payment_or_hides_a_duplicate(database
 
 def test_a_second_gateway_is_refused_while_the_first_lives_and_not_after_its_death(database):
     def try_a_second():
-        with pytest.raises(DatabaseInUse, match="Another gateway"):
-            asyncio.run(Victim(None).serve(database, []))
+        command = [Path(sys.executable).with_name("openclaw-store"), "serve", "--db", database]
+        home = {"HOME": str(database.parent)}
+        second = subprocess.run(command, env=home, capture_output=True, text=True, timeout=60)
+        assert second.returncode != 0 and "Another gateway is using" in second.stderr
 
     live_until_killed(database, range(4), after_events=1, meanwhile=try_a_second)
     Path(f"{database}.lock").write_text(str(os.getpid()))  # As if its id now were another's.
