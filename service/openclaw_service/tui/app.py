@@ -11,7 +11,8 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.message import Message
-from textual.widgets import Footer, Static
+from textual.widgets import Static
+from textual.worker import Worker
 
 from openclaw_service.client import Event, NotRunning
 from openclaw_service.tui import items
@@ -29,8 +30,10 @@ FRAME_SECONDS = 0.05
 _DOWN = (
     "The gateway is not running. Start it with `openclaw-store serve`; this carries on by itself."
 )
-_READ_ONLY = "This session is another chat's. You can read it and stop it. To write, press Ctrl-O and open your chat."
+_READ_ONLY = "Another chat's session: you can read it and stop it. Ctrl-O leads back to your own."
+_KEYS = "[b]Esc[/] stop  [b]^O[/] sessions  [b]^Q[/] quit  [b]^J[/] new line  [b]PgUp[/] earlier"
 _EMPTY = Item("empty", "divider", "nothing here yet")
+_UNKNOWN = Item("unknown", "divider", "no session has this key")
 _EARLIER = Item("earlier", "divider", "Page Up for earlier messages")
 
 
@@ -45,11 +48,10 @@ class ChatApp(App[None]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "stop", "Stop"),
-        Binding("ctrl+o", "pick", "Sessions"),
-        Binding("pageup", "page_up", "Earlier", priority=True),
-        Binding("pagedown", "page_down", priority=True, show=False),
-        Binding("ctrl+q", "quit", "Quit", priority=True),
+        Binding("escape", "stop"),
+        Binding("ctrl+o", "pick"),
+        Binding("pageup", "page_up", priority=True),
+        Binding("pagedown", "page_down", priority=True),
     ]
 
     def __init__(self, link: Link, session_key: str | None = None) -> None:
@@ -65,6 +67,7 @@ class ChatApp(App[None]):
         self._unfollow: Callable[[], None] = lambda: None
         self._outdated, self._undrawn, self._typed = (asyncio.Event() for _ in range(3))
         self._drawing = asyncio.Lock()
+        self._paging: Worker[None] | None = None
         self._said: list[Item] = []
         self._title, self._state = Static(id="title"), Static(id="state")
         self._banner = Static(id="banner")
@@ -76,7 +79,7 @@ class ChatApp(App[None]):
         yield self._chat_log
         yield self._banner
         yield self.composer
-        yield Footer(compact=True)
+        yield Static(_KEYS, id="keys")
 
     def on_mount(self) -> None:
         self._open(self._session.key)
@@ -87,7 +90,8 @@ class ChatApp(App[None]):
         self._unfollow()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action == "quit" or not isinstance(self.screen, Picker)
+        """While the picker is open, the page keys are its own."""
+        return not (action.startswith("page_") and isinstance(self.screen, Picker))
 
     def on_heard(self, heard: Heard) -> None:
         news = heard.news
@@ -98,13 +102,17 @@ class ChatApp(App[None]):
         elif news.name == "delta":
             self._draft.extend(news.data)
         elif news.name != "ping":
-            if news.name == "ready":  # Statuses may have changed unheard, so read it all anew.
-                self._outage, self._session = None, Session(self._link, heard.session_key)
-            elif news.name == "entry":  # At once, so that it takes the draft's place.
-                self._session.entries.add(news.data)
-                self._said, self._draft = items.said(self._session), Draft(whole=True)
+            self._note_change(news)
             self._outdated.set()
         self._undrawn.set()
+
+    def _note_change(self, event: Event) -> None:
+        if event.name == "ready":  # Statuses may have changed unheard, so read it all anew.
+            self._session = Session(self._link, self._session.key)
+        self._session.note(event)
+        if event.name == "entry" and event.data["run_id"]:  # It takes the draft's place.
+            self._draft = Draft(whole=True)
+            self._said = items.said(self._session) if self._session.row else self._said
 
     def on_composer_submitted(self, submitted: Composer.Submitted) -> None:
         if len(submitted.text.encode()) > MAX_TEXT_BYTES:
@@ -115,27 +123,15 @@ class ChatApp(App[None]):
         self._typed.set()
         self._undrawn.set()
 
-    @work(group="earlier", exclusive=True)
-    async def on_log_top_reached(self) -> None:
-        session, log = self._session, self._chat_log
-        if not session.complete_from:
-            return
-        first = log.blocks[1:2]
-        try:
-            await session.read_earlier()
-        except GatewayError as error:
-            self._tell(str(error), "error")
-            return
-        self._said = items.said(self._session)
-        await self._draw()
-        for block in first:
-            log.call_after_refresh(log.keep_in_sight, block)
+    def on_log_top_reached(self) -> None:
+        if self._session.complete_from and (self._paging is None or self._paging.is_finished):
+            self._paging = self.run_worker(self._read_earlier())
 
     def action_page_up(self) -> None:
         self._chat_log.page_up()
 
     def action_page_down(self) -> None:
-        self._chat_log.scroll_page_down(animate=False)
+        self._chat_log.page_down()
 
     def action_pick(self) -> None:
         self.push_screen(Picker(self._link, self._own_key or USUAL_KEY), self._picked)
@@ -147,11 +143,16 @@ class ChatApp(App[None]):
         except GatewayError as error:
             self._tell(f"Not stopped. {error}", "error")
         else:
-            self._tell("Stopped." if stopped else "There is nothing to stop.")
+            if not stopped:
+                self._tell("There is nothing to stop.")
+
+    @property
+    def _is_own(self) -> bool:
+        return self._asked_for in (None, self._own_key)
 
     def _picked(self, key: str | None) -> None:
         if key and key != self._session.key:
-            self._asked_for = key
+            self._asked_for = None if key == (self._own_key or USUAL_KEY) else key
             self._open(key)
 
     def _open(self, key: str) -> None:
@@ -162,8 +163,7 @@ class ChatApp(App[None]):
         self._undrawn.set()
 
     def _move_home(self, key: str) -> None:
-        was_home = self._asked_for in (None, self._own_key)
-        self._own_key = key
+        was_home, self._own_key = self._is_own, key
         if was_home and key != self._session.key:
             self._asked_for = None
             self._open(key)
@@ -175,21 +175,40 @@ class ChatApp(App[None]):
     def _tell(self, text: str, severity: Literal["information", "error"] = "information") -> None:
         self.notify(one_line(text).plain, severity=severity, markup=False)
 
+    async def _read_earlier(self) -> None:
+        session, log = self._session, self._chat_log
+        first = log.blocks[1:2]
+        try:
+            await session.read_earlier()
+        except GatewayError as error:
+            self._tell(str(error), "error")
+            return
+        if session is self._session:
+            self._said = items.said(session)
+            await self._draw()
+            for block in first:
+                log.call_after_refresh(log.keep_in_sight, block)
+
     async def _keep_current(self) -> None:
         while True:
             await self._outdated.wait()
             self._outdated.clear()
             try:
                 if self._own_key is None:
-                    self._move_home(await own_session_key(self._link))
-                await (session := self._session).read_latest()
+                    likely = await own_session_key(self._link)
+                    self._move_home(self._own_key or likely)  # A receipt may have come meanwhile.
+                session = self._session
+                await session.read_latest(forget_earliest=self._chat_log.is_vertical_scroll_end)
             except GatewayError as error:
                 self._outage = error
                 self.set_timer(RETRY_SECONDS, self._outdated.set)
             else:
                 if session is self._session:
-                    self._outage, self._said = None, items.said(session) or [_EMPTY]
+                    nothing = _EMPTY if self._is_own else _UNKNOWN
+                    self._outage = None
+                    self._said = items.said(session) if session.row else [nothing]
             self._undrawn.set()
+            await asyncio.sleep(FRAME_SECONDS)
 
     async def _keep_sending(self) -> None:
         while True:
@@ -224,8 +243,7 @@ class ChatApp(App[None]):
             await self._chat_log.show(self._items())
 
     def _draw_frame(self) -> None:
-        session, outage = self._session, self._outage
-        is_own = self._asked_for is None or session.key == self._own_key
+        session, outage, is_own = self._session, self._outage, self._is_own
         queued = f", {len(session.waiting)} waiting" if session.waiting else ""
         self._title.update(one_line(f"Your chat  {session.key}" if is_own else session.key))
         self._state.update(one_line("offline" if outage else session.state + queued))

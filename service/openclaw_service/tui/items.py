@@ -1,5 +1,6 @@
 """A session's rows as things to read: the transcript, and what is kept out of it."""
 
+import heapq
 import json
 from collections.abc import Iterator
 from operator import attrgetter
@@ -7,12 +8,11 @@ from typing import Literal, NamedTuple
 
 from openclaw_service.cli.output import excerpt
 from openclaw_service.client import Json
-from openclaw_service.tui.session import Session, is_own
+from openclaw_service.tui.session import WAITING, Session, is_own
 from openclaw_store.messages import LOCAL
 
 Kind = Literal["person", "agent", "tool", "gateway", "failure", "waiting", "divider"]
 
-_WAITING = ("debouncing", "queued")
 _UNREMARKABLE = ("running", "answered", "command", "context")
 _STEERING = "steering: joins this answer at its next step"
 _PLANS = {
@@ -34,9 +34,10 @@ class Item(NamedTuple):
 
 def said(session: Session) -> list[Item]:
     """In the order of time. At one instant, a command comes before its acknowledgement."""
-    items = [*_untaken(session), *_transcript(session), *_asides(session)]
+    lists = _untaken(session), _transcript(session), _asides(session)
     since = session.complete_from
-    return sorted((item for item in items if item.at >= since), key=attrgetter("at"))
+    # Unlike a sort, a merge keeps each list's own order if the clock was set back.
+    return [item for item in heapq.merge(*lists, key=attrgetter("at")) if item.at >= since]
 
 
 def waiting(session: Session) -> list[Item]:
@@ -71,7 +72,7 @@ def _untaken(session: Session) -> Iterator[Item]:
     """Commands, and messages that got no turn."""
     runs = {entry["run_id"] for entry in session.entries.all if entry["role"] == "user"} - {None}
     for message in session.messages.all:
-        is_elsewhere = message["status"] in (*_WAITING, "running", "answered", "silent")
+        is_elsewhere = message["status"] in (*WAITING, "running", "answered", "silent")
         is_taken = message["run_id"] in runs and message["status"] != "context"
         if not (is_elsewhere or is_taken or message["kind"] == "upkeep"):
             text, at = message["text"] or "(its text is not kept)", message["received_at"]

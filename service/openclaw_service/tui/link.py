@@ -51,7 +51,5 @@ class Link(NamedTuple):
         return ended.set
 
     def _client(self) -> Client:
-        try:
-            return Client.find(self.database, self.config_file)
-        except OSError as error:
-            raise GatewayError(str(error)) from error
+        """Found anew each time, since a restarted gateway may have another port or token."""
+        return Client.find(self.database, self.config_file)

@@ -2,21 +2,25 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
-from openclaw_service.client import Json
+from openclaw_service.client import Event, Json
 from openclaw_service.tui.link import Link
 from openclaw_store.errors import NotFound
 from openclaw_store.messages import LOCAL
 
 USUAL_KEY = "agent:main:main"
+WAITING = ("debouncing", "queued")
 MOST_WAITING = 500
+ROWS_KEPT = 200
+"""Of each list, unless the reader has scrolled up."""
 
 
 class Rows:
     """The rows of one list, from some id up to the latest."""
 
     def __init__(self, link: Link, path: str, session_key: str) -> None:
-        self._read = lambda before: link.get(path, sessionKey=session_key, before=before)
+        self._read = partial(link.get, path, sessionKey=session_key)
         self._by_id: dict[int, Json] = {}
         self._before: int | None = None
         self._read_to = 0
@@ -33,8 +37,13 @@ class Rows:
     def add(self, *rows: Json) -> None:
         self._by_id |= {row["id"]: row for row in rows}
 
+    def forget_earliest(self) -> None:
+        if len(self._by_id) > ROWS_KEPT:
+            self._by_id = {row["id"]: row for row in self.all[-ROWS_KEPT:]}
+            self._before = min(self._by_id)
+
     async def read_latest(self) -> None:
-        page = await self._read(None)
+        page = await self._read()
         if page["next"] is not None and page["next"] > self._read_to:  # A gap lies below it.
             self._by_id = {id: row for id, row in self._by_id.items() if id > page["next"]}
             self._before = page["next"]
@@ -43,7 +52,7 @@ class Rows:
 
     async def read_earlier(self) -> None:
         if self._before is not None:
-            page = await self._read(self._before)
+            page = await self._read(before=self._before)
             self._before = page["next"]
             self.add(*page["items"])
 
@@ -57,6 +66,7 @@ class Session:
         self.entries = Rows(link, "transcript", key)
         self.messages = Rows(link, "messages", key)
         self.replies = Rows(link, "outbox", key)
+        self._lists = self.messages, self.replies, self.entries
         self._link = link
         self._reading = asyncio.Lock()
 
@@ -67,25 +77,38 @@ class Session:
     @property
     def complete_from(self) -> str:
         """The time from which no list has unread rows. Empty if all have been read."""
-        lists = (self.entries, self.messages, self.replies)
-        return max((time_of(rows.oldest) for rows in lists if rows.oldest), default="")
+        return max((_time_of(rows.oldest) for rows in self._lists if rows.oldest), default="")
 
-    async def read_latest(self) -> None:
+    def note(self, event: Event) -> None:
+        """Take in what would flicker if it waited for the next reading."""
+        data = event.data
+        if self.row is None:
+            return
+        if event.name == "entry":
+            self.entries.add(data)
+        elif event.name == "transition":
+            self.row["state"] = data["to_state"]
+        elif data.get("of") == "message" and data["status"] not in WAITING:
+            self.waiting = [row for row in self.waiting if row["id"] != data["id"]]
+
+    async def read_latest(self, *, forget_earliest: bool) -> None:
         async with self._reading:
             with suppress(NotFound):
                 row = await self._link.get("session", sessionKey=self.key)
-                queue = await self._link.get("queue", sessionKey=self.key, limit=MOST_WAITING)
-                for rows in (self.messages, self.replies, self.entries):
+                for rows in self._lists:
                     await rows.read_latest()
+                    if forget_earliest:
+                        rows.forget_earliest()
+                queue = await self._link.get("queue", sessionKey=self.key, limit=MOST_WAITING)
                 self.row, self.waiting = row, queue["items"]
 
     async def read_earlier(self) -> None:
         async with self._reading:
-            for rows in (self.messages, self.replies, self.entries):
+            for rows in self._lists:
                 await rows.read_earlier()
 
 
-def time_of(row: Json) -> str:
+def _time_of(row: Json) -> str:
     return str(row.get("received_at") or row["created_at"])
 
 

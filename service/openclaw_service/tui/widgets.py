@@ -71,7 +71,14 @@ class Log(VerticalScroll, can_focus=False):
 
     def page_up(self) -> None:
         self.on_mouse_scroll_up()
-        self.scroll_page_up(animate=False)
+        if self.scroll_y > 0:
+            self.scroll_page_up(animate=False)
+
+    def page_down(self) -> None:
+        if self.scroll_y + self.size.height >= self.max_scroll_y:
+            self.anchor()  # A scroll that has nowhere to go would only release it.
+        else:
+            self.scroll_page_down(animate=False)
 
     def keep_in_sight(self, block: Block) -> None:
         """After earlier messages have been put above it."""
@@ -102,9 +109,7 @@ class Log(VerticalScroll, can_focus=False):
 class Composer(TextArea):
     """Enter sends. Unlike an `Input`, it keeps every line of what is pasted."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+j,shift+enter", "new_line", "New line", key_display="^j")
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+j,shift+enter", "new_line")]
 
     @dataclass
     class Submitted(Message):
