@@ -22,7 +22,7 @@ def start_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) 
     if prompts:
         inbound = first.inbound
         policy = step.policies.reset(inbound.channel, inbound.chat_type, bool(inbound.thread))
-        if has_expired(step.session, policy, step.now):
+        if has_expired(step.session, policy, first.received_at):  # Time in the queue is not idle.
             forget(step)
     step.set_run(Run(step.ids.next("runs"), step.session.key, first.route, step.now))
     if prompts:

@@ -66,6 +66,17 @@ async def test_a_session_that_was_empty_overnight_keeps_its_first_exchange(start
     assert await remembers_after(ada, MINUTE)
 
 
+async def test_a_wait_behind_a_long_run_is_not_idling(start):
+    harness = await start({"session": {"reset": IDLE}})
+    ada = harness.person("ada")
+    harness.model.will(*[MINUTE, "."] * 15)
+    await ada.says("the word is plum")
+    await harness.clock.advance(9 * MINUTE)
+    await ada.says("and now?")
+    await harness.clock.advance(7 * MINUTE)
+    assert ada.replies[-1] == "re: and now?" and "plum" in memory(harness)
+
+
 async def test_commands_and_internal_turns_do_not_keep_a_session_fresh(start):
     harness = await start({"session": {"reset": IDLE}})
     ada = harness.person("ada")
