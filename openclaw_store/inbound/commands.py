@@ -14,7 +14,7 @@ from openclaw_store.inbound.standing import Standing
 from openclaw_store.inbound.stop_words import is_stop_request
 from openclaw_store.messages import ChatType
 
-_COMMAND = re.compile(r"/([a-z]+)(?::|\s|\Z)", re.IGNORECASE | re.ASCII)
+_COMMAND = re.compile(r"/([A-Za-z]+)(?::|\s|\Z)")
 
 
 class Command(NamedTuple):

@@ -9,14 +9,15 @@ from openclaw_store.inbound.catalogue import BY_ANY_NAME, Spec
 from openclaw_store.inbound.settings import QUEUE_WORDS
 
 _MOST_DIRECTIVES = 20
+_SPACE = r"[ \t\u00a0\u3000]"  # Keyboards also type a no-break and an ideographic one.
 _NAMES = "|".join(name for name, spec in BY_ANY_NAME.items() if spec.directive)
 _QUEUE_TOKEN = rf"(?:(?:debounce|cap|drop)[:=]\S*|{'|'.join(map(re.escape, QUEUE_WORDS))})(?!\S)"
 _DIRECTIVE = re.compile(
     rf"""
     ```.*?(?:```|\Z) | `[^`\n]*`    # code is quoted, not obeyed
     | (?<!\S)/(?P<name>(?a:{_NAMES}))(?![^\s:])
-      (?:(?::[ \t]*+|[ \t]++)
-         (?P<args>{_QUEUE_TOKEN}(?:[ \t]++{_QUEUE_TOKEN})*+ | (?!/)\S+)
+      (?:(?::{_SPACE}*+|{_SPACE}++)
+         (?P<args>{_QUEUE_TOKEN}(?:{_SPACE}++{_QUEUE_TOKEN})*+ | (?!/)\S+)
        | :)?
     """,
     re.IGNORECASE | re.DOTALL | re.VERBOSE,

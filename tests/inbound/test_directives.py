@@ -32,6 +32,8 @@ async def ada(start):
         ("/stop right now", Command("stop", "right now")),
         ("/t:high", Command("think", "high")),
         ("/thinking: high", Command("think", "high")),
+        ("/think\u00a0high", Command("think", "high")),
+        ("/new\u3000こんにちは", Command("new", "こんにちは")),
         ("/reason", Command("reasoning")),
         ("/queue collect cap=3", Command("queue", "collect cap=3")),
         ("/think /v on", Command("think", more=(("verbose", "on"),))),
