@@ -62,7 +62,9 @@ class Reader:
         self, *, state: str | None = None, before: str | None = None, limit: int = PAGE
     ) -> Page[rows.SessionRow, str]:
         """The most recently active first."""
-        conditions: dict[str, object] = {"s.state = ?": state}
+        # Few sessions are busy, and this wording lets SQLite take them from their own index.
+        in_state = "s.state = ?" if state == "idle" else "s.state <> 'idle' AND s.state = ?"
+        conditions: dict[str, object] = {in_state: state}
         if before is not None:
             millis, _, key = before.partition(":")
             if not (millis.isdecimal() and len(millis) < 19):
