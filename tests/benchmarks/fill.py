@@ -10,7 +10,8 @@ from openclaw_store.store.connection import Connection
 from openclaw_store.store.search_index import index_new_entries
 from openclaw_store.testing import Harness
 
-WORDS = ["the", "and", "meeting", "회의를", "明日の会議", *(f"w{n}" for n in range(20_000))]
+FILLERS = [f"w{n}" for n in range(20_000)]
+WORDS = ["the", "and", "meeting", *FILLERS[:30], "회의를", "明日の会議", *FILLERS[30:]]
 """From the most common to the rarest."""
 TURN_MS = 5000
 FAILS_EVERY = 1000
@@ -26,6 +27,7 @@ def fill(path, *, sessions=10_000, entries=1_000_000):
     asyncio.run(_take_one_turn(path))
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("PRAGMA cache_size = -200000")
+        database.execute("PRAGMA journal_mode = OFF")
         _multiply(database, sessions, turns=entries // 2)
     asyncio.run(_index(path))
 
@@ -37,9 +39,13 @@ async def _take_one_turn(path):
 
 def _multiply(database, sessions, turns):
     random, weights = Random(0), list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
-    database.create_function(
-        "words", 1, lambda count: " ".join(random.choices(WORDS, cum_weights=weights, k=count))
-    )
+    corpus = random.choices(WORDS, cum_weights=weights, k=turns + 24)
+
+    def words(count):
+        start = random.randrange(turns)
+        return " ".join(corpus[start : start + count])
+
+    database.create_function("words", 1, words)
     person = f"'u' || (n % {sessions})"
     key = f"'{key_of('')}' || (n % {sessions})"
     chat = {"session_key": key, "conversation": person}
