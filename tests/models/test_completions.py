@@ -97,6 +97,12 @@ async def test_reasoning_that_only_the_total_shows_is_counted(ask):
     assert outcome.usage == Usage(input=10, output=105, reasoning=100)
 
 
+async def test_an_impossible_token_count_is_left_out(ask):
+    usage = {"prompt_tokens": 2**64 - 1, "completion_tokens": 5, "total_tokens": 2**64 + 4}
+    outcome = await ask([chunk("stop", content="Hi"), chunk(usage=usage)])
+    assert outcome.usage == Usage(output=5)
+
+
 def test_roles_alternate():
     look = Entry("user", "Look", media=(Media("a.png", "image/png"),))
     history = (

@@ -12,6 +12,8 @@ Json = dict[str, Any]
 
 Ending = Literal["complete", "length", "context", "refused"]
 
+_MOST_TOKENS = 10**9
+
 
 class Answer(ABC):
     """A protocol reads its events into this. Tool calls are held until the ending is known."""
@@ -87,7 +89,9 @@ def tool_call(call_id: str | None, name: str | None, arguments: str | None) -> T
 
 
 def count(usage: Json | None, name: str) -> int:
-    return max(0, int((usage or {}).get(name) or 0))
+    """Zero for a number that no call can have used. The database could not hold its sums."""
+    tokens = int((usage or {}).get(name) or 0)
+    return tokens if 0 < tokens <= _MOST_TOKENS else 0
 
 
 def openai_usage(usage: Json, prompt: str, completion: str) -> Usage:
