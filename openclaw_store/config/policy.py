@@ -47,8 +47,9 @@ class Overrides(NamedTuple):
     def over(self, base: "Overrides") -> "Overrides":
         if self == NO_OVERRIDES:
             return base
-        changes = {name: value for name, value in self._asdict().items() if value is not None}
-        return base._replace(**changes | dict.fromkeys(self.unset) | {"unset": ()})
+        fields = self._asdict().items()
+        changes = {name: value for name, value in fields if value is not None or name in self.unset}
+        return base._replace(**changes)._replace(unset=())
 
 
 NO_OVERRIDES = Overrides()
