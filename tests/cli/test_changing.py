@@ -1,5 +1,6 @@
 import asyncio
 import io
+import json
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ from openclaw_store import Refused, RetryLater, RunError
 from openclaw_store.clock import SECOND, Clock
 from openclaw_store.reading.invariants import violations
 from openclaw_store.reading.snapshot import snapshot
+from openclaw_store.testing import MemoryChannel
 
 
 async def catch_up(harness):
@@ -90,6 +92,21 @@ async def test_text_and_the_answer_to_a_prompt_are_delivered(start, operate):
     assert receipt == {"id": 1, "sessionKey": "agent:main:main", "duplicate": False}
     await operate(harness, "deliver", "remind me", "--prompt", *chat)
     assert harness.sql("SELECT text FROM v_outbox") == ["exact", "re: remind me"]
+
+
+async def test_a_delivery_that_names_no_account_uses_the_default_one(start, cli, serve, tmp_path):
+    accounts = {"home": {"botToken": "1:a"}, "work": {"botToken": "2:b"}}
+    settings = {"channels": {"telegram": {"accounts": accounts, "defaultAccount": "work"}}}
+    (config := tmp_path / "config.json5").write_text(json.dumps(settings))
+    chat = ["--channel", "telegram", "--to", 42, "--config", config]
+    await cli("deliver", "while stopped", *chat)
+    harness = await start(settings, channels=[MemoryChannel("telegram", name) for name in accounts])
+    await serve(harness)
+    await cli("deliver", "while running", *chat)
+    await cli("deliver", "named", *chat, "--account", "home")
+    await harness.clock.advance()
+    shown = [[bubble.text for bubble in channel.bubbles] for channel in harness.channels]
+    assert shown == [["named"], ["while stopped", "while running"]]
 
 
 async def test_with_no_gateway_a_change_starts_nothing_and_ends_nothing(start, cli, tmp_path):

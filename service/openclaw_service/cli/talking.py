@@ -89,7 +89,9 @@ def deliver(
     to: Annotated[
         str | None, typer.Option(metavar="CHAT", help="The platform's id of the chat.")
     ] = None,
-    account: Annotated[str, typer.Option(metavar="ID", help="Our account there.")] = "default",
+    account: Annotated[
+        str | None, typer.Option(metavar="ID", help="Our account there. Unset: its defaultAccount.")
+    ] = None,
     thread: Annotated[str | None, typer.Option(metavar="ID", help="A thread or topic.")] = None,
     chat_type: Annotated[
         Literal["direct", "group", "channel"] | None,
@@ -124,7 +126,10 @@ def deliver(
     async def stopped(gateway: "Gateway") -> "Json":
         from openclaw_store.messages import Route
 
-        route = Route(channel, account, to, thread) if channel and to else None
+        route = None
+        if channel and to:
+            ours = account or gateway.config.channels.default_account(channel)
+            route = Route(channel, ours, to, thread)
         if route and not prompt:
             receipt = await gateway.deliver(text, route, chat_type=chat_type, id=id)
         else:

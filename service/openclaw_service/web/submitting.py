@@ -10,9 +10,9 @@ from pydantic import AliasChoices, BeforeValidator, Field
 from openclaw_service.web.routing import JsonRoute, RowId, TheGateway, router
 from openclaw_service.web.shapes import Body, Name, Shape, Text
 from openclaw_store.clock import MINUTE, SECOND
+from openclaw_store.config import Config
 from openclaw_store.errors import InvalidRequest, NotFound
 from openclaw_store.messages import (
-    DEFAULT_ACCOUNT,
     LOCAL,
     ChatType,
     File,
@@ -101,12 +101,13 @@ class NewMessage(Body):
 class Chat(Body):
     channel: Name
     conversation: Name
-    account: Name = DEFAULT_ACCOUNT
+    account: Name | None = None
+    """Unset: the channel's `defaultAccount`."""
     thread: Name | None = None
 
-    @property
-    def route(self) -> Route:
-        return Route(self.channel, self.account, self.conversation, self.thread)
+    def route(self, config: Config) -> Route:
+        account = self.account or config.channels.default_account(self.channel)
+        return Route(self.channel, account, self.conversation, self.thread)
 
 
 class _Originated(Body):
@@ -157,7 +158,8 @@ async def submit_message(body: NewMessage, gateway: TheGateway) -> Receipt:
 @json_routes.post("/deliveries", status_code=202)
 async def deliver_text(body: NewDelivery, gateway: TheGateway) -> Receipt:
     """Send exact text to a chat, and record it in that chat's transcript."""
-    receipt = await gateway.deliver(body.text, body.to.route, chat_type=body.chat_type, id=body.id)
+    to = body.to.route(gateway.config)
+    receipt = await gateway.deliver(body.text, to, chat_type=body.chat_type, id=body.id)
     return Receipt.model_validate(receipt)
 
 
@@ -166,7 +168,7 @@ async def prompt_agent(body: NewPrompt, gateway: TheGateway) -> Receipt:
     """Queue an internal turn, such as a reminder."""
     options = body.model_dump(by_alias=False, exclude={"to"})
     return Receipt.model_validate(
-        await gateway.prompt(to=body.to.route if body.to else None, **options)
+        await gateway.prompt(to=body.to.route(gateway.config) if body.to else None, **options)
     )
 
 
