@@ -10,8 +10,9 @@ from openclaw_service.importing.layouts import Transcript
 from openclaw_service.importing.report import Report
 from openclaw_store.messages import well_formed
 
-SPOKEN = {"message", "compaction", "reset", "branch_summary", "custom_message"}
+_SPOKEN = {"message", "compaction", "reset", "branch_summary", "custom_message"}
 _BOOKKEEPING = {"thinking_level_change", "model_change", "custom", "label", "session_info"}
+_KNOWN = {*_SPOKEN, *_BOOKKEEPING, "leaf", "session"}
 
 _SCHEMA = """
 CREATE TABLE nodes (position INTEGER PRIMARY KEY, id TEXT, parent INTEGER, number INTEGER, line);
@@ -70,7 +71,7 @@ class Tree:
             self._report.skip("lines that are cut off or not JSON", where)
             return None
         event["type"] = kind = text_in(event, "type")
-        if kind not in {*SPOKEN, *_BOOKKEEPING, "leaf", "session"}:
+        if kind not in _KNOWN:
             self._report.skip("entries of an unknown type", f"{where} ({kind})")
         if kind == "session":
             self.is_sequel = bool(event.get("parentSession"))
@@ -84,9 +85,9 @@ class Tree:
         parent = self._parent(event, "targetId" if kind == "leaf" else "parentId")
         self._scratch.execute(
             "INSERT INTO nodes VALUES (?, ?, ?, ?, ?)",
-            (self._position, well_formed(id), parent, number, line if kind in SPOKEN else None),
+            (self._position, well_formed(id), parent, number, line if kind in _SPOKEN else None),
         )
-        on_the_side = event.get("appendMode") == "side" or kind not in SPOKEN | _BOOKKEEPING
+        on_the_side = event.get("appendMode") == "side" or kind not in _KNOWN
         self._latest_id = text_in(event, "appendParentId") or id
         if kind == "leaf" or not on_the_side:
             self._leaf = self._position

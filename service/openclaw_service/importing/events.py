@@ -4,8 +4,17 @@ import json
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticUseDefault
 
 from openclaw_store.agent.details import stored_details
 from openclaw_store.clock import SECOND, Millis
@@ -13,27 +22,39 @@ from openclaw_store.messages import Unicode, well_formed
 from openclaw_store.redaction import Redactor
 from openclaw_store.transcript import Entry, ToolCall, Usage
 
-Count = Annotated[int, Field(ge=0, lt=2**40)]
-Time = Annotated[AwareDatetime, Field(gt=datetime.fromisoformat("2000-01-01T00:00Z"))]
+
+def _or_default(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """A bad number must not cost the turn. JavaScript writes NaN as null."""
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticUseDefault from None
+
+
+_LENIENT = WrapValidator(_or_default)
+_EARLIEST = datetime.fromisoformat("2000-01-01T00:00Z")
+
+Count = Annotated[int, Field(ge=0, lt=2**40), _LENIENT]
+Time = Annotated[Annotated[AwareDatetime, Field(gt=_EARLIEST)] | None, _LENIENT]
 
 _TEXTUAL = ("text", "thinking", "toolCall")
 
 
 class _Shape(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, coerce_numbers_to_str=True)
 
 
 class Part(_Shape):
     type: Unicode
-    text: Unicode = ""
-    thinking: Unicode = ""
+    text: Unicode | None = None
+    thinking: Unicode | None = None
     id: Unicode = ""
     name: Unicode = ""
     arguments: Any = None
 
 
 class Cost(_Shape):
-    total: Annotated[float, Field(allow_inf_nan=False)] = 0
+    total: Annotated[float, Field(allow_inf_nan=False), _LENIENT] = 0
 
 
 class Tokens(_Shape):
@@ -42,7 +63,7 @@ class Tokens(_Shape):
     cache_read: Count = 0
     cache_write: Count = 0
     reasoning_tokens: Count = 0
-    cost: Cost | None = None
+    cost: Annotated[Cost | None, _LENIENT] = None
 
     def usage(self) -> Usage | None:
         # OpenClaw writes a cost of zero for a model that has no rates.
@@ -73,7 +94,7 @@ class Provenance(_Shape):
 class Message(_Shape):
     role: Literal["user", "assistant", "toolResult", "custom", "bashExecution"]
     content: list[Part] | Unicode | None = None
-    timestamp: Time | None = None
+    timestamp: Time = None
     provenance: Provenance = Field(Provenance(), alias="__openclaw")
     exclude_from_context: bool = False
 
@@ -104,7 +125,7 @@ class Message(_Shape):
             return f"$ {self.command}\n{self.output}"
         if isinstance(self.content, str):
             return self.content
-        texts = [part.text for part in self.parts if part.type == "text"]
+        texts = [part.text for part in self.parts if part.type == "text" and part.text]
         files = [f"[{part.type} not imported]" for part in self.parts if part.type not in _TEXTUAL]
         return "\n".join([*texts, *files])
 
@@ -142,7 +163,7 @@ class Message(_Shape):
 class Event(_Shape):
     type: str
     id: Unicode = ""
-    timestamp: Time | None = None
+    timestamp: Time = None
     message: Message | None = None
     summary: Unicode = ""
     first_kept_entry_id: Unicode = ""

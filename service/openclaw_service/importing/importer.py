@@ -23,6 +23,7 @@ from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.errors import DatabaseInUse
 from openclaw_store.inbound.access import Approvals
 from openclaw_store.inbound.pairing_book import Pairing, PairingBook
+from openclaw_store.inbound.standing import Approval
 from openclaw_store.redaction import Redactor
 from openclaw_store.session.records import agent_in
 from openclaw_store.store.schema import claimed, explained, prepare, read_only, revision_of
@@ -52,7 +53,7 @@ def import_folder(
         with ExitStack() as reading:
             target = _open_if_set_up(database, reading)
             staging = Staging(scratch, target)
-            approvals = _approvals(source, staging, target)
+            approvals = _approvals(source, config, staging, target)
             places = Places(_routing(config, source, report), approvals, source, report)
             redact = Redactor(config.secrets())
             bench = Workbench(Tree(scratch, report), places, staging, redact, report, now)
@@ -79,19 +80,22 @@ def _open_if_set_up(database: Path, held: ExitStack) -> sqlite3.Connection | Non
     if not database.exists():
         return None
     target = held.enter_context(closing(read_only(database)))
+    target.execute("BEGIN")  # One snapshot for all its look-ups, which is much quicker.
     return target if revision_of(target, database) else None
 
 
 def _approvals(
-    source: Installation, staging: Staging, target: sqlite3.Connection | None
+    source: Installation, config: Config, staging: Staging, target: sqlite3.Connection | None
 ) -> Approvals:
     """Stage those that are new. Returns ours, since only they can make an owner."""
     rows = target.execute("SELECT * FROM pairings") if target else ()
     ours = PairingBook(map(Pairing._make, rows)).approvals
-    for approval in source.approvals:
-        person = approval[:3]
-        if approval.sender_id != "*" and staging.claim("pairing", *person) and person not in ours:
-            staging.approvals.append(approval)
+    for channel, account, sender_id, _ in source.approvals:
+        spellings = {name.lower(): name for name in config.channels.account_ids(channel)}
+        person = (channel, spellings.get(account, account), sender_id)
+        is_new = sender_id != "*" and staging.claim("pairing", channel, account, sender_id)
+        if is_new and person not in ours:
+            staging.approvals.append(Approval(*person))
     return ours
 
 

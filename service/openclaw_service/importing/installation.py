@@ -8,10 +8,13 @@ from typing import Any
 from openclaw_service.importing.files import copy_of, dig, read_json, rows_of, table_in
 from openclaw_store.config import Config, parse_config
 from openclaw_store.config.files import read_tree
-from openclaw_store.errors import InvalidRequest
+from openclaw_store.errors import ConfigError, InvalidRequest
 from openclaw_store.inbound.allowlist import without_prefix
 from openclaw_store.inbound.standing import Approval
 from openclaw_store.messages import DEFAULT_ACCOUNT
+
+NOT_CHANNELS = ("defaults", "modelByChannel")
+"""Other keys under `channels`."""
 
 _APPROVALS_FILE = re.compile(r"(?P<channel>[^-]+)(?:-(?P<account>.+))?-allowFrom\.json")
 
@@ -35,7 +38,7 @@ class Installation:
     def allowlists(self) -> Iterator[tuple[str, str, list[str]]]:
         """Each channel and account, with those whom the config lets write to it directly."""
         for channel, settings in table_in(self.config, "channels").items():
-            if channel != "defaults":
+            if channel not in NOT_CHANNELS:
                 for account, own in {DEFAULT_ACCOUNT: {}, **table_in(settings, "accounts")}.items():
                     yield channel, account, _allowed(own) or _allowed(settings)
 
@@ -43,16 +46,24 @@ class Installation:
         """The part of the config that decides which session a person is in."""
         channels: dict[str, Any] = {}
         for channel, account, allowed in self.allowlists():
-            accounts = channels.setdefault(channel, {"enabled": False, "accounts": {}})["accounts"]
+            enabled = dig(self.config, "channels", channel, "enabled") is not False
+            accounts = channels.setdefault(channel, {"enabled": enabled, "accounts": {}})[
+                "accounts"
+            ]
             accounts[account] = {"allowFrom": allowed}
         session = table_in(self.config, "session")
-        return parse_config(
-            {
-                "channels": channels,
-                "session": {k: v for k, v in session.items() if k in ("dmScope", "identityLinks")},
-                "commands": {"ownerAllowFrom": _ids(self.config, "commands", "ownerAllowFrom")},
-            }
-        )
+        routing = {
+            "channels": channels,
+            "session": {k: v for k, v in session.items() if k in ("dmScope", "identityLinks")},
+            "commands": {"ownerAllowFrom": _ids(self.config, "commands", "ownerAllowFrom")},
+        }
+        try:
+            return parse_config(routing)
+        except ConfigError as error:
+            raise ConfigError(
+                "Write a config with your channels and owners first, and name it with --config. "
+                f"OpenClaw's cannot stand in for it. {error}"
+            ) from None
 
     def _approvals_in_files(self) -> Iterator[Approval]:
         for path in sorted(self.folder.glob("credentials/*-allowFrom.json")):

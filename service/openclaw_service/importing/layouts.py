@@ -24,7 +24,7 @@ from openclaw_store.config import normalize_agent_id
 from openclaw_store.errors import InvalidRequest
 
 _TRANSCRIPT_FILE = re.compile(
-    r"(?P<name>(?:\d{4}-[\dTZ-]+_)?(?P<id>[^.]+?)(?:-topic-.+)?\.jsonl)"
+    r"(?P<name>(?:\d{4}-[\dTZ-]+_)?(?P<id>[^.]+?)(?:-topic-[\d.]*\d)?(?P<copy>\..+)?\.jsonl)"
     r"(?:\.(?P<archive>reset|deleted)\.[\dTZ.a-f-]+)?(?:\.zst)?"
 )
 _DELETED = "transcripts that were deleted in OpenClaw"
@@ -137,7 +137,8 @@ class AgentFolder:
             ids_by_file[PureWindowsPath(text_in(entry, "sessionFile")).name] = id
         paths = sorted(folder.glob("*.jsonl*"), key=lambda p: (p.name not in ids_by_file, p.name))
         for path in paths:
-            if not (name := _TRANSCRIPT_FILE.fullmatch(path.name)):
+            name = _TRANSCRIPT_FILE.fullmatch(path.name)
+            if not name or (name["copy"] and name["name"] not in ids_by_file):
                 self._report.skip("backup copies and debugging records", path.name)
             elif name["archive"] == "deleted":
                 self._report.skip(_DELETED, path.name)

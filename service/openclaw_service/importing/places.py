@@ -106,6 +106,17 @@ class Places:
             )
         return key
 
+    def of_namesake(self, transcript: Transcript, place: Place, speaker: Speaker) -> str:
+        """The key for a turn of a private chat. OpenClaw merged ids that differ only in case."""
+        [person], id = place.people, speaker.id or ""
+        if (
+            id == person.id
+            or id.lower() != person.id.lower()
+            or person.channel not in CASE_SENSITIVE
+        ):
+            return place.key
+        return self._personal_key(transcript.session, person._replace(id=id), "", was_private=True)
+
     def _shared(self, transcript: Transcript, writers: tuple[Person, ...]) -> Place:
         session, people = transcript.session, writers
         if text_in(self._source.config, "session", "dmScope") in ("", "main"):

@@ -121,6 +121,8 @@ class Sorter:
         entry, floor = message.entry(self._bench.redact), self._floors[node.active]
         if message.role == "user":
             speaker = speaker_of(message, in_group=self.place.kind == "group")
+            if self.place.kind == "personal" and not speaker.is_recorded:
+                speaker = speaker._replace(id=None)  # The key says who; anyone can type a label.
             entry, key = self._said_by(speaker, entry), self._key_of(speaker)
             floor.asker = self._floors[False].asker = key
             self._turn_at, self._last_answer = max(self._turn_at, self._at), ""
@@ -141,6 +143,8 @@ class Sorter:
 
     def _key_of(self, speaker: Speaker) -> str:
         main = main_key(self._transcript.session.agent_id)
+        if self.place.kind == "personal" and speaker.is_recorded:
+            return self._bench.places.of_namesake(self._transcript, self.place, speaker)
         if self.place.kind != "shared":
             return self.place.key
         if speaker.is_operator:

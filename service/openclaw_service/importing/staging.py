@@ -14,6 +14,8 @@ from openclaw_store.inbound.standing import Approval
 from openclaw_store.transcript import Entry
 
 _SCHEMA = """
+PRAGMA journal_mode = off;
+PRAGMA cache_size = -16000;
 CREATE TABLE claims (fingerprint INTEGER PRIMARY KEY);
 CREATE TABLE entries (position INTEGER PRIMARY KEY, entry BLOB);
 CREATE TABLE places (

@@ -15,7 +15,7 @@ from openclaw_store.store.changes import Changes, Record
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.loading import load_startup
 from openclaw_store.store.rows import entry_from, session_from
-from openclaw_store.store.search_index import index_new_entries, unindex
+from openclaw_store.store.search_index import unindex
 from openclaw_store.transcript import Entry, Usage
 
 BATCH_ROWS = 500
@@ -43,8 +43,6 @@ async def write(database: Path, staging: Staging, now: Millis, tick: Callable[[]
             fingerprints = staging.fingerprints()
             while batch := list(islice(fingerprints, 10 * BATCH_ROWS)):
                 await connection.write("INSERT OR IGNORE INTO imported VALUES (?)", batch)
-        while await index_new_entries(connection):
-            pass
 
 
 class _Writer:
