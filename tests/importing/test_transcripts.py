@@ -92,7 +92,7 @@ async def test_bad_lines_are_reported_and_the_turns_around_them_stay(move, folde
     (log := Log()).turn("before")
     log.assistant("cut off")
     log.add("hologram")
-    log.add("message", message={"role": "user", "content": 7, "timestamp": 10**30})
+    log.add("message", message={"role": "oracle", "content": "?"})
     log.add("message")
     log.turn("half an emoji \ud83d")
     folder.in_files(MAIN, log)
