@@ -133,16 +133,6 @@ def _named_rooms(channel: str, listed: Mapping[str, Room]) -> list[str]:
     return [key for key in listed if not re.fullmatch(rf"\*|{_ROOM_IDS.get(channel, '.*')}", key)]
 
 
-def _opens_a_room(settings: ChannelSettings) -> bool:
-    """With no list of senders, a room is heard if it is named or has a rule of its own."""
-    return any(
-        (key != "*" and settings.group_allow_from is None)
-        or (room.allow_from or room.roles or room.group_policy == "open")
-        for listed in _room_maps(settings)
-        for key, room in listed.items()
-    )
-
-
 def _limits_senders(settings: ChannelSettings) -> bool:
     wide_open = {
         "enabled": True,

@@ -66,11 +66,6 @@ def _could_be_only_token(text: str) -> bool:
     return bool(_ONLY_TOKENS_SO_FAR.fullmatch(text)) or _AS_JSON.startswith(_squeezed(text))
 
 
-def is_silent(text: str) -> bool:
-    """Whether a model's whole text, apart from reasoning and reply tags, is the token."""
-    return _is_only_token(without_tags(without_reasoning(text)))
-
-
 def visible_text(text: str) -> str:
     """A model's whole text without reasoning, reply tags or the token."""
     return trimmed(SilenceFilter().feed(without_tags(without_reasoning(text)), last=True))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from openclaw_store.outbound.message import Message
 from openclaw_store.outbound.reasoning import ThinkFilter
-from openclaw_store.outbound.silence import SilenceFilter, is_silent, visible_text
+from openclaw_store.outbound.silence import SilenceFilter, visible_text
 from openclaw_store.outbound.tags import Reference, TagFilter
 from tests.outbound.deltas import cut_texts, every_cut
 
@@ -47,7 +47,7 @@ def test_the_result_does_not_depend_on_how_the_text_is_cut(deltas):
     text = "".join(deltas)
     message, shown = streamed(deltas)
     assert outcome(message) == outcome(whole(text)) == outcome(streamed(text)[0])
-    assert (message.visible, message.silent) == (visible_text(text), is_silent(text))
+    assert message.visible == visible_text(text)
     if not message.retractions:
         assert all(message.visible.startswith(early) for early in shown)
 
@@ -70,7 +70,7 @@ def test_the_result_does_not_depend_on_how_the_text_is_cut(deltas):
     ],
 )
 def test_a_text_that_is_only_the_token_never_shows_any_of_itself(text):
-    assert is_silent(text)
+    assert whole(text).silent
     for deltas in every_cut(text):
         message, shown = streamed(deltas)
         assert message.silent
@@ -131,7 +131,7 @@ def test_what_is_taken_out_is_never_shown_on_the_way(text, visible):
     ],
 )
 def test_text_that_only_looks_special_arrives_whole(text):
-    assert not is_silent(text)
+    assert not whole(text).silent
     assert all(streamed(deltas)[0].visible == text for deltas in every_cut(text))
 
 
