@@ -182,6 +182,8 @@ async def load_sent_twins(connection: Connection, row: Delivery) -> list[str | N
     """The platform's ids of rows with the same text that went out about when `row` was stored."""
     twins = select(outbox.c.platform_id).where(
         outbox.c.session_key == row.session_key,
+        outbox.c.channel == row.route.channel,
+        outbox.c.account == row.route.account,
         outbox.c.conversation == row.route.conversation,
         outbox.c.text == row.text,
         outbox.c.sent_at >= row.created_at - _CLOCK_SKEW,

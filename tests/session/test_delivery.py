@@ -149,6 +149,18 @@ async def test_a_chunk_is_not_mistaken_for_its_twin_even_after_a_crash(start):
     assert harness.sql(OUTBOX) == [("sent", 1, 0), ("sent", 2, 0)]
 
 
+async def test_the_same_text_and_id_on_another_account_is_no_twin(start):
+    home, work = MemoryChannel(account="home"), MemoryChannel(account="work")
+    harness = await start({"session": {"dmScope": "main"}}, channels=[home, work])
+    work.faults.append(Unknown("timeout"))
+    work.checks.append(Sent("b0"))
+    for channel in (home, work):
+        await harness.person("ada", on=channel).says("hello")
+    await harness.clock.advance(500)
+
+    assert [bubble.text for bubble in work.bubbles] == ["re: hello"]
+
+
 class Stalling(MemoryChannel):
     """Takes the first message, and does not answer until it is let go."""
 
