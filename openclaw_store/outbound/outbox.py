@@ -93,7 +93,7 @@ class Outbox:
     def wake(self, key: LaneKey, due_at: Millis) -> None:
         """The lane's timer has run out, whatever the wall clock says now."""
         lane = self.lane(key)
-        if lane and lane[0].due_at <= due_at:
+        if lane and not lane[0].in_flight and lane[0].due_at <= due_at:
             lane[0] = lane[0]._replace(due_at=min(due_at, self._now))
 
     def launch(self) -> Iterator[Delivery]:
