@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from tests.benchmarks.library import ANSWER, ANYONE, QUESTION
-from tests.channels.fake_telegram import FakeTelegram
+from tests.channels.fake_telegram import BOT, FakeTelegram
 from tests.channels.server import free_port
 from tests.models.server import FakeProvider, frame
 
@@ -66,10 +66,11 @@ class Telegram(FakeTelegram):
 
     async def turn(self, chat):
         """Write in a direct chat. Returns the seconds until the end of the answer arrived."""
-        person, began = {"id": chat + 1, "first_name": "Ada"}, time.perf_counter()
+        person = {"id": BOT["id"] + 1 + chat, "first_name": "Ada"}  # Never the bot's own id.
+        began = time.perf_counter()
         fields = {"chat": person | {"type": "private"}, "from": person | {"is_bot": False}}
         self.offer(message=self.message(text=QUESTION, **fields))
-        while not (await self._replies[chat + 1].get()).endswith(ANSWER):
+        while not (await self._replies[person["id"]].get()).endswith(ANSWER):
             pass
         return time.perf_counter() - began
 
