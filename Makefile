@@ -15,7 +15,7 @@ lint: $(INSTALLED)-dev  ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 
 test-browser: $(INSTALLED)-dev  ## Drive the Control UI in Chromium
 	$(BIN)/pytest -q -m browser

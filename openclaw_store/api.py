@@ -1,7 +1,7 @@
 """The library's public names. Import them from `openclaw_store`."""
 
 from openclaw_store.agent.functions import tool
-from openclaw_store.agent.model import Model, ModelRequest, Reasoning, RunError, Text, ToolSpec
+from openclaw_store.agent.model import Model, ModelRequest, Reasoning, Text, ToolSpec
 from openclaw_store.agent.protocol import Agent, AgentEvent, Turn
 from openclaw_store.agent.tool import Tool, ToolContext, ToolError, ToolResult
 from openclaw_store.channel import (
@@ -17,7 +17,7 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.config import Config
-from openclaw_store.errors import GatewayError
+from openclaw_store.errors import GatewayError, RunError
 from openclaw_store.gateway import Gateway
 from openclaw_store.messages import Attachment, File, InboundMessage, Quote, Route, Sender
 from openclaw_store.transcript import Entry, ToolCall, Usage

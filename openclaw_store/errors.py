@@ -1,5 +1,7 @@
 """Errors that a person can act on. Each message names the cause and the cure."""
 
+from typing import Literal
+
 
 class GatewayError(Exception):
     """Shown as it is, with no traceback."""
@@ -23,3 +25,39 @@ class InvalidRequest(GatewayError):
 
 class DatabaseInUse(StoreError):
     """Another gateway holds the database's lock."""
+
+
+FailureKind = Literal[
+    "auth",
+    "billing",
+    "rate_limit",
+    "overloaded",
+    "timeout",
+    "model_not_found",
+    "context_overflow",
+    "image_refused",
+    "budget",
+    "step_limit",
+    "empty",
+    "other",
+]
+
+
+class RunError(Exception):
+    """Why a model call or a run failed. The chat sees a notice for `kind`, never `detail`."""
+
+    def __init__(
+        self,
+        kind: FailureKind,
+        detail: str,
+        *,
+        provider: str | None = None,
+        retryable: bool = False,
+        retry_after_ms: int | None = None,
+    ) -> None:
+        super().__init__(detail)
+        self.kind = kind
+        self.detail = detail
+        self.provider = provider
+        self.retryable = retryable
+        self.retry_after_ms = retry_after_ms

@@ -8,30 +8,30 @@ from pathlib import Path
 from random import Random, SystemRandom
 from typing import Any, Self
 
-from openclaw_store.agent.downloads import Downloader
 from openclaw_store.agent.loop import ToolLoop
 from openclaw_store.agent.model import Model
 from openclaw_store.agent.protocol import Agent
-from openclaw_store.agent.runner import Runner
 from openclaw_store.agent.tool import Tool, Toolbox
 from openclaw_store.channel import Channel, Receipt
 from openclaw_store.clock import Clock, Millis
 from openclaw_store.config import Config, Policies, parse_config
-from openclaw_store.controls import Controls
 from openclaw_store.errors import ConfigError, GatewayError
-from openclaw_store.feed import Feed, FeedEvent
-from openclaw_store.health import Health, examine
-from openclaw_store.hub import ChannelHealth, Hub, Line
 from openclaw_store.inbound.admission import Gate
-from openclaw_store.intake import Intake
 from openclaw_store.maintenance.pruning import keep_pruning
 from openclaw_store.messages import Attachment, ChatType, File, InboundMessage, Route, well_formed
-from openclaw_store.outbound.records import Delivery
-from openclaw_store.outbound.sender import Sender
-from openclaw_store.outcomes import Outcomes, Result
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.session import Message, Run, Transition
 from openclaw_store.redaction import Redactor
+from openclaw_store.runtime.controls import Controls
+from openclaw_store.runtime.downloads import Downloader
+from openclaw_store.runtime.feed import Feed, FeedEvent
+from openclaw_store.runtime.health import Health, examine
+from openclaw_store.runtime.hub import ChannelHealth, Hub, Line
+from openclaw_store.runtime.intake import Intake
+from openclaw_store.runtime.outcomes import Outcomes, Result
+from openclaw_store.runtime.runner import Runner
+from openclaw_store.runtime.sender import Sender
 from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.records import Message, Run, Transition
 from openclaw_store.session.transaction import Job, Transaction
 from openclaw_store.store import schema
 from openclaw_store.store.connection import Connection

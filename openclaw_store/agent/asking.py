@@ -11,13 +11,13 @@ from openclaw_store.agent.model import (
     ModelRequest,
     Reasoning,
     Replay,
-    RunError,
     Text,
     Working,
 )
 from openclaw_store.agent.protocol import Turn
 from openclaw_store.clock import MINUTE, SECOND, Clock, Millis, backoff
 from openclaw_store.config.policy import ModelSpec, Rates
+from openclaw_store.errors import RunError
 from openclaw_store.limits import MAX_TEXT_BYTES
 from openclaw_store.messages import well_formed
 from openclaw_store.transcript import ToolCall, Usage

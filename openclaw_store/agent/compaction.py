@@ -4,11 +4,12 @@ import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 
 from openclaw_store.agent.history import own_entries, start_of_run
-from openclaw_store.agent.model import Model, RunError
+from openclaw_store.agent.model import Model
 from openclaw_store.agent.protocol import AgentEvent, Compacted, Notice, Revised, Turn
 from openclaw_store.agent.sizes import fair_share, shortened, tokens_in, tokens_of
 from openclaw_store.agent.summary import Summariser, excerpts
 from openclaw_store.config.policy import CompactionPolicy, ModelSpec
+from openclaw_store.errors import RunError
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.transcript import Entry
 

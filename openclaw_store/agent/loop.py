@@ -13,7 +13,7 @@ from openclaw_store.agent.functions import FunctionTool
 from openclaw_store.agent.history import own_entries, repaired, up_to_own_last, with_usable_ids
 from openclaw_store.agent.images import recent_images, showing, unanswered
 from openclaw_store.agent.message_tool import MESSAGE_TOOL, speaks_by_tool
-from openclaw_store.agent.model import Model, ModelRequest, RunError
+from openclaw_store.agent.model import Model, ModelRequest
 from openclaw_store.agent.prompt import may_stay_silent, system_prompt
 from openclaw_store.agent.protocol import (
     AgentEvent,
@@ -26,7 +26,7 @@ from openclaw_store.agent.protocol import (
 )
 from openclaw_store.agent.sizes import context_tokens, tokens_in, tokens_of
 from openclaw_store.agent.tool import Tool, Toolbox, is_offered
-from openclaw_store.errors import ConfigError
+from openclaw_store.errors import ConfigError, RunError
 from openclaw_store.redaction import Redactor
 
 MAX_OVERFLOWS = 4

@@ -2,11 +2,10 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import JsonValue
 
-from openclaw_store.clock import Millis
 from openclaw_store.config.policy import ModelSpec, ThinkingLevel
 from openclaw_store.transcript import Entry, ToolCall, Usage
 
@@ -55,41 +54,6 @@ class Working(NamedTuple):
 
 
 ModelEvent = Text | Reasoning | ToolCall | Usage | Replay | Working
-
-FailureKind = Literal[
-    "auth",
-    "billing",
-    "rate_limit",
-    "overloaded",
-    "timeout",
-    "model_not_found",
-    "context_overflow",
-    "image_refused",
-    "budget",
-    "step_limit",
-    "empty",
-    "other",
-]
-
-
-class RunError(Exception):
-    """Why a model call or a run failed. The chat sees a notice for `kind`, never `detail`."""
-
-    def __init__(
-        self,
-        kind: FailureKind,
-        detail: str,
-        *,
-        provider: str | None = None,
-        retryable: bool = False,
-        retry_after_ms: Millis | None = None,
-    ) -> None:
-        super().__init__(detail)
-        self.kind = kind
-        self.detail = detail
-        self.provider = provider
-        self.retryable = retryable
-        self.retry_after_ms = retry_after_ms
 
 
 class Model(Protocol):

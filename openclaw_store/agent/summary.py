@@ -4,10 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from openclaw_store.agent.asking import Answer, Candidates, check_budget
-from openclaw_store.agent.model import Model, ModelRequest, RunError
+from openclaw_store.agent.model import Model, ModelRequest
 from openclaw_store.agent.protocol import Turn
 from openclaw_store.agent.sizes import fair_share, shortened, tokens_in
 from openclaw_store.clock import SECOND
+from openclaw_store.errors import RunError
 from openclaw_store.messages import well_formed
 from openclaw_store.outbound.reasoning import without_reasoning
 from openclaw_store.transcript import Entry, Usage

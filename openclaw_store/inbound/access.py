@@ -6,8 +6,9 @@ from functools import lru_cache
 from openclaw_store.config import Config
 from openclaw_store.config.accounts import Room
 from openclaw_store.inbound.allowlist import Allowlist, without_prefix
-from openclaw_store.inbound.standing import Approval, Authority
 from openclaw_store.messages import LOCAL, InboundMessage, Sender
+from openclaw_store.records.pairing import Approval
+from openclaw_store.records.standing import Authority
 
 Approvals = Mapping[tuple[str, str, str], Approval]
 """By channel, account and sender id."""

@@ -11,9 +11,9 @@ from openclaw_store.inbound.commands import Reader
 from openclaw_store.inbound.mentions import Mentions
 from openclaw_store.inbound.prompt import command_text
 from openclaw_store.inbound.routing import Router
-from openclaw_store.inbound.standing import Admission, Standing
 from openclaw_store.limits import MAX_TEXT_BYTES
 from openclaw_store.messages import LOCAL, InboundMessage, Quote, Sender
+from openclaw_store.records.standing import Admission, Standing
 
 _ACCOUNTS_CACHED = 256
 _TOO_LONG = f"the text is longer than the limit of {MAX_TEXT_BYTES:,} bytes"

@@ -11,8 +11,8 @@ from typing import Literal, get_args
 from openclaw_store.config import policy
 from openclaw_store.config.agents import AgentSettings
 from openclaw_store.config.spellings import other_values
-from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import ChatType
+from openclaw_store.records.standing import Standing
 
 Rank = Literal["guest", "member", "full", "owner"]
 _RANKS = ("none", *get_args(Rank))

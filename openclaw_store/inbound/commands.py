@@ -10,9 +10,9 @@ from openclaw_store.inbound import directives
 from openclaw_store.inbound.catalogue import BY_ANY_NAME, COMMANDS
 from openclaw_store.inbound.directives import Directive
 from openclaw_store.inbound.settings import BadValue, Changes, changes_for
-from openclaw_store.inbound.standing import Standing
 from openclaw_store.inbound.stop_words import is_stop_request
 from openclaw_store.messages import ChatType
+from openclaw_store.records.standing import Standing
 
 _COMMAND = re.compile(r"/([A-Za-z]+)(?::|\s|\Z)")
 

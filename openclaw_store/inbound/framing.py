@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.messages import Sender
-from openclaw_store.session.records import Batch, Message
+from openclaw_store.records.session import Batch, Message
 from openclaw_store.text import cut
 
 HISTORY_MARKER = "[Chat messages since your last reply - for context]"

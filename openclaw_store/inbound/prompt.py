@@ -7,7 +7,7 @@ from openclaw_store.config.policy import InboundPolicy
 from openclaw_store.inbound import directives, framing
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER
 from openclaw_store.messages import LOCAL, Attachment, InboundMessage
-from openclaw_store.session.records import Batch, Message, Overflow
+from openclaw_store.records.session import Batch, Message, Overflow
 from openclaw_store.text import cut
 
 ABORTED_NOTE = "Note: the user aborted the previous run. Do not resume it unless they ask."

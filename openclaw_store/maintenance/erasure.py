@@ -10,15 +10,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from openclaw_store.errors import InvalidRequest, StoreError
-from openclaw_store.inbound.pairing_book import Pairing, PairingBook
+from openclaw_store.inbound.pairing import PairingBook
 from openclaw_store.maintenance.attachments import FILES_IN_USE, file_names, sweep
 from openclaw_store.maintenance.backups import known_copies
 from openclaw_store.maintenance.person import SESSIONS_WITH_PERSON, Person, chat_of
 from openclaw_store.maintenance.sifting import Findings, Sieve, everything_in
 from openclaw_store.messages import well_formed
+from openclaw_store.records.pairing import Pairing
+from openclaw_store.records.session import ERASED, Session, agent_in
 from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.session.events import Erased
-from openclaw_store.session.records import ERASED, Session, agent_in
 from openclaw_store.session.transaction import Job, Transaction
 from openclaw_store.store.changes import Changes
 from openclaw_store.store.connection import Connection

@@ -11,7 +11,7 @@ from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER, label
 from openclaw_store.inbound.prompt import OVERFLOW_MARKER, overflow_line
 from openclaw_store.messages import Sender
-from openclaw_store.session.records import Message
+from openclaw_store.records.session import Message
 
 # For `Person.parameters`. It may find too much; reading a session then settles it.
 SESSIONS_WITH_PERSON = """

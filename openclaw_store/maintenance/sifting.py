@@ -8,7 +8,7 @@ from typing import Any
 
 from openclaw_store.maintenance.person import Person, Scissors
 from openclaw_store.messages import Quote
-from openclaw_store.session.records import Message
+from openclaw_store.records.session import Message
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.rows import entry_from, message_from
 from openclaw_store.transcript import Entry

@@ -16,7 +16,7 @@ from openclaw_store.channel import (
 from openclaw_store.clock import Millis, backoff
 from openclaw_store.config.policy import DeliveryPolicy
 from openclaw_store.messages import Route
-from openclaw_store.outbound.records import Delivery
+from openclaw_store.records.delivery import Delivery
 
 MAX_UNKNOWNS = 3
 

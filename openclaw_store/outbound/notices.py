@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from openclaw_store.agent.model import FailureKind
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, UsageFooter, VerboseLevel
+from openclaw_store.errors import FailureKind
 from openclaw_store.messages import ChatType
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.redaction import Redactor

@@ -10,8 +10,8 @@ from openclaw_store.ids import Ids
 from openclaw_store.messages import LOCAL, Route, well_formed
 from openclaw_store.outbound.lane import Lane, LaneKey, is_due, lane_of, launched, revived, settled
 from openclaw_store.outbound.markup import chunk
-from openclaw_store.outbound.records import Delivery
 from openclaw_store.outbound.reply import Post, Unpost
+from openclaw_store.records.delivery import Delivery
 
 
 class Outbox:

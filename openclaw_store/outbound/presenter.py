@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from openclaw_store.agent.model import RunError
 from openclaw_store.config.policy import ModelSpec
+from openclaw_store.errors import RunError
 from openclaw_store.messages import Media
 from openclaw_store.outbound import notices
 from openclaw_store.outbound.blocks import Block

@@ -8,6 +8,7 @@ from openclaw_store.inbound.commands import Command, Reader, interpret
 from openclaw_store.inbound.prompt import merge_imessage, words_of
 from openclaw_store.inbound.settings import thinking_refusal
 from openclaw_store.outbound.reply import Reply
+from openclaw_store.records.session import Batch, Message, Session
 from openclaw_store.session.commands import execute
 from openclaw_store.session.effects import React
 from openclaw_store.session.events import (
@@ -19,7 +20,6 @@ from openclaw_store.session.events import (
     TurnRequested,
 )
 from openclaw_store.session.queue import MOST_WINDOWS, batches_of, offer
-from openclaw_store.session.records import Batch, Message, Session
 from openclaw_store.session.step import Step
 from openclaw_store.transcript import Entry
 

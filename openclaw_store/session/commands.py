@@ -9,9 +9,9 @@ from openclaw_store.inbound.settings import BadValue, changes_for, thinking_refu
 from openclaw_store.outbound.prefix import fill_prefix, with_prefix
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.outbound.threads import reply_target
+from openclaw_store.records.session import Message
 from openclaw_store.session import reports, turns
 from openclaw_store.session.queue import offer
-from openclaw_store.session.records import Message
 from openclaw_store.session.step import Step
 
 Handler = Callable[[Step, Message, Command], str | None]

@@ -10,13 +10,13 @@ from openclaw_store.channel import Traits
 from openclaw_store.clock import MINUTE, Clock, Millis
 from openclaw_store.config import Policies
 from openclaw_store.ids import Ids
-from openclaw_store.inbound.pairing_book import PairingBook
+from openclaw_store.inbound.pairing import PairingBook
 from openclaw_store.messages import Route
 from openclaw_store.outbound.lane import Lane, LaneKey, lane_of, recovered
-from openclaw_store.outbound.records import Delivery
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.session import agent_in
 from openclaw_store.session.events import Event, Restarted
 from openclaw_store.session.memory import Memory
-from openclaw_store.session.records import agent_in
 from openclaw_store.session.transaction import Job, Transaction
 from openclaw_store.store.changes import Cursor
 from openclaw_store.store.connection import Connection

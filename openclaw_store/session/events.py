@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from openclaw_store.agent.model import FailureKind
+from openclaw_store.errors import FailureKind
 from openclaw_store.inbound.commands import Command
 from openclaw_store.outbound.reply import DraftKind, Reply
-from openclaw_store.session.records import Message
+from openclaw_store.records.session import Message
 from openclaw_store.transcript import Entry, Usage
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from openclaw_store.clock import Millis
 from openclaw_store.config import Policies
 from openclaw_store.ids import Ids
+from openclaw_store.records.session import Session, State, Transition
 from openclaw_store.session import arrivals, events, progress, queue, turns
-from openclaw_store.session.records import Session, State, Transition
 from openclaw_store.session.step import Step
 
 IDLE: State = "idle"

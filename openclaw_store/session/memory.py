@@ -4,9 +4,9 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from openclaw_store.ids import Ids
-from openclaw_store.inbound.pairing_book import PairingBook
+from openclaw_store.inbound.pairing import PairingBook
 from openclaw_store.outbound.lane import Lane, LaneKey
-from openclaw_store.session.records import Session
+from openclaw_store.records.session import Session
 from openclaw_store.session.slots import Slots
 
 IDLE_CACHE_BYTES = 24_000_000

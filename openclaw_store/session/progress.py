@@ -6,10 +6,10 @@ from openclaw_store.outbound.composer import framed
 from openclaw_store.outbound.notices import NoticeKind, failure_notice
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.outbound.silence import visible_text
+from openclaw_store.records.session import RunStatus
 from openclaw_store.session import events
 from openclaw_store.session.effects import Forward, StartRun, WantSlot
 from openclaw_store.session.queue import overrides_for, queue_upkeep
-from openclaw_store.session.records import RunStatus
 from openclaw_store.session.step import Step
 from openclaw_store.session.turns import end_run, record_said
 from openclaw_store.transcript import Entry

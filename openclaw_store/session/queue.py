@@ -7,10 +7,10 @@ from operator import attrgetter
 from openclaw_store.clock import Millis
 from openclaw_store.config.policy import Overrides, QueueMode, QueuePolicy
 from openclaw_store.inbound.prompt import overflow_line, overflow_text
-from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import InboundMessage
+from openclaw_store.records.session import ERASED, Batch, Message, MessageKind, Overflow, Session
+from openclaw_store.records.standing import Standing
 from openclaw_store.session.events import Erased, MessageCancelled, QueueQuiet, SteersTaken
-from openclaw_store.session.records import ERASED, Batch, Message, MessageKind, Overflow, Session
 from openclaw_store.session.step import Step
 from openclaw_store.session.turns import end_run, give_to_run, start_run, tell_run
 

@@ -2,8 +2,8 @@
 
 from openclaw_store.clock import SECOND
 from openclaw_store.inbound.catalogue import COMMANDS, Spec
+from openclaw_store.records.session import Message, Session
 from openclaw_store.session.queue import batches_of
-from openclaw_store.session.records import Message, Session
 from openclaw_store.session.step import Step
 from openclaw_store.transcript import Usage
 

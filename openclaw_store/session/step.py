@@ -13,8 +13,7 @@ from openclaw_store.config.policy import InboundPolicy, Overrides
 from openclaw_store.ids import Ids
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.outbound.reply import Post, Reply
-from openclaw_store.session.effects import Effect
-from openclaw_store.session.records import (
+from openclaw_store.records.session import (
     Message,
     Outcome,
     Run,
@@ -22,6 +21,7 @@ from openclaw_store.session.records import (
     Spending,
     Transition,
 )
+from openclaw_store.session.effects import Effect
 from openclaw_store.transcript import Entry, Usage
 
 Row = Message | Run | Entry | Transition | Spending

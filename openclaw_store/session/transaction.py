@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 from openclaw_store.channel import Traits
 from openclaw_store.clock import Millis
 from openclaw_store.config import Policies
-from openclaw_store.inbound.pairing_book import Pairing
-from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import LOCAL, InboundMessage, Route
 from openclaw_store.outbound.outbox import Outbox
-from openclaw_store.outbound.records import Delivery
 from openclaw_store.outbound.reply import Post, Unpost
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.pairing import Pairing
+from openclaw_store.records.session import Message, Session, agent_in
+from openclaw_store.records.standing import Standing
 from openclaw_store.session import machine
 from openclaw_store.session.effects import Effect, EndRun, Forward, WantSlot, Withdraw
 from openclaw_store.session.events import DraftOpened, Event, SlotGranted, TurnRequested
 from openclaw_store.session.memory import Memory
-from openclaw_store.session.records import Message, Session, agent_in
 from openclaw_store.store.changes import Changes
 from openclaw_store.store.loading import Seen
 

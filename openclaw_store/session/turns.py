@@ -7,8 +7,8 @@ from openclaw_store.clock import SECOND, Millis
 from openclaw_store.config.policy import ResetPolicy
 from openclaw_store.inbound.prompt import attachments_of, compose
 from openclaw_store.outbound.reply import Reply, Unpost
+from openclaw_store.records.session import Batch, Outcome, Run, RunStatus, Session
 from openclaw_store.session.effects import EndRun, WantSlot, Withdraw
-from openclaw_store.session.records import Batch, Outcome, Run, RunStatus, Session
 from openclaw_store.session.step import Step
 from openclaw_store.transcript import Download, Entry, ToolCall, Usage
 

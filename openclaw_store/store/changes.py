@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Table, func
 from sqlalchemy.dialects.sqlite import insert
 
-from openclaw_store.inbound.pairing_book import Pairing
-from openclaw_store.outbound.records import Delivery
-from openclaw_store.session.records import Message, Run, Session, Spending, Transition
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.pairing import Pairing
+from openclaw_store.records.session import Message, Run, Session, Spending, Transition
 from openclaw_store.store import rows, tables
 from openclaw_store.store.connection import Connection, compiled
 from openclaw_store.transcript import Entry

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from openclaw_store.clock import SECOND, Clock, Timer
 from openclaw_store.errors import StoreError
-from openclaw_store.inbound.pairing import CODE_LIFETIME
+from openclaw_store.records.pairing import CODE_LIFETIME
 from openclaw_store.store.connection import WAL_SIZE_LIMIT, Connection
 from openclaw_store.store.tables import messages, pairings
 from openclaw_store.store.writer import Writer

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, bindparam, func, literal_column, select, text
 
 from openclaw_store.clock import MINUTE, Millis
-from openclaw_store.inbound.pairing_book import Pairing
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.messages import Route
-from openclaw_store.outbound.records import Delivery
-from openclaw_store.session.records import Message, Session
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.pairing import Pairing
+from openclaw_store.records.session import Message, Session
 from openclaw_store.store import rows
 from openclaw_store.store.changes import Cursor
 from openclaw_store.store.connection import Connection, compiled

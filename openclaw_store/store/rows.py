@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides
-from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import Attachment, InboundMessage, Media, Route, well_formed
-from openclaw_store.outbound.records import Delivery
-from openclaw_store.session.records import Message, Overflow, Run, Session, Spending
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.session import Message, Overflow, Run, Session, Spending
+from openclaw_store.records.standing import Standing
 from openclaw_store.transcript import Download, Entry, ToolCall, Usage
 
 Row = Sequence[Any]

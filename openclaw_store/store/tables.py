@@ -20,8 +20,8 @@ from sqlalchemy import (
     text,
 )
 
-from openclaw_store.outbound.records import DeliveryAction, DeliveryStatus
-from openclaw_store.session.records import (
+from openclaw_store.records.delivery import DeliveryAction, DeliveryStatus
+from openclaw_store.records.session import (
     ERASED,
     MessageKind,
     OpenStatus,

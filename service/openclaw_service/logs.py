@@ -2,13 +2,12 @@
 
 import json
 import logging
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from openclaw_service.terminal import harmless
 from openclaw_store.config.operations import Logging
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _OURS = ("openclaw_store", "openclaw_service")
 
 
@@ -25,7 +24,7 @@ class _Formatter(logging.Formatter):
         if self._as_json:
             return json.dumps({"at": at, "level": level, "logger": record.name, "message": text})
         # Indented, so that text from a chat or a provider cannot pass for a line of its own.
-        text = _CONTROLS.sub("\ufffd", text).replace("\n", "\n    ")
+        text = harmless(text).replace("\n", "\n    ")
         return f"{at} {level:<7} {text}"
 
 

@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
-from openclaw_store.agent.model import Reasoning, RunError, Text, Working
+from openclaw_store.agent.model import Reasoning, Text, Working
 from openclaw_store.agent.protocol import Agent
 from openclaw_store.clock import DAY, MINUTE, SECOND
+from openclaw_store.errors import RunError
 from openclaw_store.transcript import Usage
 from tests.agent.scripts import call, config, photo, text_of, with_fallback
 

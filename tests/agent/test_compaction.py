@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from openclaw_store.agent.model import RunError
 from openclaw_store.clock import MINUTE
+from openclaw_store.errors import RunError
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.transcript import Usage
 from tests.agent.scripts import call, config, is_summarising, results_in, text_of

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from openclaw_store.agent.functions import tool
-from openclaw_store.agent.model import RunError
 from openclaw_store.agent.tool import ToolContext
 from openclaw_store.clock import SECOND
+from openclaw_store.errors import RunError
 from tests.agent.scripts import call, config, photo, results_in
 from tests.outbound.scenes import PREVIEW, SlowChannel
 

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from openclaw_service.cli.inspecting import MessageStatus
 from openclaw_store import Usage
-from openclaw_store.session.records import OpenStatus, Outcome
+from openclaw_store.records.session import OpenStatus, Outcome
 
 ADA = "agent:main:memory:direct:ada"
 HOSTILE = "evil \x1b[2J\x1b]0;x\x07 \x9b1m \u202e [red]x[/red] :smile: " + "회의를 東京で " * 12

@@ -2,9 +2,9 @@ import logging
 from pathlib import Path
 
 from openclaw_store import Agent, ToolCall
-from openclaw_store.agent.model import RunError
 from openclaw_store.channel import Refused, RetryLater
 from openclaw_store.clock import MINUTE
+from openclaw_store.errors import RunError
 from openclaw_store.messages import Attachment
 from openclaw_store.testing import MemoryChannel
 

@@ -8,9 +8,10 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsStr
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from pydantic import TypeAdapter
 
-from openclaw_store.agent.model import ModelRequest, Reasoning, Replay, RunError, Text, ToolSpec
+from openclaw_store.agent.model import ModelRequest, Reasoning, Replay, Text, ToolSpec
 from openclaw_store.config import Config
 from openclaw_store.config.policy import ModelSpec
+from openclaw_store.errors import RunError
 from openclaw_store.transcript import Entry, ToolCall, Usage
 
 KEY = "key-for-acme"

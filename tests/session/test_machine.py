@@ -4,11 +4,11 @@ import pytest
 
 from openclaw_store.config import Config, Policies
 from openclaw_store.ids import Ids
-from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import InboundMessage
+from openclaw_store.records.session import Message, Session
+from openclaw_store.records.standing import Standing
 from openclaw_store.session import events
 from openclaw_store.session.machine import RULES, IllegalTransition, advance
-from openclaw_store.session.records import Message, Session
 
 IDLE = Session("agent:main:main", "main", "first", started_at=0)
 HELLO = Message(1, IDLE.key, InboundMessage(channel="local", conversation="c"), Standing(), 0)

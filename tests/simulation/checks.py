@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 
 from openclaw_store.messages import LOCAL, Route
-from openclaw_store.outbound.records import id_in
 from openclaw_store.reading.invariants import violations
+from openclaw_store.records.delivery import id_in
 from openclaw_store.session.turns import NEVER_STARTED
 from openclaw_store.store.loading import load_sessions, load_startup
 from tests.simulation.platforms import SECRET

@@ -5,9 +5,10 @@ Every word of an answer is unique (`w1`, `w2`...), so a repeat or a gap anywhere
 
 import json
 
-from openclaw_store.agent.model import Reasoning, RunError, Text, ToolSpec
+from openclaw_store.agent.model import Reasoning, Text, ToolSpec
 from openclaw_store.agent.tool import ToolResult
 from openclaw_store.clock import HOUR
+from openclaw_store.errors import RunError
 from openclaw_store.transcript import ToolCall, Usage
 from tests.simulation.platforms import SECRET
 

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from openclaw_store import intake
 from openclaw_store.agent.calling import ToolRunner
 from openclaw_store.outbound import outbox
+from openclaw_store.runtime import intake
 from openclaw_store.session import coordinator, machine
 from openclaw_store.session.step import Step
 from openclaw_store.store import rows

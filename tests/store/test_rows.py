@@ -1,10 +1,10 @@
 import pytest
 
 from openclaw_store.config.policy import Overrides
-from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import Attachment, InboundMessage, Media, Quote, Route, Sender
-from openclaw_store.outbound.records import Delivery
-from openclaw_store.session.records import Message, Overflow, Run, Session
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.session import Message, Overflow, Run, Session
+from openclaw_store.records.standing import Standing
 from openclaw_store.store import rows, tables
 from openclaw_store.transcript import Download, Entry, ToolCall, Usage
 

@@ -10,7 +10,7 @@ from textual.events import Paste
 from openclaw_service.client import Client, NotRunning
 from openclaw_service.tui import app
 from openclaw_service.tui.widgets import Block
-from openclaw_store.agent.model import RunError
+from openclaw_store.errors import RunError
 from openclaw_store.messages import InboundMessage
 from openclaw_store.transcript import ToolCall
 

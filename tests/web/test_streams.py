@@ -1,6 +1,6 @@
 import asyncio
 
-from openclaw_store import feed
+from openclaw_store.runtime import feed
 
 
 def texts(events, name, column="text"):

@@ -10,10 +10,9 @@ from openclaw_service import home
 from openclaw_service.channels import build_channels
 from openclaw_service.cli.inspecting import live_status
 from openclaw_service.models.providers import endpoint_of
-from openclaw_store.agent.model import RunError
 from openclaw_store.config import Config, Policies, load_config
 from openclaw_store.config.policy import NO_OVERRIDES
-from openclaw_store.errors import GatewayError
+from openclaw_store.errors import GatewayError, RunError
 from openclaw_store.reading import Reader
 from openclaw_store.reading.invariants import INVARIANTS, violations
 from openclaw_store.reading.snapshot import snapshot

@@ -17,7 +17,8 @@ from openclaw_service.cli.options import (
     SessionOption,
     database_path,
 )
-from openclaw_service.cli.output import excerpt, local_time, note, print_json, print_page, say
+from openclaw_service.cli.output import note, print_json, print_page, say
+from openclaw_service.terminal import excerpt, local_time
 from openclaw_store.errors import GatewayError
 from openclaw_store.reading import Reader
 from openclaw_store.reading.reader import PAGE

@@ -17,8 +17,9 @@ from openclaw_service.cli.options import (
     SessionOption,
     database_path,
 )
-from openclaw_service.cli.output import excerpt, local_time, print_page, say
+from openclaw_service.cli.output import print_page, say
 from openclaw_service.cli.talking import remind_if_stopped
+from openclaw_service.terminal import excerpt, local_time
 from openclaw_store.reading import Reader
 from openclaw_store.reading.reader import PAGE
 

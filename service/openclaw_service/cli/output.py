@@ -1,33 +1,26 @@
 """Printing. Whatever came from a chat or a model stays text, in a terminal and in a spreadsheet."""
 
 import csv
-import json
 import os
 import re
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+from openclaw_service.terminal import harmless, json_text
+
 if TYPE_CHECKING:
     from rich.table import Table
 
-EXCERPT_CHARACTERS = 100
 PROSE_WIDTH = 20
 """The narrowest that a column of sentences is wrapped to."""
 LONGEST_NAME = 70
 GAP = 2
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f]*[-=+@－＝＋＠]")
-
-
-def harmless(text: str) -> str:
-    """With nothing that a terminal would obey, or that would reorder the text around it."""
-    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def say(text: str) -> None:
@@ -37,22 +30,6 @@ def say(text: str) -> None:
 def note(text: str) -> None:
     """For a person, and not for the program at the end of a pipe."""
     typer.echo(harmless(text), err=True)
-
-
-def excerpt(text: str | None) -> str:
-    line = " ".join((text or "").split())
-    return line if len(line) <= EXCERPT_CHARACTERS else f"{line[:EXCERPT_CHARACTERS]}…"
-
-
-def local_time(iso: str | None, precision: str = "seconds") -> str:
-    if iso is None:
-        return ""
-    return datetime.fromisoformat(iso).astimezone().replace(tzinfo=None).isoformat(" ", precision)
-
-
-def json_text(data: object, indent: int | None = None) -> str:
-    text = json.dumps(data, ensure_ascii=False, indent=indent)
-    return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
 
 
 def print_json(data: object) -> None:

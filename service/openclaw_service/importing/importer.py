@@ -22,10 +22,10 @@ from openclaw_store.config import Config, Policies
 from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.errors import DatabaseInUse
 from openclaw_store.inbound.access import Approvals
-from openclaw_store.inbound.pairing_book import Pairing, PairingBook
-from openclaw_store.inbound.standing import Approval
+from openclaw_store.inbound.pairing import PairingBook
+from openclaw_store.records.pairing import Approval, Pairing
+from openclaw_store.records.session import agent_in
 from openclaw_store.redaction import Redactor
-from openclaw_store.session.records import agent_in
 from openclaw_store.store.schema import claimed, explained, prepare, read_only, revision_of
 
 Progress = Callable[[str, int], None]

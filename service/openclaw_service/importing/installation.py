@@ -10,8 +10,8 @@ from openclaw_store.config import Config, parse_config
 from openclaw_store.config.files import read_tree
 from openclaw_store.errors import ConfigError, InvalidRequest
 from openclaw_store.inbound.allowlist import without_prefix
-from openclaw_store.inbound.standing import Approval
 from openclaw_store.messages import DEFAULT_ACCOUNT
+from openclaw_store.records.pairing import Approval
 
 NOT_CHANNELS = ("defaults", "modelByChannel")
 """Other keys under `channels`."""

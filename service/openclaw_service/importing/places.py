@@ -16,8 +16,8 @@ from openclaw_store.config import Policies
 from openclaw_store.inbound.access import Approvals
 from openclaw_store.inbound.admission import Gate
 from openclaw_store.inbound.allowlist import without_prefix
-from openclaw_store.inbound.standing import Admission
 from openclaw_store.messages import DEFAULT_ACCOUNT, InboundMessage, well_formed
+from openclaw_store.records.standing import Admission
 
 CASE_SENSITIVE = ("matrix", "whatsapp")
 

@@ -10,7 +10,7 @@ from enum import IntEnum
 from openclaw_service.importing.report import SessionReport
 from openclaw_store.clock import Millis
 from openclaw_store.config.policy import Overrides
-from openclaw_store.inbound.standing import Approval
+from openclaw_store.records.pairing import Approval
 from openclaw_store.transcript import Entry
 
 _SCHEMA = """

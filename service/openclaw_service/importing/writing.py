@@ -9,8 +9,8 @@ from openclaw_service.importing.staging import Staging, Tier
 from openclaw_store.clock import Millis
 from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.ids import Ids
-from openclaw_store.inbound.pairing_book import Pairing
-from openclaw_store.session.records import Session, Spending, agent_in
+from openclaw_store.records.pairing import Pairing
+from openclaw_store.records.session import Session, Spending, agent_in
 from openclaw_store.store.changes import Changes, Record
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.loading import load_startup

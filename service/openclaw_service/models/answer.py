@@ -5,7 +5,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, Literal
 
-from openclaw_store.agent.model import ModelEvent, Reasoning, Replay, RunError, Text, Working
+from openclaw_store.agent.model import ModelEvent, Reasoning, Replay, Text, Working
+from openclaw_store.errors import RunError
 from openclaw_store.transcript import ToolCall, Usage
 
 Json = dict[str, Any]

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from openclaw_service.cli.output import excerpt
 from openclaw_service.client import Json
+from openclaw_service.terminal import excerpt
 from openclaw_service.tui.session import WAITING, Session, is_own
 from openclaw_store.messages import LOCAL
 

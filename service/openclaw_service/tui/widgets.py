@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static, TextArea
 
-from openclaw_service.cli.output import harmless, local_time
+from openclaw_service.terminal import harmless, local_time
 from openclaw_service.tui.items import Item
 
 MOST_CHARACTERS = 20_000

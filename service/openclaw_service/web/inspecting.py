@@ -19,11 +19,11 @@ from openclaw_service.web.routing import (
 )
 from openclaw_service.web.shapes import Body, Text
 from openclaw_store.clock import SECOND
-from openclaw_store.outbound.records import DeliveryStatus
 from openclaw_store.reading import Reader, rows
 from openclaw_store.reading.reader import PAGE
 from openclaw_store.reading.rows import Page
-from openclaw_store.session.records import OpenStatus, Outcome, RunStatus, State
+from openclaw_store.records.delivery import DeliveryStatus
+from openclaw_store.records.session import OpenStatus, Outcome, RunStatus, State
 
 MAX_PAGE = 500
 

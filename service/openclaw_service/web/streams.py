@@ -16,11 +16,11 @@ from pydantic_core import to_json
 
 from openclaw_service.web.routing import MAX_ID, AnySession, TheGateway, TheReader, router
 from openclaw_store.errors import GatewayError
-from openclaw_store.feed import Delta, FeedEvent
 from openclaw_store.messages import LOCAL
-from openclaw_store.outbound.records import Delivery
 from openclaw_store.reading.rows import Page
-from openclaw_store.session.records import Message, Run, Transition
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.session import Message, Run, Transition
+from openclaw_store.runtime.feed import Delta, FeedEvent
 from openclaw_store.transcript import Entry
 
 _NAMES = {

@@ -13,6 +13,10 @@ CREATE TABLE cursors (
 )
  WITHOUT ROWID
 ;
+CREATE TABLE imported (
+	fingerprint INTEGER NOT NULL,
+	PRIMARY KEY (fingerprint)
+);
 CREATE TABLE messages (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	session_key TEXT NOT NULL,

@@ -5,14 +5,15 @@ import os
 from contextlib import aclosing
 from typing import NamedTuple
 
-from openclaw_service.cli.output import excerpt, say
+from openclaw_service.cli.output import say
 from openclaw_service.cli.setup.interview import Interview
 from openclaw_service.models import Providers
-from openclaw_store.agent.model import ModelRequest, RunError, Text
+from openclaw_service.terminal import excerpt
+from openclaw_store.agent.model import ModelRequest, Text
 from openclaw_store.config import Config, Policies, parse_config
 from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.config.providers import BUILT_IN, DEMO_MODEL
-from openclaw_store.errors import GatewayError
+from openclaw_store.errors import GatewayError, RunError
 from openclaw_store.transcript import Entry
 
 PATIENCE_SECONDS = 120

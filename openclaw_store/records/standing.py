@@ -32,12 +32,3 @@ class Admission(NamedTuple):
     """The refused sender is a stranger who can ask to be paired."""
     notice: str | None = None
     """What the refused sender is told, where they can put it right themselves."""
-
-
-class Approval(NamedTuple):
-    """A paired sender."""
-
-    channel: str
-    account: str
-    sender_id: str
-    owner: bool = False

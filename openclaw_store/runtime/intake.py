@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 from openclaw_store.channel import Receipt
 from openclaw_store.errors import InvalidRequest, StoreError
-from openclaw_store.hub import Hub
 from openclaw_store.inbound.admission import Gate
 from openclaw_store.inbound.dedupe import dedupe_key
 from openclaw_store.inbound.pairing import pairing_reply
-from openclaw_store.inbound.standing import Admission, Standing
 from openclaw_store.limits import MAX_TEXT_BYTES
 from openclaw_store.messages import LOCAL, ChatType, InboundMessage, Route, Sender
 from openclaw_store.outbound.reply import Post, Reply
+from openclaw_store.records.session import Message, MessageKind, agent_in
+from openclaw_store.records.standing import Admission, Standing
+from openclaw_store.runtime.hub import Hub
 from openclaw_store.session.arrivals import read
 from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.session.events import MessageEdited, TextDelivered, TurnRequested
-from openclaw_store.session.records import Message, MessageKind, agent_in
 from openclaw_store.session.transaction import Job, Transaction
 from openclaw_store.store.changes import Cursor
 from openclaw_store.store.loading import Seen, load_latest_from

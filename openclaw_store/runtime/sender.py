@@ -19,9 +19,9 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import MINUTE
-from openclaw_store.hub import Hub
 from openclaw_store.outbound.lane import lane_of
-from openclaw_store.outbound.records import Delivery, id_in
+from openclaw_store.records.delivery import Delivery, id_in
+from openclaw_store.runtime.hub import Hub
 from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.session.effects import React
 from openclaw_store.session.transaction import Job, Transaction

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
-from openclaw_store.agent.attempt import Attempt
-from openclaw_store.agent.downloads import Downloader
-from openclaw_store.agent.live_turn import LiveTurn
 from openclaw_store.agent.loop import ToolLoop
 from openclaw_store.agent.protocol import Agent
-from openclaw_store.feed import Feed
+from openclaw_store.runtime.attempt import Attempt
+from openclaw_store.runtime.downloads import Downloader
+from openclaw_store.runtime.feed import Feed
+from openclaw_store.runtime.live_turn import LiveTurn
 from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.session.effects import EndRun, StartRun
 from openclaw_store.session.events import RunFailed, RunSuspended

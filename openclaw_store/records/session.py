@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 from openclaw_store.clock import Millis
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides, QueueMode
-from openclaw_store.inbound.standing import Standing
 from openclaw_store.messages import InboundMessage, Route
+from openclaw_store.records.standing import Standing
 from openclaw_store.transcript import Entry, Usage
 
 State = Literal["idle", "debouncing", "running", "draining"]

@@ -5,8 +5,8 @@ from collections import defaultdict
 from typing import NamedTuple, get_args
 
 from openclaw_store.errors import NotFound, StoreError
+from openclaw_store.records.session import Message, Outcome
 from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.records import Message, Outcome
 from openclaw_store.session.transaction import Transaction
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.loading import load_message, load_reply

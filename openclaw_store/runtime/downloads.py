@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from openclaw_store.channel import DownloadRefused
 from openclaw_store.clock import MINUTE, SECOND, Clock, backoff
 from openclaw_store.errors import InvalidRequest
-from openclaw_store.hub import Hub
 from openclaw_store.inbound.prompt import attachment_lines
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 from openclaw_store.messages import File, Media
+from openclaw_store.runtime.hub import Hub
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.transcript import Download, Entry
 

@@ -9,16 +9,16 @@ from pydantic import JsonValue
 
 from openclaw_store.agent import protocol
 from openclaw_store.agent.asking import check_budget
-from openclaw_store.agent.live_turn import LiveTurn
 from openclaw_store.agent.loop import ToolLoop
-from openclaw_store.agent.model import Reasoning, Replay, RunError, Text, Working
+from openclaw_store.agent.model import Reasoning, Replay, Text, Working
 from openclaw_store.agent.protocol import Agent, AgentEvent
 from openclaw_store.clock import MINUTE
-from openclaw_store.errors import StoreError
-from openclaw_store.feed import Delta, Feed
+from openclaw_store.errors import RunError, StoreError
 from openclaw_store.messages import File, Media, well_formed
 from openclaw_store.outbound.presenter import Presenter, Spoken
 from openclaw_store.outbound.reply import Reply
+from openclaw_store.runtime.feed import Delta, Feed
+from openclaw_store.runtime.live_turn import LiveTurn
 from openclaw_store.session import events
 from openclaw_store.transcript import Entry, ToolCall, Usage
 

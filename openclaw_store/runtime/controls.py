@@ -6,14 +6,14 @@ from typing import TypeVar
 
 from openclaw_store.config.operations import Retention
 from openclaw_store.errors import InvalidRequest, NotFound
-from openclaw_store.inbound.pairing_book import Pairing
 from openclaw_store.maintenance.erasure import Erasure, erase
 from openclaw_store.maintenance.pruning import Progress, Pruned, prune
 from openclaw_store.outbound.lane import lane_of
-from openclaw_store.outbound.records import Delivery
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.pairing import Pairing
+from openclaw_store.records.session import Message
 from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.session.events import MessageCancelled, StopRequested, TurnRequested
-from openclaw_store.session.records import Message
 from openclaw_store.session.transaction import Job, Transaction
 from openclaw_store.store.loading import load_delivery, load_message
 

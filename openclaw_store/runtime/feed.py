@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from openclaw_store.errors import GatewayError
-from openclaw_store.outbound.records import Delivery
-from openclaw_store.session.records import Message, Run, Transition
+from openclaw_store.records.delivery import Delivery
+from openclaw_store.records.session import Message, Run, Transition
 from openclaw_store.transcript import Entry
 
 MAX_BACKLOG = 10_000

@@ -5,12 +5,13 @@ from collections.abc import Coroutine, Sequence
 from dataclasses import replace
 from typing import Any
 
-from openclaw_store.agent.downloads import Downloader
 from openclaw_store.agent.message_tool import speaks_by_tool
 from openclaw_store.agent.protocol import TurnKind
 from openclaw_store.messages import Sender, well_formed
 from openclaw_store.outbound.lane import lane_of
 from openclaw_store.outbound.reply import DraftKind, Reply
+from openclaw_store.records.session import Message, Run, Session
+from openclaw_store.runtime.downloads import Downloader
 from openclaw_store.session import queue
 from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.session.events import (
@@ -21,7 +22,6 @@ from openclaw_store.session.events import (
     StepTaken,
 )
 from openclaw_store.session.machine import is_live
-from openclaw_store.session.records import Message, Run, Session
 from openclaw_store.session.transaction import Job
 from openclaw_store.store.loading import load_spending
 from openclaw_store.tasks import Tasks
