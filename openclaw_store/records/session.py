@@ -135,6 +135,14 @@ class Session(NamedTuple):
     def having(self, status: OpenStatus) -> list[Message]:
         return [message for message in self.messages if message.status == status]
 
+    def history_on(self, route: Route) -> list[Message]:
+        """One chat's buffer. Making each message's `Route` to compare would cost far more."""
+        return [
+            message
+            for message in self.having("history")
+            if ((i := message.inbound).channel, i.account, i.conversation, i.thread) == route
+        ]
+
     @property
     def context_tokens(self) -> int | None:
         """The size of the latest model call, unless a compaction has outdated it."""

@@ -181,7 +181,7 @@ def _acknowledge(step: Step, batch: Batch, policy: InboundPolicy) -> None:
 def _keep_as_history(step: Step, batch: Batch, limit: int) -> None:
     reason = "the bot was not mentioned"
     step.keep(*(m._replace(status="history", reason=reason, due_at=None) for m in batch))
-    history = [m for m in step.session.having("history") if m.route == batch[0].route]
+    history = step.session.history_on(batch[0].route)
     pushed_out = history[: max(0, len(history) - limit)]
     reason += f", and historyLimit keeps only {limit} such messages"
     step.close((message.without_text() for message in pushed_out), "dropped", reason)

@@ -154,6 +154,8 @@ class Deadline(NamedTuple):
 
 def next_timer(session: Session) -> Deadline | None:
     """What will happen to the session by itself, and when."""
+    if session.state == IDLE:
+        return None
     deadlines = [
         Deadline(batch[-1].due_at or 0, events.BatchDue(batch[-1].batch_id))
         for batch in queue.batches_of(session.having("debouncing"))

@@ -42,7 +42,7 @@ def tell_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -
     last, run_id = batches[-1][-1], step.run.id
     from_person = last.kind == "chat"
     policy = step.inbound_policy(last)
-    history = [m for m in step.session.having("history") if from_person and m.route == last.route]
+    history = step.session.history_on(last.route) if from_person else []
     content, prompt = compose(
         batches, history=history, collected=collected, aborted=step.session.aborted, policy=policy
     )

@@ -10,7 +10,7 @@ from openclaw_store.records.delivery import Delivery
 from openclaw_store.records.pairing import Pairing
 from openclaw_store.records.session import Message, Run, Session, Spending, Transition
 from openclaw_store.store import rows, tables
-from openclaw_store.store.connection import Connection, compiled
+from openclaw_store.store.connection import Connection, Write, compiled
 from openclaw_store.transcript import Entry
 
 
@@ -78,11 +78,14 @@ class Changes:
         same_kind = self.records[kind]
         same_kind[record[: _WRITING[kind].key_length] or len(same_kind)] = record
 
-    def __bool__(self) -> bool:
-        return any(self.records.values())
+    def writes(self) -> list[Write]:
+        return [
+            (_WRITING[kind].sql, [*map(_WRITING[kind].encode, records.values())])
+            for kind, records in self.records.items()
+            if records
+        ]
 
     async def write(self, connection: Connection) -> None:
-        for kind, records in self.records.items():
-            if records:
-                sql, encode, _ = _WRITING[kind]
-                await connection.write(sql, [encode(record) for record in records.values()])
+        """As part of a larger transaction."""
+        for sql, encoded in self.writes():
+            await connection.write(sql, encoded)

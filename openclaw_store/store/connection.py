@@ -1,5 +1,6 @@
 """The one connection that writes."""
 
+import sqlite3
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -24,6 +25,10 @@ PRAGMAS = {
 }
 
 
+Write = tuple[str, Sequence[Sequence[Any]]]
+"""A statement, and the rows to run it for."""
+
+
 def compiled(statement: ClauseElement) -> str:
     """A Core statement as SQL with positional parameters, for `Connection.rows` and `.write`."""
     return str(statement.compile(dialect=sqlite.dialect()))
@@ -32,8 +37,8 @@ def compiled(statement: ClauseElement) -> str:
 class Connection:
     """`core` runs any SQLAlchemy statement.
 
-    `rows` and `write` take statements that were compiled once, straight to the same aiosqlite
-    connection: one trip to its thread instead of four, which is most of what a commit costs.
+    `rows`, `write` and `commit` take statements that were compiled once, straight to the same
+    aiosqlite connection, in one trip to its thread. The trips are most of what a commit costs.
     """
 
     def __init__(self, core: AsyncConnection, driver: aiosqlite.Connection) -> None:
@@ -66,6 +71,12 @@ class Connection:
     async def write(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         await self._driver.executemany(sql, rows)
 
+    async def commit(self, writes: Iterable[Write]) -> None:
+        """A whole transaction."""
+        # aiosqlite has no public way to run a function on its thread.
+        driver: Any = self._driver
+        await driver._execute(_commit, driver._conn, writes)
+
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
         await self.rows("BEGIN IMMEDIATE")
@@ -75,3 +86,14 @@ class Connection:
         except BaseException:
             await self._driver.rollback()
             raise
+
+
+def _commit(database: sqlite3.Connection, writes: Iterable[Write]) -> None:
+    database.execute("BEGIN IMMEDIATE")
+    try:
+        for sql, rows in writes:
+            database.executemany(sql, rows)
+        database.commit()
+    except BaseException:
+        database.rollback()
+        raise

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides
 from openclaw_store.messages import Attachment, InboundMessage, Media, Route, well_formed
@@ -15,7 +17,6 @@ from openclaw_store.transcript import Download, Entry, ToolCall, Usage
 
 Row = Sequence[Any]
 
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _IN_COLUMNS = {*Route._fields, "chat_type", "id", "text"}
 _NO_USAGE = (None,) * len(Usage._fields)
 
@@ -29,8 +30,8 @@ def session_row(session: Session) -> Row:
         *session[:9],
         None if session.overrides == NO_OVERRIDES else _json(_sparse(session.overrides)),
         *session[10:13],
-        _encode(session.last_usage),
-        _encode(session.total_usage),
+        _json(session.last_usage),
+        _json(session.total_usage),
     )
 
 
@@ -86,9 +87,7 @@ def _payload(message: Message) -> dict[str, Any]:
 
 
 def message_from(row: Row) -> Message:
-    number, session_key, kind, channel, account, conversation, thread, chat_type, platform_id = row[
-        :9
-    ]
+    number, session_key, kind, channel, account, conversation, thread, chat_type = row[:8]
     dedupe_key, received_at, status, reason, run_id, batch_id, mode, queued_at, due_at = row[11:20]
     text, payload = row[20] or "", json.loads(row[21] or "{}")
     standing = Standing(**payload.pop("standing", {}))
@@ -120,7 +119,7 @@ def message_from(row: Row) -> Message:
             conversation=conversation,
             thread=thread,
             chat_type=chat_type,
-            id=platform_id,
+            id=row[8],
             text=text,
             **payload,
         ),
@@ -160,7 +159,7 @@ def entry_row(entry: Entry) -> Row:
         _objects(entry.tool_calls),
         _objects(entry.media),
         _json(downloads) if downloads else None,
-        None if entry.replay is None else _json(entry.replay),
+        None if entry.replay is None else _foreign_json(entry.replay),
     )
 
 
@@ -197,7 +196,7 @@ def entry_from(row: Row) -> Entry:
 
 
 def delivery_row(delivery: Delivery) -> Row:
-    media = delivery.media and _json(delivery.media._asdict())
+    media = delivery.media and _foreign_json(delivery.media._asdict())
     return (*delivery[:2], *delivery.route, *delivery[3:-1], media)
 
 
@@ -212,11 +211,16 @@ def spending_row(spending: Spending) -> Row:
 
 
 def _json(value: object) -> str:
-    return well_formed(_encode(value))
+    return to_json(value).decode()
+
+
+def _foreign_json(value: object) -> str:
+    """Slower, for what a model or a tool made: its strings may hold lone surrogates."""
+    return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
 def _objects(records: Sequence[NamedTuple]) -> str | None:
-    return _json([record._asdict() for record in records]) if records else None
+    return _foreign_json([record._asdict() for record in records]) if records else None
 
 
 def _items(array: str | None) -> Any:

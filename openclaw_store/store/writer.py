@@ -136,9 +136,8 @@ class Writer(Generic[Job]):
     async def _commit(self, group: Sequence[_Ticket[Job]]) -> Exception | None:
         try:
             worked = await self._work(self._connection, [ticket.job for ticket in group])
-            if worked.changes:
-                async with self._connection.transaction():
-                    await worked.changes.write(self._connection)
+            if writes := worked.changes.writes():
+                await self._connection.commit(writes)
                 if self.fault and not self._put_off:
                     log.info("The database can be written again")
                     self.fault, self._failures = None, 0

@@ -32,6 +32,7 @@ def serve(
 
     def announce(ready: "Ready") -> None:
         gc.freeze()
+        gc.set_threshold(20_000)  # A turn leaves no cycles, but many objects while it lasts.
         gc.enable()
         options = [f"--{name}={path}" for name, path in (("config", config), ("db", db)) if path]
         # A log file must not hold the token.
