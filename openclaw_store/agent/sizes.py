@@ -19,7 +19,9 @@ def tokens_of(entry: Entry) -> int:
     tokens = _TOKENS_PER_ENTRY + tokens_in(entry.model_text)
     if entry.role == "user":
         return tokens + _TOKENS_PER_FILE * len(entry.media)
-    return tokens + sum(tokens_in(call.arguments) for call in entry.tool_calls)
+    for call in entry.tool_calls:
+        tokens += tokens_in(call.arguments)
+    return tokens
 
 
 def context_tokens(context: Sequence[Entry]) -> int:

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from collections import defaultdict, deque
 
-from openclaw_store import Channel, Gateway, InboundMessage, Sender, Sent, Traits
+from openclaw_store import Channel, Gateway, InboundMessage, Sender, Sent, Traits, Usage
 from openclaw_store.clock import Clock
 from openclaw_store.testing import ScriptedModel
 
@@ -15,7 +15,7 @@ ANSWER = "Done. The review is now on Thursday at three, and everyone has been to
 _ids = itertools.count()
 
 
-def scripted(script=lambda request: [ANSWER]):
+def scripted(script=lambda request: [ANSWER, Usage(100, 20)]):
     model = ScriptedModel(Clock())
     model.requests, model.script = deque(maxlen=0), script
     return model

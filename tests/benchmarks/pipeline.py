@@ -20,11 +20,13 @@ async def look(at: str) -> str:
 
 async def turns(bench):
     """Plain turns, each person writing again as soon as answered."""
-    for sessions, each, target in ((64, bench.size(50), 2000), (1, bench.size(500), None)):
-        async with Chats(bench.folder / f"{sessions}.db") as chats:
+    for sessions, slots, target in ((64, 64, 2000), (64, 16, None), (1, 16, None)):
+        each = bench.size(50 if sessions > 1 else 500)
+        config = {"agents": {"defaults": {"maxConcurrent": slots}}}
+        async with Chats(bench.folder / f"{sessions}-{slots}.db", config) as chats:
             with Stopwatch() as took:
                 await together(sessions, partial(chats.converse, turns=each))
-        count, name = sessions * each, f"{sessions} x {each} turns"
+        count, name = sessions * each, f"{sessions} x {each} turns, {slots} slots"
         expect(outcomes(chats.database), {"answered": count})
         yield Figure(name, count / took.seconds, "turns/s", at_least=target)
         yield Figure(name, took.cpu_ms / count, "CPU ms/turn")
