@@ -82,3 +82,13 @@ async def test_a_listener_that_falls_behind_is_let_go_and_misses_no_row(api, mon
         seen = await events.until()
     async with api.stream("replies", after=events.cursor) as events:
         assert texts([*seen, *await events.until("ready")], "reply") == ["re: hi"]
+
+
+async def test_a_listener_that_leaves_in_mid_stream_is_no_error(api, caplog):
+    for number in range(40):
+        await api.post("messages", text=f"message {number}")
+    for _ in range(10):
+        async with api.stream("events", after="0-0-0-0") as events:
+            await events.until("message")
+    await api.close()
+    assert caplog.text == ""

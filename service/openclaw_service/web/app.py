@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from anyio import BrokenResourceError
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -59,7 +60,7 @@ def _with_shortcut(app: FastAPI, routes: APIRouter) -> ASGIApp:
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] != "POST" or scope["path"] not in handlers:
-            await app(scope, receive, send)
+            await _through_fastapi(app, scope, receive, send)
             return
         scope["app"] = app
         request = Request(scope, receive)
@@ -70,3 +71,10 @@ def _with_shortcut(app: FastAPI, routes: APIRouter) -> ASGIApp:
         await response(scope, receive, send)
 
     return dispatch
+
+
+async def _through_fastapi(app: FastAPI, scope: Scope, receive: Receive, send: Send) -> None:
+    try:
+        await app(scope, receive, send)
+    except* BrokenResourceError:
+        pass  # A client left an event stream, and FastAPI closed its pipe before its writer.
