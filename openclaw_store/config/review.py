@@ -158,9 +158,11 @@ def _unsupported_limits(path: str, channel: str, settings: ChannelSettings) -> I
 def _unheard(path: str, channel: str, settings: ChannelSettings) -> Iterator[str]:
     """Lists that admit fewer people than they seem to."""
     if settings.group_policy == "allowlist" and not _admits_anyone_in_groups(settings):
+        by_default = "" if "group_policy" in settings.model_fields_set else " by default"
         yield (
-            f'{path}.groupPolicy is "allowlist" and nobody is listed, so groups are ignored; '
-            'fill in groupAllowFrom, or set groupPolicy to "disabled"'
+            f'{path} ignores group chats: groupPolicy is "allowlist"{by_default} and nobody is '
+            "listed. To use groups, fill in groupAllowFrom; if the bot is only for direct chats, "
+            'set groupPolicy to "disabled"'
         )
     if settings.dm_policy == "allowlist" and not settings.allow_from:
         yield f'{path}.dmPolicy is "allowlist" and allowFrom is empty, so nobody can write directly'
