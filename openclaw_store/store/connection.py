@@ -25,6 +25,10 @@ PRAGMAS = {
 }
 
 
+# With no adapter, sqlite3 raises and drops an error for each NULL that it binds: a tenth of a
+# turn's work. This one changes no value, so no other user of sqlite3 can tell.
+sqlite3.register_adapter(type(None), lambda nothing: nothing)
+
 Write = tuple[str, Sequence[Sequence[Any]]]
 """A statement, and the rows to run it for."""
 

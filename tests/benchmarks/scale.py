@@ -24,12 +24,12 @@ COMMANDS = (
 )
 
 
-async def _turn_cpu_ms(database, first_chat, turns):
-    """64 chats that the gateway has not loaded yet, spread over the database."""
+async def _turn_cpu_ms(database, first_chat, count, turns):
+    """Chats that the gateway has not loaded yet, spread over the database."""
     async with Chats(database) as chats:
         with Stopwatch() as took:
-            await together(64, lambda n: chats.converse(first_chat + 1500 * n, turns))
-    return took.cpu_ms / (64 * turns)
+            await together(count, lambda n: chats.converse(first_chat + 1500 * n, turns))
+    return took.cpu_ms / (count * turns)
 
 
 async def _compare(name, unit, measure, databases):
@@ -45,9 +45,10 @@ async def _compare(name, unit, measure, databases):
 async def large(bench):
     """A turn, and the time from the start of the process to its first reply."""
     databases = bench.folder / "empty.db", await bench.large_database()
-    turn = partial(_turn_cpu_ms, turns=bench.size(10))
-    for figure in await _compare("a turn", "CPU ms", turn, databases):
-        yield figure
+    for count, turns in ((1, bench.size(200)), (64, bench.size(10))):
+        turn = partial(_turn_cpu_ms, count=count, turns=turns)
+        for figure in await _compare(f"a turn, {count} at once", "CPU ms", turn, databases):
+            yield figure
     async with World(bench) as world:
         for figure in await _compare(
             "start", "s", lambda database, _: world.seconds_to_first_reply(database), databases
