@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, SecretStr, model_validator
 
-from openclaw_store.config.messages import Mentions, SilentReply
+from openclaw_store.config.messages import MentionSettings, SilentReply
 from openclaw_store.config.policy import (
     BreakPreference,
     ReasoningDisplay,
@@ -139,7 +139,7 @@ class AgentEntry(AgentSettings):
     name: str | None = setting(None, "A name for people to read.")
     default: bool = setting(False, "Answers where no binding matches. Unset: the first agent.")
     identity: Identity = setting({}, "How the agent appears in chats.")
-    group_chat: Mentions = setting({}, "Outranks `messages.groupChat`.")
+    group_chat: MentionSettings = setting({}, "Outranks `messages.groupChat`.")
     tools: Tools = setting({}, "Outranks the global `tools`, except that both `deny` lists hold.")
 
 

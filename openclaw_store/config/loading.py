@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from openclaw_store.config.channels import PLATFORMS
 from openclaw_store.config.files import read_text, read_tree
 from openclaw_store.config.providers import BUILT_IN
-from openclaw_store.config.reader import Reader
+from openclaw_store.config.reader import ConfigReader
 from openclaw_store.config.review import cautions, contradictions, unusable_models
 from openclaw_store.config.root import Config
 from openclaw_store.config.spellings import Table
@@ -54,7 +54,7 @@ class LoadedConfig(NamedTuple):
 
 def parse_config(mapping: Mapping[str, Any]) -> Config:
     """A config from what a file would hold. Reads no environment; warnings are logged."""
-    reader = Reader({}, Path())
+    reader = ConfigReader({}, Path())
     config = _validate(reader, _read(reader, mapping), "The config")
     _raise_any("The config", contradictions(config))
     for warning in _warnings(reader, config):
@@ -77,7 +77,7 @@ def load_config(
             variables |= {name: value for name, value in values.items() if value is not None}
             files.append(env_file)
 
-    reader = Reader(variables | dict(environ), path.parent)
+    reader = ConfigReader(variables | dict(environ), path.parent)
     table = _read(reader, content)
     # The first pass vouches for the shapes that the fallbacks are then put into.
     written = _validate(reader, table, str(path))
@@ -92,7 +92,7 @@ def load_config(
     )
 
 
-def _read(reader: Reader, content: object) -> Table:
+def _read(reader: ConfigReader, content: object) -> Table:
     table = _plain(content, depth=0)
     if not isinstance(table, dict):
         raise ConfigError("The config should be an object, in { }")
@@ -110,7 +110,7 @@ def _plain(value: object, depth: int) -> object:
     return [_plain(item, depth + 1) for item in value]
 
 
-def _validate(reader: Reader, table: Table, source: str) -> Config:
+def _validate(reader: ConfigReader, table: Table, source: str) -> Config:
     _raise_any(source, reader.problems)
     try:
         return Config.model_validate(table)
@@ -136,7 +136,7 @@ def _error(source: str, problems: list[str]) -> ConfigError:
     return ConfigError(f"{source} has {len(problems)} problems:{lines}")
 
 
-def _warnings(reader: Reader, config: Config) -> tuple[str, ...]:
+def _warnings(reader: ConfigReader, config: Config) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*reader.warnings, *cautions(config)]))
 
 

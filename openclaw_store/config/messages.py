@@ -38,13 +38,13 @@ class Queue(Section):
     drop: DropPolicy = setting("summarize", "Which message gives way when the queue is full.")
 
 
-class Mentions(Section):
+class MentionSettings(Section):
     mention_patterns: tuple[str, ...] | None = setting(
         None, "Regular expressions that count as a mention. Unset: the agent's name and emoji."
     )
 
 
-class GroupChat(Mentions):
+class GroupChat(MentionSettings):
     history_limit: Count | None = setting(
         None, "How many unanswered messages are kept as context. Unset: 50, and 20 on Discord."
     )

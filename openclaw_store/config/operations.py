@@ -32,7 +32,7 @@ class GatewaySettings(Section):
     shutdown_grace_ms: Count = setting(10 * SECOND, "How long runs and sends get to finish.")
 
 
-class Delivery(Section):
+class DeliverySettings(Section):
     expire_after_ms: Positive = setting(
         DAY, "How long a reply is tried before it is marked failed."
     )

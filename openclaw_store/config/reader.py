@@ -26,7 +26,7 @@ _PROGRAM_KEYS = ("command", "cliPath")
 _COMMENT_KEYS = ("$schema", "comment")
 
 
-class Reader:
+class ConfigReader:
     """Respells, fills in variables and secrets, resolves paths and takes out unknown keys."""
 
     def __init__(self, variables: Mapping[str, str], folder: Path) -> None:

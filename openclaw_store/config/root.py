@@ -9,10 +9,16 @@ from pydantic import SecretStr
 from openclaw_store.config.agents import Agents, Mcp, Tools
 from openclaw_store.config.channels import Channels
 from openclaw_store.config.messages import Commands, Messages, Surface
-from openclaw_store.config.operations import Delivery, Env, GatewaySettings, Logging, Retention
+from openclaw_store.config.operations import (
+    DeliverySettings,
+    Env,
+    GatewaySettings,
+    Logging,
+    Retention,
+)
 from openclaw_store.config.providers import Models
 from openclaw_store.config.section import Section, setting
-from openclaw_store.config.sessions import Binding, Session
+from openclaw_store.config.sessions import Binding, SessionSettings
 
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|cookie|credential|signature", re.IGNORECASE)
 _OPAQUE_VALUE = re.compile(r"(?=\D*\d)[\w+=.-]{20,}")
@@ -26,11 +32,11 @@ class Config(Section):
     mcp: Mcp = setting({}, "Tool servers.")
     channels: Channels = setting({}, "The platforms to connect.")
     messages: Messages = setting({}, "Debounce, queueing, prefixes and group behaviour.")
-    session: Session = setting({}, "Who shares a session, and when it is reset.")
+    session: SessionSettings = setting({}, "Who shares a session, and when it is reset.")
     commands: Commands = setting({}, "Who may use chat commands.")
     surfaces: dict[str, Surface] = setting({}, "The silence policy per channel.")
     gateway: GatewaySettings = setting({}, "The process and its HTTP API.")
-    delivery: Delivery = setting({}, "Retrying replies.")
+    delivery: DeliverySettings = setting({}, "Retrying replies.")
     retention: Retention = setting({}, "How many days rows are kept. Unset: for ever.")
     logging: Logging = setting({}, "The log.")
     env: Env = setting({}, "Variables.")

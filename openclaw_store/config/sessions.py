@@ -62,7 +62,7 @@ class SendPolicy(Section):
     rules: tuple[SendRule, ...] = setting((), "Exceptions to the default.")
 
 
-class Session(Section):
+class SessionSettings(Section):
     dm_scope: DmScope | None = setting(
         None, "Which direct chats share a session. Unset: the owner's do, nobody else's."
     )

@@ -7,7 +7,7 @@ from openclaw_store.config import Policies
 from openclaw_store.config.accounts import Room
 from openclaw_store.inbound.access import Access, Approvals, space_of
 from openclaw_store.inbound.bots import BotLoops
-from openclaw_store.inbound.commands import Reader
+from openclaw_store.inbound.commands import Interpreter
 from openclaw_store.inbound.mentions import Mentions
 from openclaw_store.inbound.prompt import command_text
 from openclaw_store.inbound.routing import Router
@@ -79,8 +79,8 @@ class Gate:
             hidden_quotes=_hidden_quotes(inbound, access, room, approvals),
         )
         if not (direct or mentioned or inbound.mentions_others):
-            reader = Reader(standing, inbound.chat_type, located.agent_id, self._policies)
-            command = reader.command(text.strip())
+            interpreter = Interpreter(standing, inbound.chat_type, located.agent_id, self._policies)
+            command = interpreter.command(text.strip())
             standing = standing._replace(mentioned=command is not None and command.authorised)
         return Admission(located.agent_id, located.session_key, standing, text)
 

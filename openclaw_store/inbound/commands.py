@@ -9,7 +9,7 @@ from openclaw_store.config.policy import NO_OVERRIDES, Overrides
 from openclaw_store.inbound import directives
 from openclaw_store.inbound.catalogue import BY_ANY_NAME, COMMANDS
 from openclaw_store.inbound.directives import Directive
-from openclaw_store.inbound.settings import BadValue, Changes, changes_for
+from openclaw_store.inbound.settings import BadValue, NewValues, changes_for
 from openclaw_store.inbound.stop_words import is_stop_request
 from openclaw_store.messages import ChatType
 from openclaw_store.records.standing import Standing
@@ -40,13 +40,13 @@ class Intent(NamedTuple):
 def interpret(
     text: str, standing: Standing, chat_type: ChatType, agent_id: str, policies: Policies
 ) -> Intent:
-    reader = Reader(standing, chat_type, agent_id, policies)
-    if command := reader.command(text.strip()):
+    interpreter = Interpreter(standing, chat_type, agent_id, policies)
+    if command := interpreter.command(text.strip()):
         return Intent(command, text)
-    return reader.prompt(text)
+    return interpreter.prompt(text)
 
 
-class Reader(NamedTuple):
+class Interpreter(NamedTuple):
     """Reads one sender's text, in the light of what they are allowed."""
 
     standing: Standing
@@ -103,7 +103,7 @@ class Reader(NamedTuple):
         first, *more = ((directive.spec.name, directive.args) for directive in found)
         return Command(*first, more=tuple(more))
 
-    def _changes(self, directive: Directive) -> Changes:
+    def _changes(self, directive: Directive) -> NewValues:
         return changes_for(directive.spec, directive.args, self.agent_id, self.policies)
 
     def _is_bad(self, directive: Directive) -> bool:

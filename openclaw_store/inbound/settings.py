@@ -12,7 +12,7 @@ from openclaw_store.config.spellings import other_values
 from openclaw_store.inbound.catalogue import UNSET_WORDS, Setting, Spec
 from openclaw_store.text import cut
 
-Changes = Mapping[str, Any]
+NewValues = Mapping[str, Any]
 """New values by field of `Overrides`. None gives a field back to the config."""
 
 MAX_QUEUE_DEBOUNCE: Millis = 60 * SECOND
@@ -34,7 +34,7 @@ class BadValue(Exception):
         super().__init__(f'"{cut(value, 60)}" is not a valid {what}. {cure}')
 
 
-def changes_for(spec: Spec, args: str, agent_id: str, policies: Policies) -> Changes:
+def changes_for(spec: Spec, args: str, agent_id: str, policies: Policies) -> NewValues:
     """Empty where the arguments only ask for the current value. Raises `BadValue`."""
     if not args:
         return {}
@@ -56,7 +56,7 @@ def thinking_refusal(asked: Overrides, base: Overrides, agent_id: str, policies:
     return str(BadValue(f"thinking level for {model.ref}", asked.thinking or "", cure))
 
 
-def _word(spec: Spec, setting: Setting, args: str) -> Changes:
+def _word(spec: Spec, setting: Setting, args: str) -> NewValues:
     word = setting.synonyms.get(args.lower(), args.lower())
     if word not in (*setting.values, *UNSET_WORDS):
         cure = f"Use one of: {', '.join(setting.values)}, default."
@@ -64,7 +64,7 @@ def _word(spec: Spec, setting: Setting, args: str) -> Changes:
     return {setting.name: None if word in UNSET_WORDS else word}
 
 
-def _model(name: str, agent_id: str, policies: Policies) -> Changes:
+def _model(name: str, agent_id: str, policies: Policies) -> NewValues:
     if name.lower() in ("list", "status"):
         return {}
     if name.lower() in UNSET_WORDS:
@@ -77,7 +77,7 @@ def _model(name: str, agent_id: str, policies: Policies) -> Changes:
     return {"model": model.ref}
 
 
-def _queue(args: str) -> Changes:
+def _queue(args: str) -> NewValues:
     changes: dict[str, Any] = {}
     for word in args.lower().split():
         if word in UNSET_WORDS:
@@ -93,7 +93,7 @@ def _queue(args: str) -> Changes:
     return changes
 
 
-def _queue_option(key: str, value: str) -> Changes:
+def _queue_option(key: str, value: str) -> NewValues:
     if key == "debounce":
         duration = _DURATION.fullmatch(value)
         millis = round(float(duration[1]) * _UNITS[duration[2]]) if duration else None

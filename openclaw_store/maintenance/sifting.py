@@ -26,7 +26,7 @@ SELECT * FROM messages WHERE session_key = ? AND (sender_id = ? OR kind = 'overf
     OR instr(payload, '"thread_starter"') OR instr(text || payload, '[Current message'))
 """
 
-Turn = int
+TurnId = int
 """A run's id. Imported entries have none, and go by the negated id of their turn's first."""
 
 
@@ -69,7 +69,7 @@ class Vocabulary:
         self._seen: set[str] = set()
         self._theirs: set[str] = set()
         self._others: set[str] = set()
-        self._echoes: defaultdict[Turn, set[str]] = defaultdict(set)
+        self._echoes: defaultdict[TurnId, set[str]] = defaultdict(set)
 
     def from_them(self, text: str) -> None:
         self._theirs |= _words(text) - self._seen
@@ -78,12 +78,12 @@ class Vocabulary:
         self._others |= (words := _words(text))
         self._seen |= words
 
-    def from_agent(self, text: str, turn: Turn) -> None:
+    def from_agent(self, text: str, turn: TurnId) -> None:
         self._seen |= (words := _words(text))
         if echoed := words & self._theirs:
             self._echoes[turn] |= echoed
 
-    def echoes(self, turn: Turn) -> bool:
+    def echoes(self, turn: TurnId) -> bool:
         return turn in self._echoes and not self._echoes[turn] <= self._others
 
 
@@ -102,12 +102,12 @@ class Sieve:
         self._erased_ids = erased_ids
         self._found = Findings()
         self._vocabulary = Vocabulary()
-        self._touched: set[Turn] = set()
+        self._touched: set[TurnId] = set()
         """The turns that were given their words, or repeated them."""
-        self._with_others: set[Turn] = set()
-        self._output: defaultdict[Turn, list[int]] = defaultdict(list)
-        self._sent_as: defaultdict[Turn, list[str]] = defaultdict(list)
-        self._forwards: defaultdict[Turn | None, list[Message]] = defaultdict(list)
+        self._with_others: set[TurnId] = set()
+        self._output: defaultdict[TurnId, list[int]] = defaultdict(list)
+        self._sent_as: defaultdict[TurnId, list[str]] = defaultdict(list)
+        self._forwards: defaultdict[TurnId | None, list[Message]] = defaultdict(list)
 
     async def sift(self) -> Findings:
         found, others = self._found, await self._read_messages()
@@ -176,7 +176,7 @@ class Sieve:
         self._touched.update(filter(self._vocabulary.echoes, self._output))
         return summaries
 
-    async def _turns(self) -> AsyncIterator[tuple[Turn, Entry]]:
+    async def _turns(self) -> AsyncIterator[tuple[TurnId, Entry]]:
         query = (
             f"SELECT * FROM transcript WHERE session_key = ? AND id > ? ORDER BY id LIMIT {PAGE}"
         )
@@ -190,7 +190,7 @@ class Sieve:
                 yield turn, entry
                 last = entry
 
-    def _read_output(self, turn: Turn, entry: Entry) -> None:
+    def _read_output(self, turn: TurnId, entry: Entry) -> None:
         self._output[turn].append(entry.id)
         calls = (call.arguments for call in entry.tool_calls)
         said = "\n".join(filter(None, (entry.content, entry.reasoning, entry.details, *calls)))
@@ -198,7 +198,7 @@ class Sieve:
         if turn in self._touched or self._vocabulary.echoes(turn):
             self._erased_ids.update(self._sent_as[turn])
 
-    def _read_prompt(self, turn: Turn, entry: Entry) -> None:
+    def _read_prompt(self, turn: TurnId, entry: Entry) -> None:
         content = self._scissors.cut(entry.content, self._erased_ids)
         prompt = self._scissors.cut(entry.prompt or "", self._erased_ids)
         forwards = self._forwards[turn]
@@ -218,7 +218,7 @@ class Sieve:
             self._found.trimmed.append(new)
             self._touched.add(turn)
 
-    async def _drop_output(self, turn: Turn) -> None:
+    async def _drop_output(self, turn: TurnId) -> None:
         """A question that stays keeps a mark of its answer, or the model would answer it again."""
         self._erased_ids.update(self._sent_as[turn])
         ids = self._output[turn]

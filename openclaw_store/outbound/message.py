@@ -6,7 +6,7 @@ from openclaw_store.outbound.silence import SILENT_TOKEN, SilenceFilter, trimmed
 from openclaw_store.outbound.tags import Reference, TagFilter
 
 
-class Message:
+class AssistantMessage:
     """Deltas are appended to `unread` and `thoughts`. Nothing is filtered until `read`."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from openclaw_store.outbound.composer import Composer
 from openclaw_store.outbound.drafts import Draft
 from openclaw_store.outbound.fences import unclosed_fence
 from openclaw_store.outbound.indicator import TypingIndicator, typing_mode
-from openclaw_store.outbound.message import Message
+from openclaw_store.outbound.message import AssistantMessage
 from openclaw_store.outbound.reasoning import reasoning_message
 from openclaw_store.outbound.reply import Reply, Stage
 from openclaw_store.outbound.tags import asks_for_voice
@@ -149,7 +149,7 @@ class Presenter:
         self._typing.start()
 
     def _begin_message(self) -> None:
-        self._message = Message()
+        self._message = AssistantMessage()
         self._thoughts_shown = 0
         self._begin_blocks()
 
@@ -211,7 +211,7 @@ class Presenter:
         return self._composer.reasoning("".join(thoughts).strip())
 
     def _say(self, text: str, media: Sequence[Media]) -> list[Reply]:
-        message = Message()
+        message = AssistantMessage()
         message.unread.append(text)
         message.read(last=True)
         self._composer.voice |= message.voice

@@ -167,7 +167,7 @@ class Hit(_Numbered):
     """The words that were found, as the snippet spells them."""
 
 
-class Step(TypedDict):
+class TraceStep(TypedDict):
     at: str | None
     """None for what has no recorded time, or has not happened yet."""
     step: str
@@ -179,7 +179,7 @@ class Trace(TypedDict):
     run: RunRow | None
     """The run that took the message, or its summary."""
     replies: list[OutboxRow]
-    steps: list[Step]
+    steps: list[TraceStep]
     verdict: str
     """One line: how it ended, or what it waits for."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from openclaw_store.errors import NotFound
-from openclaw_store.reading.rows import MessageRow, OutboxRow, RunRow, Step, Trace
+from openclaw_store.reading.rows import MessageRow, OutboxRow, RunRow, Trace, TraceStep
 from openclaw_store.reading.snapshot import select
 
 EXCERPT_CHARACTERS = 200
@@ -70,46 +70,48 @@ def _run_of(database: sqlite3.Connection, message: MessageRow) -> RunRow | None:
     return next(iter(select(database, "SELECT * FROM v_runs WHERE id = ?", run_id)), None)
 
 
-def _arrival(message: MessageRow, waiting: dict[str, Any]) -> Iterator[Step]:
+def _arrival(message: MessageRow, waiting: dict[str, Any]) -> Iterator[TraceStep]:
     at, sender = message["received_at"], message["sender_name"] or message["sender_id"]
     chat = f"{message['channel']} chat {message['conversation']}"
-    yield Step(at=at, step="received", detail=f"from {sender or 'the owner'} in {chat}")
+    yield TraceStep(at=at, step="received", detail=f"from {sender or 'the owner'} in {chat}")
     if waiting["batch_id"] != message["id"]:
-        yield Step(at=at, step="debounced", detail=f"joined message {waiting['batch_id']}")
+        yield TraceStep(at=at, step="debounced", detail=f"joined message {waiting['batch_id']}")
     if waiting["queued_at"]:
         detail = f"the session was busy; queue mode {waiting['mode']}"
-        yield Step(at=waiting["queued_at"], step="queued", detail=detail)
+        yield TraceStep(at=waiting["queued_at"], step="queued", detail=detail)
     if waiting["due_at"]:
-        yield Step(at=None, step="waiting", detail=f"not before {waiting['due_at']}")
+        yield TraceStep(at=None, step="waiting", detail=f"not before {waiting['due_at']}")
 
 
-def _run_steps(run: RunRow, results: list[Any], message: MessageRow) -> Iterator[Step]:
+def _run_steps(run: RunRow, results: list[Any], message: MessageRow) -> Iterator[TraceStep]:
     name = f"run {run['id']}"
     roles = {"context": "took it as context", "summarized": "took its summary"}
     if run["created_at"] < message["received_at"]:
-        yield Step(at=message["received_at"], step="steered", detail=f"into {name}, already going")
+        detail = f"into {name}, already going"
+        yield TraceStep(at=message["received_at"], step="steered", detail=detail)
     else:
         role = roles.get(message["status"], "took it")
-        yield Step(at=run["created_at"], step="run created", detail=f"{name} {role}")
+        yield TraceStep(at=run["created_at"], step="run created", detail=f"{name} {role}")
     if run["started_at"]:
         again = f", in {run['attempts']} attempts" if run["attempts"] > 1 else ""
         detail = f"{run['model'] or 'the agent'} worked on it{again}"
-        yield Step(at=run["started_at"], step="run started", detail=detail)
+        yield TraceStep(at=run["started_at"], step="run started", detail=detail)
     elif run["status"] == "running":
-        yield Step(at=None, step="waiting", detail="for a slot; see agents.defaults.maxConcurrent")
+        detail = "for a slot; see agents.defaults.maxConcurrent"
+        yield TraceStep(at=None, step="waiting", detail=detail)
     for result in results:
         step = "tool failed" if result["is_error"] else "tool returned"
         detail = f"{result['tool_name']}: {_excerpt(result['content'])}"
-        yield Step(at=result["created_at"], step=step, detail=detail)
+        yield TraceStep(at=result["created_at"], step=step, detail=detail)
     if run["ended_at"]:
         step = f"run {run['status'].replace('_', ' ')}"
-        yield Step(at=run["ended_at"], step=step, detail=run["error"] or name)
+        yield TraceStep(at=run["ended_at"], step=step, detail=run["error"] or name)
 
 
-def _reply_steps(reply: OutboxRow) -> Iterator[Step]:
+def _reply_steps(reply: OutboxRow) -> Iterator[TraceStep]:
     name = f"reply {reply['id']}"
     detail = f"{name} ({reply['kind']}): {_excerpt(reply['text']) or 'a file'}"
-    yield Step(at=reply["created_at"], step="reply stored", detail=detail)
+    yield TraceStep(at=reply["created_at"], step="reply stored", detail=detail)
     notes = {
         f"attempts: {reply['attempts']}": reply["attempts"] > 1,
         "it may have arrived twice": reply["maybe_duplicate"],
@@ -117,7 +119,7 @@ def _reply_steps(reply: OutboxRow) -> Iterator[Step]:
         f"next try at {reply['due_at']}": reply["due_at"] and reply["error"],
     }
     detail = "; ".join([name, *(note for note, holds in notes.items() if holds)])
-    yield Step(at=reply["sent_at"], step=f"reply {reply['status']}", detail=detail)
+    yield TraceStep(at=reply["sent_at"], step=f"reply {reply['status']}", detail=detail)
 
 
 def _verdict(message: MessageRow, replies: list[OutboxRow]) -> str:

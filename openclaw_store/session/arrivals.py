@@ -4,7 +4,7 @@ from openclaw_store.clock import Millis
 from openclaw_store.config import Policies
 from openclaw_store.config.policy import InboundPolicy
 from openclaw_store.inbound.catalogue import COMMANDS
-from openclaw_store.inbound.commands import Command, Reader, interpret
+from openclaw_store.inbound.commands import Command, Interpreter, interpret
 from openclaw_store.inbound.prompt import merge_imessage, words_of
 from openclaw_store.inbound.settings import thinking_refusal
 from openclaw_store.outbound.reply import Reply
@@ -125,7 +125,8 @@ def _interpreted(
 def _as_prompt(session: Session, message: Message, policies: Policies) -> Message:
     """Directives with no text still belong to a prompt, if a file or a link came with them."""
     inbound, text = message.inbound, message.command_text
-    intent = Reader(message.standing, inbound.chat_type, session.agent_id, policies).prompt(text)
+    interpreter = Interpreter(message.standing, inbound.chat_type, session.agent_id, policies)
+    intent = interpreter.prompt(text)
     return message._replace(words=words_of(inbound, text, intent.text), overrides=intent.overrides)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from openclaw_store.config.policy import Overrides, QueueMode
 from openclaw_store.inbound.catalogue import COMMANDS
-from openclaw_store.inbound.commands import Command, Reader
+from openclaw_store.inbound.commands import Command, Interpreter
 from openclaw_store.inbound.settings import BadValue, changes_for, thinking_refusal
 from openclaw_store.outbound.prefix import fill_prefix, with_prefix
 from openclaw_store.outbound.reply import Reply
@@ -38,7 +38,7 @@ def _stop(step: Step, message: Message, command: Command) -> str:
 
 def _new(step: Step, message: Message, command: Command) -> str | None:
     text = command.args
-    if command.name == "new" and text and _reader(step, message).may_use("model"):
+    if command.name == "new" and text and _interpreter(step, message).may_use("model"):
         model = step.policies.resolve_model(step.session.agent_id, text)
         if model is not None:
             step.set_overrides(step.session.overrides._replace(model=model.ref))
@@ -119,7 +119,7 @@ HANDLERS: Mapping[str, Handler] = {
 
 def _prompt(step: Step, message: Message, text: str, mode: QueueMode | None = None) -> bool:
     """Make a turn of the text that followed a command. False if there is nothing to answer."""
-    _, words, overrides = _reader(step, message).prompt(text)
+    _, words, overrides = _interpreter(step, message).prompt(text)
     if not words and not message.inbound.attachments:
         step.set_overrides(overrides.over(step.session.overrides))
         return False
@@ -127,8 +127,9 @@ def _prompt(step: Step, message: Message, text: str, mode: QueueMode | None = No
     return True
 
 
-def _reader(step: Step, message: Message) -> Reader:
-    return Reader(message.standing, message.inbound.chat_type, step.session.agent_id, step.policies)
+def _interpreter(step: Step, message: Message) -> Interpreter:
+    chat_type, agent_id = message.inbound.chat_type, step.session.agent_id
+    return Interpreter(message.standing, chat_type, agent_id, step.policies)
 
 
 def _say(step: Step, message: Message, text: str) -> None:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openclaw_store.outbound.message import Message
+from openclaw_store.outbound.message import AssistantMessage
 from openclaw_store.outbound.reasoning import ThinkFilter
 from openclaw_store.outbound.silence import SilenceFilter, visible_text
 from openclaw_store.outbound.tags import Reference, TagFilter
@@ -20,7 +20,7 @@ PIECES = [
 
 def streamed(deltas):
     """The message, and each text that a preview could have shown on the way."""
-    message, shown = Message(), []
+    message, shown = AssistantMessage(), []
     for delta in deltas:
         message.unread.append(delta)
         message.read()
@@ -30,7 +30,7 @@ def streamed(deltas):
 
 
 def whole(text):
-    message = Message()
+    message = AssistantMessage()
     message.unread.append(text)
     message.read(last=True)
     return message

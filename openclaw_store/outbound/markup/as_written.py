@@ -8,7 +8,7 @@ from markdown_it.token import Token
 from openclaw_store.config.policy import TableMode
 from openclaw_store.outbound.markup import tables
 from openclaw_store.outbound.markup.dialects import utf16_length
-from openclaw_store.outbound.markup.document import STYLES, Document, Kind, Markers, Writer
+from openclaw_store.outbound.markup.document import STYLES, Document, DocumentWriter, Kind, Markers
 from openclaw_store.outbound.markup.parser import LANGUAGE, parse_blocks, parse_inline
 from openclaw_store.outbound.markup.readable import unstyled
 
@@ -26,7 +26,7 @@ class _Reader:
         self._lines = source.split("\n")
         self._table_mode = table_mode
         self._limit = limit
-        self._writer = Writer()
+        self._writer = DocumentWriter()
 
     def read(self) -> Document:
         starts = [0, *accumulate(len(line) + 1 for line in self._lines)]

@@ -62,7 +62,7 @@ class Document:
         ]
 
 
-class Writer:
+class DocumentWriter:
     """Builds a document from left to right."""
 
     def __init__(self) -> None:

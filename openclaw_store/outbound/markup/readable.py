@@ -4,7 +4,7 @@ from markdown_it.token import Token
 
 from openclaw_store.config.policy import TableMode
 from openclaw_store.outbound.markup import tables
-from openclaw_store.outbound.markup.document import STYLES, Document, Writer
+from openclaw_store.outbound.markup.document import STYLES, Document, DocumentWriter
 from openclaw_store.outbound.markup.parser import LANGUAGE, URL, parse_blocks, parse_inline
 
 RULE = "───"
@@ -17,7 +17,7 @@ def read(source: str, table_mode: TableMode) -> Document:
 
 
 def literal(text: str) -> Document:
-    writer = Writer()
+    writer = DocumentWriter()
     position = 0
     for url in URL.finditer(text):
         writer.write(text[position : url.start()])
@@ -29,12 +29,12 @@ def literal(text: str) -> Document:
 
 def unstyled(source: str) -> str:
     """A line of Markdown, with no markers."""
-    writer = Writer()
+    writer = DocumentWriter()
     _write_inline(writer, source)
     return writer.document().text
 
 
-def _write_inline(writer: Writer, source: str, indent: str = "") -> None:
+def _write_inline(writer: DocumentWriter, source: str, indent: str = "") -> None:
     newline = "\n" + indent
     links: list[tuple[str, int]] = []
     label = ""
@@ -62,7 +62,7 @@ def _write_inline(writer: Writer, source: str, indent: str = "") -> None:
         label = token.content or label
 
 
-def _end_link(writer: Writer, target: str, start: int, last_text: str) -> None:
+def _end_link(writer: DocumentWriter, target: str, start: int, last_text: str) -> None:
     """Spell out the target, unless the label has."""
     if writer.length == start:
         writer.write(target)
@@ -77,7 +77,7 @@ class _Reader:
     def __init__(self, source: str, table_mode: TableMode) -> None:
         self._lines = source.split("\n")
         self._table_mode = table_mode
-        self._writer = Writer()
+        self._writer = DocumentWriter()
         self._line = 0
         self._indents = [""]
 
