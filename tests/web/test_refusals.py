@@ -23,6 +23,9 @@ BAD_BODIES = [
     (b'{"text": "%s"}' % (b"a" * 8_000_000), 413, "its text may have 1,000,000"),
     (b'{"sender": %s}' % (b"[" * 64 + b"]" * 64), 422, "sender: JSON may nest 64 levels"),
     (b"{%s}" % b",".join(b'"%d":0' % n for n in range(5000)), 422, "5,000 of its fields"),
+    (b'{"text": [%s0]}' % (b"0," * 3_900_000), 422, "50,000 tokens"),
+    (b'{"text": "\\\\", "id": [%s0]}' % (b'"",' * 25_000), 422, "50,000 tokens"),
+    (b"[" * 10_000, 422, "body: JSON may nest 64 levels"),
     (b"[" * 1_000_000, 422, "body: JSON may nest 64 levels"),
     (b'{"attachments": [{"size": %d, "ref": "%064d"}]}' % (2**63, 0), 422, "attachments.0.size"),
     (b'{"attachments": [{"size": %s, "ref": "%064d"}]}' % (b"9" * 99_999, 0), 422, "0.size"),
@@ -60,6 +63,10 @@ async def test_a_bad_query_is_refused_by_its_field(api):
 
 async def test_the_longest_text_is_taken_even_with_every_character_escaped(api):
     assert (await api.post("messages", text="a" + "\x01" * 999_999)).status_code == 202
+
+
+async def test_json_inside_a_text_is_only_text(api):
+    assert (await api.post("messages", text='{"a": [1, "\\"]},' * 50_000)).status_code == 202
 
 
 async def test_a_large_file_is_refused_before_any_of_it_is_sent(api):

@@ -1,6 +1,7 @@
 """What the routes share: how a JSON body is read, and how they reach the gateway."""
 
 import json
+import re
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
@@ -20,7 +21,11 @@ from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
 from openclaw_store.reading import Reader
 
 MAX_ID = 2**63 - 1
+MAX_JSON_TOKENS = 50_000
+"""Far above any request's. Parsing takes time by their number, and much less by their length."""
 _MOST_FAULTS_READ = 1000
+_TOKEN = r"""\s*+(?:"(?:[^"\\]++|\\.)*+"|[][{},:]|[^][{},:"]++)"""
+_TOO_MANY_TOKENS = re.compile(rf"(?:{_TOKEN}){{{MAX_JSON_TOKENS + 1}}}+", re.DOTALL)
 
 # `int` fails on thousands of digits. Cut to 21, they still get their field refused by name.
 _DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:21]))
@@ -80,7 +85,11 @@ def router(tag: str, route_class: type[APIRoute] = APIRoute) -> APIRouter:
 
 def _parse(body: bytes) -> Any:
     try:
-        return _DECODER.decode(body.decode())
+        text = body.decode()
+        if len(text) > MAX_JSON_TOKENS and _TOO_MANY_TOKENS.match(text):
+            limits = f"{MAX_JSON_DEPTH} levels, and have {MAX_JSON_TOKENS:,} tokens, at most"
+            raise HTTPException(422, f"body: JSON may nest {limits}")
+        return _DECODER.decode(text)
     except RecursionError:
         raise _too_deep("body") from None
     except ValueError as error:
