@@ -6,7 +6,7 @@ from pathlib import Path
 
 from openclaw_store.clock import SECOND, Clock
 from openclaw_store.config import Config, LoadedConfig
-from openclaw_store.errors import ConfigError
+from openclaw_store.errors import GatewayError
 
 log = logging.getLogger(__name__)
 
@@ -18,18 +18,19 @@ async def follow_edits(
     clock: Clock,
 ) -> None:
     # A watch on the folder would hear every write to the database, which is usually beside them.
-    stamps = _stamps(loaded.files)
-    while loaded.files and loaded.config.gateway.reload.mode != "off":
+    tried = latest = _stamps(loaded.files)
+    while loaded.config.gateway.reload.mode != "off":
         await clock.sleep(SECOND)
-        if (latest := _stamps(loaded.files)) == stamps:
+        before, latest = latest, _stamps(loaded.files)
+        # An editor may be replacing a file that has just gone. Without the main one, the
+        # defaults would apply.
+        if latest == tried or latest[0] is None or (None in latest and latest != before):
             continue
-        stamps = latest
-        if None in latest:
-            continue  # An editor is replacing it, and the defaults must not apply meanwhile.
+        tried = latest
         try:
             edited = load()
             apply(edited.config)
-        except ConfigError as error:
+        except GatewayError as error:
             log.error("The running config stays, as the edited one cannot be used. %s", error)
             continue
         for warning in edited.warnings:

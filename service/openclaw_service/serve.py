@@ -71,12 +71,17 @@ async def serve(
             log.warning("%s", warning)
         await stack.enter_async_context(gateway)
 
+        site = Site(gateway, token, mcp)
+
         def apply(edited: Config) -> None:
             gateway.reconfigure(edited)
+            with explained(database):
+                site.token = _token(edited, database)
+            gateway.redact.add(site.token)
             providers.reconfigure(edited)
             configure_logging(edited.logging, gateway.redact)
 
-        await stack.enter_async_context(serving(Site(gateway, token, mcp), socket))
+        await stack.enter_async_context(serving(site, socket))
         # Before the HTTP server stops, whose event streams end with the gateway.
         stack.push_async_callback(gateway.close)
         with explained(database):

@@ -24,8 +24,7 @@ class Guard:
 
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app = app
-        self._gateway = site.gateway
-        self._token = site.token.encode()
+        self._site = site
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_privately(message: Message) -> None:
@@ -44,9 +43,8 @@ class Guard:
         if origin and origin != b"http://" + host and not self._allows(origin):
             return _foreign("Origin")
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        if (scheme.lower() == b"bearer" and compare_digest(token, self._token)) or _OPEN.fullmatch(
-            path
-        ):
+        is_known = scheme.lower() == b"bearer" and compare_digest(token, self._site.token.encode())
+        if is_known or _OPEN.fullmatch(path):
             return None
         return problem(
             401,
@@ -56,7 +54,7 @@ class Guard:
         )
 
     def _allows(self, *origins: bytes) -> bool:
-        allowed = self._gateway.config.gateway.control_ui.allowed_origins
+        allowed = self._site.gateway.config.gateway.control_ui.allowed_origins
         return any(each.lower().rstrip("/").encode() in origins for each in allowed)
 
 

@@ -4,8 +4,9 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import uvicorn
 
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
     from openclaw_service.mcp_tools import McpTools
 
 
-class Site(NamedTuple):
+@dataclass(slots=True)
+class Site:
     """What the web app serves."""
 
     gateway: Gateway
     token: str
+    """An edit of the config may replace it."""
     mcp: "McpTools | None" = None
 
 
