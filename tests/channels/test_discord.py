@@ -1,5 +1,6 @@
 """Discord keeps the channel contract, fills gaps from history, and pings nobody."""
 
+from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import AsyncMock
 
@@ -9,6 +10,7 @@ from openclaw_service.channels.contract import ChannelContract, RecordingInbox, 
 from openclaw_service.channels.contract.suite import PICTURE, reply
 from openclaw_service.channels.discord import connection
 from openclaw_store.channel import CannotTell, OutboundMessage, Refused, SafeToResend, Sent
+from openclaw_store.clock import SECOND
 from openclaw_store.errors import GatewayError
 from openclaw_store.messages import Route
 from tests.channels.fake_discord import (
@@ -160,6 +162,16 @@ async def test_once_the_nonce_has_lapsed_history_settles_a_send(platform, fault,
         platform.grants_history = False
         assert await gateway.channel.check(message) == CannotTell()
     assert verdict == (Sent(platform.shown[0].id) if fault == "lose_answer" else SafeToResend())
+
+
+async def test_history_shows_a_send_even_if_our_clock_is_ahead(platform):
+    platform.age = timedelta(hours=1)
+    async with RecordingInbox(platform.channel) as gateway:
+        hello = await gateway.arrival(await platform.say("hello"))
+        message = replace(reply(hello, "answer"), created_at=hello.sent_at + 30 * SECOND)
+        platform.spoil_next_send("lose_answer")
+        await gateway.channel.send(message)
+        assert await gateway.channel.check(message) == Sent(platform.shown[0].id)
 
 
 async def test_a_reply_goes_out_unthreaded_where_history_is_forbidden(platform, gateway, hello):

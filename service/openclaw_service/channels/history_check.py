@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from openclaw_store.channel import CannotTell, OutboundMessage, SafeToResend, Sent
-from openclaw_store.clock import Millis
+from openclaw_store.clock import MINUTE, Millis
 
 HISTORY_DEPTH = 100
 """How many of a chat's latest messages `look_for` is to be given."""
+
+CLOCK_SKEW = MINUTE
+"""How far a platform's clock may be behind ours. The gateway knows the twins of that time."""
 
 
 class Sighting(NamedTuple):
@@ -19,10 +22,10 @@ class Sighting(NamedTuple):
 
 
 def look_for(
-    message: OutboundMessage, newest_first: Sequence[Sighting]
+    message: OutboundMessage, newest_first: Sequence[Sighting], skew: Millis = CLOCK_SKEW
 ) -> Sent | SafeToResend | CannotTell:
     for seen in newest_first:
-        if seen.at < message.created_at:
+        if seen.at < message.created_at - skew:
             return SafeToResend()
         if seen.matches:
             return Sent(seen.id)

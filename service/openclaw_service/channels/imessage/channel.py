@@ -95,7 +95,7 @@ class IMessage(Channel):
         except CallFailed as failure:
             return RetryLater(str(failure))
         seen = [Sighting(row.guid, row.sent_at, _is_copy(row, message)) for row in rows]
-        return look_for(message, seen)
+        return look_for(message, seen, skew=0)  # An earlier twin may have been typed by hand.
 
     async def _tracked_copy(self, message: OutboundMessage) -> Sent | None:
         status = await self._rpc.call("message.send_status", guid=_guid(message))

@@ -41,7 +41,7 @@ from openclaw_store.messages import Attachment, File, Route
 _TS = re.compile(TS_PATTERN)
 _FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
 _NO_SUCH_THREAD = ("invalid_thread_ts", "thread_not_found", "cannot_reply_to_message")
-_CLOCK_SKEW = 5 * MINUTE
+_SEARCHED_BEFORE = 5 * MINUTE
 _EMOJI = {"👍": "+1", "👎": "-1", "✅": "white_check_mark", "❤": "heart", "👌": "ok_hand"}
 
 
@@ -146,7 +146,7 @@ class Slack(Channel):
         """The messages where this one would be, and whether those are all."""
         query = {
             "channel": message.route.conversation,
-            "oldest": f"{max(0, message.created_at - _CLOCK_SKEW) / SECOND:.6f}",
+            "oldest": f"{max(0, message.created_at - _SEARCHED_BEFORE) / SECOND:.6f}",
             "include_all_metadata": True,
             "limit": 999,
         }
