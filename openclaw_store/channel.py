@@ -118,6 +118,9 @@ class Inbox(Protocol):
     async def report(self, key: str, outcome: Sent | Refused) -> None:
         """Record what the platform said later about the outbound message with that key."""
 
+    async def sent_file(self, conversation: str, key: str) -> File | None:
+        """The file of that chat's outbound message with that key, while the gateway has it."""
+
     def connected(self) -> None:
         """The platform has answered: show the channel as healthy and forget its failures."""
 

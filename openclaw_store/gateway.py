@@ -206,6 +206,7 @@ class Gateway:
                 coordinator.memory.cursors[key],
                 self._intake.receive,
                 self._sender.report,
+                self._sender.sent_file,
                 ChannelHealth(*key, "starting", clock.now()),
             )
             for key, channel in hub.channels.items()

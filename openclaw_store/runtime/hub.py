@@ -21,6 +21,7 @@ from openclaw_store.messages import (
     DEFAULT_ACCOUNT,
     LOCAL,
     Attachment,
+    File,
     InboundMessage,
     Media,
     Route,
@@ -99,6 +100,7 @@ class Line:
     cursors: Mapping[str, str]
     commit: Callable[[Sequence[InboundMessage], Sequence[Cursor]], Awaitable[Sequence[Receipt]]]
     on_report: Callable[[Channel, str, Sent | Refused], Awaitable[None]]
+    find_file: Callable[[Channel, str, str], Awaitable[File | None]]
     health: ChannelHealth
     failures: int = 0
 
@@ -123,6 +125,9 @@ class Line:
 
     async def report(self, key: str, outcome: Sent | Refused) -> None:
         await self.on_report(self.channel, key, outcome)
+
+    async def sent_file(self, conversation: str, key: str) -> File | None:
+        return await self.find_file(self.channel, conversation, key)
 
     def connected(self) -> None:
         if self.health.state != "connected":

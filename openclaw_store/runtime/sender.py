@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from openclaw_store.channel import (
@@ -19,6 +20,7 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import MINUTE
+from openclaw_store.messages import File
 from openclaw_store.outbound.lane import lane_of
 from openclaw_store.records.delivery import Delivery, id_in
 from openclaw_store.runtime.hub import Hub
@@ -61,9 +63,7 @@ class Sender:
 
     async def report(self, channel: Channel, key: str, outcome: Sent | Refused) -> None:
         """A platform's later word on a row outranks what the send seemed to say."""
-        writer, row_id = self._coordinator.writer, id_in(key) or 0
-        stored = await writer.alone(lambda db: load_delivery(db, row_id))
-        if not stored or stored.key != key or stored.route[:2] != (channel.name, channel.account):
+        if not (stored := await self._stored(channel, key)):
             return
 
         def apply(tx: Transaction) -> None:
@@ -76,7 +76,19 @@ class Sender:
             elif row.in_doubt or (row.unknowns and row.status != "sent"):
                 tx.outbox.replace(row.as_sent(outcome.platform_id, tx.now))
 
-        await writer.submit(Job(apply))
+        await self._coordinator.writer.submit(Job(apply))
+
+    async def sent_file(self, channel: Channel, conversation: str, key: str) -> File | None:
+        row = await self._stored(channel, key)
+        if row and row.media and row.route.conversation == conversation:
+            with suppress(FileNotFoundError):
+                return await self._files.read(row.media)
+        return None
+
+    async def _stored(self, channel: Channel, key: str) -> Delivery | None:
+        row = await self._coordinator.writer.alone(lambda db: load_delivery(db, id_in(key) or 0))
+        is_theirs = row and row.key == key and row.route[:2] == (channel.name, channel.account)
+        return row if is_theirs else None
 
     async def _deliver(self, row: Delivery) -> None:
         outcome: SendOutcome | CheckOutcome

@@ -4,14 +4,15 @@ import json
 
 import pytest
 
-from openclaw_service.channels.contract import ChannelContract, RecordingInbox
+from openclaw_service.channels.contract import ChannelContract, RecordingInbox, until
 from openclaw_service.channels.contract.suite import PICTURE, reply
+from openclaw_store import ToolCall, ToolResult
 from openclaw_store.channel import DownloadRefused, Refused, Sent, Unknown
 from openclaw_store.clock import DAY, MINUTE
 from openclaw_store.errors import ConfigError
 from openclaw_store.messages import Attachment, File
-from openclaw_store.testing import ManualClock
-from tests.channels.fake_teams import ADA, BOT, PASSWORD, FakeTeams, mention_of
+from openclaw_store.testing import Harness, ManualClock
+from tests.channels.fake_teams import ADA, BOT, DIRECT, PASSWORD, FakeTeams, mention_of
 from tests.channels.server import WebhookCaller
 
 REPORT = File(b"%PDF-1.7", "application/pdf", "report.pdf")
@@ -163,15 +164,16 @@ async def test_a_reaction_goes_by_teams_id(platform, gateway, hello):
 class TestOfferingAFile:
     @pytest.fixture
     async def offer(self, platform, gateway, hello):
-        await gateway.channel.send(reply(hello, file=REPORT))
+        await gateway.channel.send(message := reply(hello, file=REPORT))
+        gateway.files[hello.conversation, message.key] = REPORT
         return platform.calls[-1][1]["attachments"][0]["content"]
 
-    async def answer(self, platform, offer, action, root=None):
+    async def answer(self, platform, offer, action, root=None, **fields):
         url = f"{root or platform.root}/drive/report"
         place = {"uploadUrl": url, "contentUrl": url, "uniqueId": "1", "fileType": "pdf"}
         value = {"action": action, "context": offer[f"{action}Context"]}
         value["uploadInfo"] = place | {"name": REPORT.name}
-        invoke = platform.activity(type="invoke", name="fileConsent/invoke", value=value)
+        invoke = platform.activity(type="invoke", name="fileConsent/invoke", value=value, **fields)
         assert await post(platform, invoke) == 200
 
     async def test_it_is_uploaded_and_shown_once_accepted(self, platform, gateway, offer):
@@ -183,10 +185,39 @@ class TestOfferingAFile:
     async def test_if_it_never_goes_its_row_says_why(
         self, platform, gateway, offer, action, reason
     ):
-        await gateway.restart()
+        gateway.files.clear()
         await self.answer(platform, offer, action)
         ((key, outcome),) = gateway.reports
         assert key == offer["acceptContext"]["key"] and reason in outcome.reason
+
+    @pytest.mark.parametrize(
+        ("chat", "uploaded", "status"),
+        [(DIRECT, {"report": REPORT.content}, "sent"), ({"id": "a:another"}, {}, "failed")],
+    )
+    async def test_it_outlasts_a_restart_and_goes_only_to_its_own_chat(
+        self, platform, database, chat, uploaded, status
+    ):
+        async def write_report() -> ToolResult:
+            """Write the report."""
+            return ToolResult("written", files=[REPORT])
+
+        def serving():
+            config = {"channels": {"msteams": platform.settings(streaming={"mode": "off"})}}
+            return Harness(database, config, channels=[platform.channel()], tools=[write_report])
+
+        def statuses():
+            return harness.sql("SELECT status FROM v_outbox")
+
+        async with serving() as harness:
+            harness.model.will(ToolCall("call-1", "write_report"))
+            harness.model.will("NO_REPLY")
+            await platform.say("the report, please")
+            await until(lambda: statuses() == ["sent"], "the offer")
+        (card,) = (body["attachments"][0] for _, body in platform.calls if "attachments" in body)
+        async with serving() as harness:
+            await until(lambda: harness.gateway.health().channels[0].state == "connected")
+            await self.answer(platform, card["content"], "accept", conversation=chat)
+            assert (platform.files, statuses()) == (uploaded, [status])
 
     async def test_it_is_uploaded_to_no_other_host(self, platform, gateway, offer):
         async with FakeTeams(None) as elsewhere:

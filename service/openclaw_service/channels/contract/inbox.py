@@ -8,7 +8,7 @@ from typing import Self
 from openclaw_store.channel import Channel, Receipt, Refused, Sent
 from openclaw_store.clock import Clock
 from openclaw_store.errors import StoreError
-from openclaw_store.messages import InboundMessage
+from openclaw_store.messages import File, InboundMessage
 
 PATIENCE_SECONDS = 10
 _TICK_SECONDS = 0.002
@@ -36,6 +36,8 @@ class RecordingInbox:
         """Every message that the adapter handed over, stored or not, duplicates included."""
         self.stored: list[InboundMessage] = []
         self.reports: list[tuple[str, Sent | Refused]] = []
+        self.files: dict[tuple[str, str], File] = {}
+        """What `sent_file` finds, by chat and key."""
         self.errors: list[Exception] = []
         """What `run` has raised."""
         self.is_connected = False
@@ -74,6 +76,9 @@ class RecordingInbox:
 
     async def report(self, key: str, outcome: Sent | Refused) -> None:
         self.reports.append((key, outcome))
+
+    async def sent_file(self, conversation: str, key: str) -> File | None:
+        return self.files.get((conversation, key))
 
     def connected(self) -> None:
         self.is_connected = True

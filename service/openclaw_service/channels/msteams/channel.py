@@ -14,8 +14,9 @@ from openclaw_service.channels.msteams.files import (
     STORAGE_HOSTS,
     Consent,
     Json,
-    Offers,
+    consent_card,
     inline_picture,
+    upload,
 )
 from openclaw_service.channels.msteams.inbound import THREAD_MARK, Activity, Conversation, translate
 from openclaw_service.channels.msteams.verifier import CHANNEL_ID, Verifier
@@ -50,7 +51,6 @@ class Teams(Channel):
         self._owner = config_path(self.name, account)
         self._webhooks = webhooks
         self._connector = Connector(settings, self._owner)
-        self._offers = Offers(self._connector.http, self._connector.default_url)
         self._verifier: Verifier | None = None
         self._listening = AsyncExitStack()
         self._service_urls: Mapping[str, str] = {}
@@ -98,15 +98,22 @@ class Teams(Channel):
                 await inbox.receive(message, cursors=cursors)
         elif body.get("name") == "fileConsent/invoke":
             chat = Conversation.model_validate(body.get("conversation")).id
-            await self._upload(inbox, chat, Consent.model_validate(body.get("value")))
+            consent = Consent.model_validate(body.get("value"))
+            if refusal := await self._fulfil(inbox, chat, consent):
+                await inbox.report(consent.key, refusal)
 
-    async def _upload(self, inbox: Inbox, chat: str, consent: Consent) -> None:
+    async def _fulfil(self, inbox: Inbox, chat: str, consent: Consent) -> Refused | None:
+        if consent.action != "accept" or consent.upload_info is None:
+            return Refused("the person declined the file")
+        if (file := await inbox.sent_file(chat, consent.key)) is None:
+            return Refused("the offer had lapsed when the person accepted the file")
         try:
-            card = await self._offers.fulfil(chat, consent)
+            card = await upload(self._connector, file, consent.upload_info)
             route = Route(self.name, self.account, chat)
             await self._call("POST", route, body={"type": "message", "attachments": [card]})
         except CallFailed as failure:
-            await inbox.report(consent.key, Refused(str(failure)))
+            return Refused(str(failure))
+        return None
 
     async def send(self, message: OutboundMessage) -> SendOutcome:
         activity, chat = _activity(message), message.route.conversation
@@ -114,7 +121,7 @@ class Teams(Channel):
             picture = inline_picture(file)
             if picture is None and chat.startswith(_GROUP_PREFIX):
                 return Refused("outside a direct chat a Teams bot can send only pictures to 1 MB")
-            activity["attachments"] = [picture or self._offers.make(chat, message.key, file)]
+            activity["attachments"] = [picture or consent_card(file, message.key)]
         try:
             answer = await self._call("POST", message.route, body=activity)
         except CallFailed as failure:
