@@ -10,7 +10,7 @@ from openclaw_store import ToolCall, ToolResult
 from openclaw_store.channel import DownloadRefused, Refused, Sent, Unknown
 from openclaw_store.clock import DAY, MINUTE
 from openclaw_store.errors import ConfigError
-from openclaw_store.messages import Attachment, File
+from openclaw_store.messages import File
 from openclaw_store.testing import Harness, ManualClock
 from tests.channels.fake_teams import ADA, BOT, DIRECT, PASSWORD, FakeTeams, mention_of
 from tests.channels.server import WebhookCaller
@@ -69,9 +69,12 @@ async def test_no_address_in_a_message_gets_the_token(platform, gateway):
     async with FakeTeams(None) as elsewhere:
         url = f"{elsewhere.root}/emea/"
         assert await post(platform, platform.activity("hi", serviceUrl=url), serviceurl=url) == 403
+        assert gateway.offered == []
+        picture = {"contentType": "image/*", "contentUrl": f"{url}v3/attachments/1/views/original"}
+        message = await gateway.arrival(platform.offer(platform.activity(attachments=[picture])))
         with pytest.raises(DownloadRefused, match="outside Teams"):
-            await gateway.channel.download(Attachment(ref=f"{url}v3/attachments/1/views/original"))
-    assert (gateway.offered, elsewhere.calls) == ([], [])
+            await gateway.channel.download(message.attachments[0])
+    assert elsewhere.calls == []
 
 
 async def test_keys_are_renewed_when_one_is_new_or_all_are_old_but_not_at_every_call(platform):
@@ -142,16 +145,23 @@ async def test_an_edit_arrives_but_no_other_update(platform, gateway, hello):
     ]
 
 
-async def test_a_shared_file_is_referred_to_by_its_download_link(platform, gateway):
+async def test_a_shared_file_is_fetched_by_a_link_that_no_row_shows(platform, gateway):
+    platform.files["shared"] = REPORT.content
+    link = f"{platform.root}/emea/v3/attachments/shared/views/original?tempauth=open-sesame"
     shared = {
         "contentType": "application/vnd.microsoft.teams.file.download.info",
         "contentUrl": f"{platform.root}/page",
-        "content": {"downloadUrl": f"{platform.root}/link", "fileType": "pdf"},
+        "content": {"downloadUrl": link, "fileType": "pdf"},
         "name": REPORT.name,
     }
     message = await gateway.arrival(platform.offer(platform.activity(attachments=[shared])))
-    expected = Attachment(ref=f"{platform.root}/link", mime=REPORT.mime, name=REPORT.name)
-    assert message.attachments == (expected,)
+    (file,) = message.attachments
+    assert (file.mime, file.name) == (REPORT.mime, REPORT.name)
+    assert "open-sesame" not in message.model_dump_json()
+    await gateway.restart()
+    assert await gateway.channel.download(file) == REPORT.content
+    with pytest.raises(DownloadRefused, match="appPassword was changed"):
+        await platform.channel(appPassword="renewed").download(file)
 
 
 async def test_a_reaction_goes_by_teams_id(platform, gateway, hello):

@@ -19,6 +19,7 @@ from openclaw_service.channels.msteams.files import (
     upload,
 )
 from openclaw_service.channels.msteams.inbound import THREAD_MARK, Activity, Conversation, translate
+from openclaw_service.channels.msteams.links import Links
 from openclaw_service.channels.msteams.verifier import CHANNEL_ID, Verifier
 from openclaw_service.channels.webhooks import Call, Endpoint, Rejected, Webhooks, until_cancelled
 from openclaw_store.channel import (
@@ -51,6 +52,7 @@ class Teams(Channel):
         self._owner = config_path(self.name, account)
         self._webhooks = webhooks
         self._connector = Connector(settings, self._owner)
+        self._links = Links(self._connector.password)
         self._verifier: Verifier | None = None
         self._listening = AsyncExitStack()
         self._service_urls: Mapping[str, str] = {}
@@ -95,7 +97,7 @@ class Teams(Channel):
             if message := translate(Activity.model_validate(body), self.account):
                 is_news = inbox.cursors.get(message.conversation) != service_url
                 cursors = {message.conversation: service_url} if is_news else None
-                await inbox.receive(message, cursors=cursors)
+                await inbox.receive(self._links.hidden_in(message), cursors=cursors)
         elif body.get("name") == "fileConsent/invoke":
             chat = Conversation.model_validate(body.get("conversation")).id
             consent = Consent.model_validate(body.get("value"))
@@ -164,7 +166,7 @@ class Teams(Channel):
         await self._call("PUT", route, platform_id, "reactions", name)
 
     async def download(self, attachment: Attachment) -> bytes:
-        connector, url = self._connector, attachment.ref
+        connector, url = self._connector, self._links.reveal(attachment.ref)
         if is_own_address(url, STORAGE_HOSTS, None):
             return await connector.http.download(url)
         if connector.may_see_token(url):

@@ -25,8 +25,8 @@ class Connector:
         cure = "Copy it from the Azure bot's Configuration page."
         self.app_id = required(settings.app_id, f"{owner}.appId", cure)
         cure = "Make a client secret for the bot's app registration."
-        self._password = required(settings.app_password, f"{owner}.appPassword", cure)
-        self.http = Http("Teams", secrets=[self._password])
+        self.password = required(settings.app_password, f"{owner}.appPassword", cure)
+        self.http = Http("Teams", secrets=[self.password])
         self.default_url = settings.service_url or _GLOBAL_SERVICE_URL
         self.clock = Clock()
         tenant = settings.tenant_id or "botframework.com"
@@ -50,7 +50,7 @@ class Connector:
         form = {
             "grant_type": "client_credentials",
             "client_id": self.app_id,
-            "client_secret": self._password,
+            "client_secret": self.password,
             "scope": _SCOPE,
         }
         answer = await self.http.request("POST", self._token_url, data=form)
