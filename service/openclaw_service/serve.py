@@ -54,7 +54,7 @@ async def serve(
         tools = [*parts.get("tools", ())]
         mcp = None
         if config.mcp.servers:
-            from openclaw_service.mcp_tools import McpTools
+            from openclaw_service.mcp import McpTools
 
             tools.append(mcp := await stack.enter_async_context(McpTools(config.mcp.servers)))
         gateway = Gateway(

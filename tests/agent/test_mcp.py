@@ -12,7 +12,7 @@ import pytest
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
-from openclaw_service.mcp_tools import McpTools
+from openclaw_service.mcp import McpTools
 from openclaw_store.agent.tool import ToolContext, ToolError
 from openclaw_store.config.agents import McpServer
 from openclaw_store.messages import File, Route

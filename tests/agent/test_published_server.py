@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from openclaw_service.mcp_tools import McpTools
+from openclaw_service.mcp import McpTools
 from openclaw_store.config.agents import McpServer
 from tests.agent.scripts import call, results_in
 

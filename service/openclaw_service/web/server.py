@@ -16,7 +16,7 @@ from openclaw_store.gateway import Gateway
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
 
-    from openclaw_service.mcp_tools import McpTools
+    from openclaw_service.mcp import McpTools
 
 
 @dataclass(slots=True)

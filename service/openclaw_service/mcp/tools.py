@@ -8,7 +8,7 @@ from typing import Any, Self
 from mcp import types
 from pydantic_core import to_json
 
-from openclaw_service.mcp_server import Connection, ServerStatus
+from openclaw_service.mcp.connection import Connection, ServerStatus
 from openclaw_store.agent.history import MAX_TOOL_NAME, tool_name
 from openclaw_store.agent.model import ToolSpec
 from openclaw_store.agent.tool import Tool, ToolContext, ToolResult, matches_any
