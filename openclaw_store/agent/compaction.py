@@ -87,6 +87,8 @@ async def make_room(model: Model, turn: Turn, room: int) -> AsyncIterator[AgentE
         notice = _DONE.format(count=_count(older)) if turn.policy.compaction.notify_user else ""
     except RunError as error:
         if error.kind == "budget":
+            if summariser.usage:
+                yield summariser.usage
             raise
         log.warning("no summary for %s (%s); keeping excerpts", turn.session_key, error.kind)
         summary = Entry("summary", excerpts(older, room // 4), usage=summariser.usage)

@@ -229,3 +229,16 @@ async def test_a_turn_reads_only_the_end_of_a_very_long_transcript(start):
     await ada.says("next")
     assert ada.replies[-1] == "re: next"
     assert len(harness.model.requests[1].entries) <= MAX_CONTEXT_ENTRIES + 1
+
+
+async def test_a_summary_that_the_budget_cuts_short_is_counted_and_not_paid_for_again(start):
+    harness = await start(config(budget={"dailyTokens": 1000}))
+    ada = await chat(harness, 12, size=4000)
+    harness.model.script = lambda request: (
+        ["SUMMARY", Usage(input=1000)] if is_summarising(request) else strict_provider(request)
+    )
+    await ada.says("one")
+    await ada.says("two")
+    assert len(summarising(harness)) == 1
+    assert harness.sql("SELECT sum(input_tokens) FROM v_usage") == [1000]
+    assert ["budget" in reply for reply in ada.replies[-2:]] == [True, True]
