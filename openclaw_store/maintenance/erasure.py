@@ -38,9 +38,10 @@ UNION SELECT session_key FROM messages WHERE session_key = ?1 AND sender_id IS N
 UNION SELECT session_key FROM outbox WHERE session_key = ?1 AND action <> 'delete'
 """
 _SENDERS = """
-SELECT channel, sender_id FROM messages WHERE session_key = ?1 AND kind = 'chat'
+SELECT lower(channel), sender_id FROM messages WHERE session_key = ?1 AND kind = 'chat'
     AND (sender_id IS NOT NULL OR text IS NOT NULL)
-UNION SELECT coalesce(channel, ?2), sender_id FROM transcript t LEFT JOIN runs r ON r.id = run_id
+UNION SELECT coalesce(lower(channel), ?2), sender_id
+    FROM transcript t LEFT JOIN runs r ON r.id = run_id
     WHERE t.session_key = ?1 AND role = 'user' AND sender_id IS NOT NULL
 """
 # Rejected and dropped rows without text are capped, and these must stay for their dedupe keys.
@@ -194,7 +195,7 @@ class _Eraser:
         if self._person is None:
             return 0
         await connection.rows(
-            "DELETE FROM pairings WHERE channel = ? AND sender_id = ?", *self._person
+            "DELETE FROM pairings WHERE lower(channel) = ? AND sender_id = ?", *self._person
         )
         [(count,)] = await connection.rows("SELECT changes()")
         return int(count)

@@ -15,12 +15,13 @@ from openclaw_store.records.session import Message
 
 # For `Person.parameters`. It may find too much; reading a session then settles it.
 SESSIONS_WITH_PERSON = """
-SELECT session_key FROM messages WHERE channel = ?1 AND (sender_id = ?2 OR instr(payload, ?3))
+SELECT session_key FROM messages
+    WHERE lower(channel) = ?1 AND (sender_id = ?2 OR instr(payload, ?3))
 UNION SELECT session_key FROM transcript WHERE role = 'user' AND (sender_id = ?2
     OR instr(coalesce(prompt, content), '(' || ?4 || ')')
     OR instr(coalesce(prompt, content), '] ' || ?4 || ': ')
     OR instr(coalesce(prompt, content), '"' || ?4 || '"'))
-UNION SELECT session_key FROM outbox WHERE channel = ?1 AND conversation = ?2
+UNION SELECT session_key FROM outbox WHERE lower(channel) = ?1 AND conversation = ?2
 UNION SELECT key FROM sessions WHERE instr(lower(key) || ':', ':direct:' || lower(?2) || ':')
 """
 
@@ -40,6 +41,7 @@ def chat_of(session_key: str) -> str:
 
 class Person(NamedTuple):
     channel: str
+    """In lower case, as session keys have it. Rows have it as the channel spells it."""
     id: str
 
     @classmethod
@@ -72,7 +74,7 @@ class Person(NamedTuple):
         return senders == {self} if senders else direct[1] in (self.id, self.id.lower())
 
     def sent(self, channel: str, sender: Sender | None) -> bool:
-        return sender is not None and (channel, sender.id) == self
+        return sender is not None and (channel.lower(), sender.id) == self
 
 
 @dataclass(slots=True)

@@ -111,7 +111,7 @@ class Sieve:
 
     async def sift(self) -> Findings:
         found, others = self._found, await self._read_messages()
-        runs = await self._select("id, channel, status", "runs")
+        runs = await self._select("id, lower(channel), status", "runs")
         replies = await self._select("id, run_id, message_id, platform_id", "outbox")
         own = set(found.messages)
         for _, run_id, message_id, platform_id in replies:
@@ -146,7 +146,8 @@ class Sieve:
             quotes = filter(None, (getattr(inbound, name) for name in _QUOTES))
             authors = (inbound.sender, *(quote.sender for quote in quotes))
             senders += [s for s in authors if s and person.sent(inbound.channel, s)]
-            if (inbound.channel, row[9]) == person:  # A row with no text has only the column.
+            sender_id = row[9]  # A row with no text has its sender only in this column.
+            if (inbound.channel.lower(), sender_id) == person:
                 own.append(message)
             elif forwarded and not forwarded.text and self._is_theirs(message, forwarded):
                 own.append(message)

@@ -338,3 +338,18 @@ async def test_the_receipt_names_the_copies_that_still_hold_her(start, database,
 async def test_an_unclear_request_is_refused(start, names):
     with pytest.raises(InvalidRequest):
         await (await start()).gateway.controls.erase(**names)
+
+
+@pytest.mark.parametrize("name", ["MyChat:ada", "mychat:ada"])
+async def test_a_channel_with_capitals_in_its_name_is_erased_like_any_other(start, name):
+    harness = await start(channels=[MemoryChannel("MyChat")])
+    ada, bob = in_group(harness, "ada", "bob")
+    await harness.person("ada").says(f"in private, {SECRET}")
+    await ada.says(f"in public, {SECRET}", mentioned=True)
+    await bob.says("quoting", mentioned=True, reply_to=Quote(text=SECRET, sender=ada.sender))
+
+    receipt = await harness.gateway.controls.erase(sender=name)
+
+    assert receipt.removed_sessions == ["agent:main:mychat:direct:ada"]
+    assert files_holding(SECRET, harness.database) == []
+    assert "quoting" in await next_context(bob)
