@@ -3,8 +3,8 @@
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 
-from openclaw_store.agent.history import own_entries, start_of_run
 from openclaw_store.agent.model import Model
+from openclaw_store.agent.own_entries import own_entries, start_of_run
 from openclaw_store.agent.protocol import AgentEvent, Compacted, Notice, Revised, Turn
 from openclaw_store.agent.sizes import fair_share, shortened, tokens_in, tokens_of
 from openclaw_store.agent.summary import Summariser, excerpts

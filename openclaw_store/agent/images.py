@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
-from openclaw_store.agent.history import start_of_run
+from openclaw_store.agent.own_entries import start_of_run
 from openclaw_store.agent.protocol import Turn
 from openclaw_store.transcript import Entry
 

@@ -10,10 +10,11 @@ from openclaw_store.agent import compaction
 from openclaw_store.agent.asking import Answer, Candidates, check_budget
 from openclaw_store.agent.calling import ToolRunner
 from openclaw_store.agent.functions import FunctionTool
-from openclaw_store.agent.history import own_entries, repaired, up_to_own_last, with_usable_ids
+from openclaw_store.agent.history import repaired, with_usable_ids
 from openclaw_store.agent.images import recent_images, showing, unanswered
 from openclaw_store.agent.message_tool import MESSAGE_TOOL, speaks_by_tool
 from openclaw_store.agent.model import Model, ModelRequest
+from openclaw_store.agent.own_entries import own_entries, up_to_own_last
 from openclaw_store.agent.prompt import may_stay_silent, system_prompt
 from openclaw_store.agent.protocol import (
     AgentEvent,

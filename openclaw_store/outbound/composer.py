@@ -6,7 +6,8 @@ from openclaw_store.config.policy import ReplyPolicy, RunPolicy
 from openclaw_store.messages import Media, well_formed
 from openclaw_store.outbound.prefix import fill_prefix, with_prefix
 from openclaw_store.outbound.reasoning import reasoning_message
-from openclaw_store.outbound.reply import Reply, ReplyKind, Stage
+from openclaw_store.outbound.reply import Reply, ReplyKind
+from openclaw_store.outbound.stage import Stage
 from openclaw_store.outbound.tags import Reference
 from openclaw_store.outbound.threads import reply_target
 

@@ -15,7 +15,8 @@ from openclaw_store.channel import (
 )
 from openclaw_store.clock import MINUTE, SECOND, Millis, Timer
 from openclaw_store.outbound.markup import chunk
-from openclaw_store.outbound.reply import DraftKind, Reply, Stage
+from openclaw_store.outbound.reply import DraftKind, Reply
+from openclaw_store.outbound.stage import Stage
 
 _FIRST_DELAY: Millis = 500
 """An answer that is complete by then costs no extra request."""

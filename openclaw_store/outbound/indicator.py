@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from openclaw_store.clock import MINUTE, Millis, Timer
 from openclaw_store.config.policy import TypingMode
-from openclaw_store.outbound.reply import Stage
+from openclaw_store.outbound.stage import Stage
 
 _IDLE_LIMIT: Millis = 2 * MINUTE
 

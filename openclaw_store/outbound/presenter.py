@@ -15,7 +15,8 @@ from openclaw_store.outbound.fences import unclosed_fence
 from openclaw_store.outbound.indicator import TypingIndicator, typing_mode
 from openclaw_store.outbound.message import AssistantMessage
 from openclaw_store.outbound.reasoning import reasoning_message
-from openclaw_store.outbound.reply import Reply, Stage
+from openclaw_store.outbound.reply import Reply
+from openclaw_store.outbound.stage import Stage
 from openclaw_store.outbound.tags import asks_for_voice
 from openclaw_store.transcript import Entry, ToolCall, Usage
 
