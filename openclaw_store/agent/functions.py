@@ -103,10 +103,10 @@ _FIELD = "argument_"
 """Keeps parameters such as `json` or `schema` from clashing with pydantic's own attributes."""
 
 
-def _field(tool_name: str, parameter: inspect.Parameter) -> Any:
+def _field(name: str, parameter: inspect.Parameter) -> Any:
     if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
         raise ConfigError(
-            f"the tool {tool_name} takes {parameter}, which a model cannot fill; "
+            f"the tool {name} takes {parameter}, which a model cannot fill; "
             "use parameters that can be passed by name"
         )
     annotation = Any if parameter.annotation is parameter.empty else parameter.annotation

@@ -190,8 +190,7 @@ class _Run:
                 return
             if not shown:
                 raise error
-        # A plain refusal of a request with a new image may be about the image, in other words.
-        elif not (shown if error.kind == "image_refused" else untried and _is_refusal(error)):
+        elif not _blames_an_image(error, shown=bool(shown), untried=bool(untried)):
             await self._candidates.failed(error)
             return
         already_told = any(entry.images_refused for entry in own_entries(self._turn))
@@ -208,5 +207,8 @@ class _Run:
         return compaction.make_room(self._model, turn, room)
 
 
-def _is_refusal(error: RunError) -> bool:
-    return error.kind == "other" and not error.retryable
+def _blames_an_image(error: RunError, *, shown: bool, untried: bool) -> bool:
+    if error.kind == "image_refused":
+        return shown
+    # A plain refusal of a request with a new image may be about the image, in other words.
+    return untried and error.kind == "other" and not error.retryable

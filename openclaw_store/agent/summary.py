@@ -86,9 +86,9 @@ class Summariser:
     async def _ask(self, summary: str, piece: Sequence[str]) -> str:
         await check_budget(self._turn, self.usage)
         room = min(self._piece_tokens // 2, MAX_SUMMARY_TOKENS)
-        parts = [f"<earlier-summary>\n{shortened(summary, room)}\n</earlier-summary>"] * bool(
-            summary
-        )
+        parts = []
+        if summary:
+            parts.append(f"<earlier-summary>\n{shortened(summary, room)}\n</earlier-summary>")
         parts += ["<conversation>", *piece, "</conversation>"]
         parts.append(f"Summarize this in at most {room // 2} words. {self._focus}".strip())
         request = ModelRequest(

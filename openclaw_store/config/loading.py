@@ -84,7 +84,7 @@ def load_config(
     _fall_back_on_provider_keys(table, written, reader.variables)
     _fall_back_on_channel_keys(table, written, reader.variables)
     # Recorded so that `Config.secrets` knows a token that went into an address or an argument.
-    table.setdefault("env", {}).setdefault("vars", {}).update(reader.used_variables)
+    _nested(table, "env", "vars").update(reader.used_variables)
     config = _validate(reader, table, str(path))
     _raise_any(str(path), [*contradictions(config), *unusable_models(config)])
     return LoadedConfig(

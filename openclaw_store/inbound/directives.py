@@ -43,7 +43,8 @@ def remove(text: str, directives: Iterable[Directive]) -> str:
     for directive in directives:
         pieces.append(text[position : directive.start])
         position = directive.start + len(directive.text)
-        position += text.startswith((" ", "\t"), position)
+        if text.startswith((" ", "\t"), position):
+            position += 1
     return "".join([*pieces, text[position:]]).lstrip("\r\n").rstrip()
 
 

@@ -33,12 +33,12 @@ def command_text(inbound: InboundMessage) -> str:
     return _split_history(inbound.text if text is None else text)[1]
 
 
-def words_of(inbound: InboundMessage, command_text: str, stripped: str) -> str:
-    """The model's text, less the directives that `command_text` has and `stripped` has not."""
+def words_of(inbound: InboundMessage, typed: str, stripped: str) -> str:
+    """The model's text, less the directives that `typed` has and `stripped` has not."""
     text = _as_written(inbound)
-    if stripped == command_text:
+    if stripped == typed:
         return text
-    obeyed = {found.text for found in directives.find(command_text)}
+    obeyed = {found.text for found in directives.find(typed)}
     obeyed -= {found.text for found in directives.find(stripped)}
     history, current = _split_history(text)
     found_again = [found for found in directives.find(current) if found.text in obeyed]

@@ -83,8 +83,9 @@ class Router:
             return None
         if match.peer:
             return self._peer_tier(match.peer, inbound, sender)
-        given = [match.roles, match.guild_id, match.team_id, match.account_id != "*", True]
-        return next(tier for tier, field in enumerate(given, 3) if field)
+        # A peer has tiers 0 to 2. The last is for a binding that names only the channel.
+        given = (match.roles, match.guild_id, match.team_id, match.account_id != "*")
+        return next((tier for tier, field in enumerate(given, 3) if field), 3 + len(given))
 
     def _peer_tier(self, peer: Peer, inbound: InboundMessage, sender: Sender | None) -> int | None:
         direct = inbound.chat_type == "direct"

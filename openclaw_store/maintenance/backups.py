@@ -122,9 +122,7 @@ def _require_database(path: Path) -> None:
 def _require_apart(database: Path, backup: Path) -> None:
     own = [*_parts(database), _register(database)]
     own += [Path(f"{database}.{suffix}") for suffix in ("lock", "token", "address")]
-    if not {path.resolve() for path in own}.isdisjoint(
-        [backup.resolve(), *backup.resolve().parents]
-    ):
+    if any(backup.resolve().is_relative_to(path.resolve()) for path in own):
         raise InvalidRequest(f"{backup} is part of the database itself. Name another file.")
 
 

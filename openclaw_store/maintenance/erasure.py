@@ -37,6 +37,7 @@ SELECT key FROM sessions WHERE key = ?1
 UNION SELECT session_key FROM messages WHERE session_key = ?1 AND sender_id IS NOT NULL
 UNION SELECT session_key FROM outbox WHERE session_key = ?1 AND action <> 'delete'
 """
+_THREADS = "SELECT key FROM sessions WHERE key LIKE '%:thread:%' OR key LIKE '%:topic:%'"
 _SENDERS = """
 SELECT lower(channel), sender_id FROM messages WHERE session_key = ?1 AND kind = 'chat'
     AND (sender_id IS NOT NULL OR text IS NOT NULL)
@@ -178,7 +179,7 @@ class _Eraser:
         person = self._person
         keys = self._relevant(await connection.rows(self._search[0], *self._search[1]))
         if person:  # A thread may begin with a quote from its chat.
-            threads = await connection.rows("SELECT key FROM sessions WHERE key LIKE '%:t%:%'")
+            threads = await connection.rows(_THREADS)
             keys |= {key for (key,) in threads if chat_of(key) in keys}
         erased_ids: defaultdict[str, set[str]] = defaultdict(set)
         for key in sorted(keys):

@@ -85,7 +85,10 @@ class Outbox:
         if position is None:
             return
         old, unfinished = lane[position], row.status == "pending" or row.in_flight
-        lane[position : position + 1] = [row] * unfinished
+        if unfinished:
+            lane[position] = row
+        else:
+            del lane[position]
         preview_is_left = row.action == "send" or not (unfinished or row.status == "sent")
         if old.action == "edit" and old.platform_id and preview_is_left:
             self.unpost(Unpost(row.route, old.platform_id, row.session_key))

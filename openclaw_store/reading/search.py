@@ -18,6 +18,7 @@ SNIPPET_CHARACTERS = 160
 LEAD_CHARACTERS = 30
 _HIGHEST_ID = 2**63 - 1
 
+_SESSION = "SELECT 1 FROM sessions WHERE key = ?"
 _IN_SESSION = "(:session IS NULL OR session_key = :session)"
 _INDEXED = f"""SELECT id, content, 1
     FROM search_index CROSS JOIN transcript ON id = search_index.rowid
@@ -37,9 +38,7 @@ def search(
         raise InvalidRequest(f"A search may have up to {MAX_QUERY_CHARACTERS:,} characters.")
     if not (words := words_in(fold(text))):
         return []
-    if session is not None and not select(
-        database, "SELECT 1 FROM sessions WHERE key = ?", session
-    ):
+    if session is not None and not select(database, _SESSION, session):
         return []
     before = _HIGHEST_ID if before is None else max(0, min(before, _HIGHEST_ID))
     hits = []

@@ -1,1 +1,1 @@
-"""The SQLite file: tables, views, the one writer, and the readers."""
+"""The SQLite file: tables, views, the one writer, and what the gateway loads."""

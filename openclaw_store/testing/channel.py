@@ -17,7 +17,7 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import Clock, Millis
-from openclaw_store.messages import Attachment, Route
+from openclaw_store.messages import DEFAULT_ACCOUNT, Attachment, Route
 
 
 @dataclass
@@ -35,10 +35,10 @@ class Bubble:
 
 
 class MemoryChannel(Channel):
-    """A platform in memory. Put outcomes in `faults` to have the next requests end that way."""
+    """Put outcomes in `faults` to have the next requests end that way."""
 
     def __init__(
-        self, name: str = "memory", account: str = "default", traits: Traits | None = None
+        self, name: str = "memory", account: str = DEFAULT_ACCOUNT, traits: Traits | None = None
     ) -> None:
         self.name, self.account = name, account
         self.traits = traits or Traits(markup="markdown", edits=True, typing=True)

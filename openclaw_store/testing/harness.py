@@ -8,9 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, Self
 
-from openclaw_store.channel import (
-    Receipt,
-)
+from openclaw_store.channel import Receipt
 from openclaw_store.clock import Millis
 from openclaw_store.gateway import Gateway
 from openclaw_store.messages import InboundMessage, Sender

@@ -4,10 +4,8 @@ import re
 
 from openclaw_store.channel import Traits
 from openclaw_store.config.policy import ChunkPolicy
-from openclaw_store.outbound.markup.dialects import DIALECTS, utf16_length
+from openclaw_store.outbound.markup.dialects import DIALECTS
 from openclaw_store.outbound.reply import Chunk
-
-__all__ = ["chunk", "utf16_length"]
 
 # Text with none of these comes out of the parser as it went in.
 _INLINE_SYNTAX = re.compile(r"[*_~`\[<&\\|\r\t]")

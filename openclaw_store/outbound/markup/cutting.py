@@ -32,7 +32,9 @@ class Cutter:
         self._dialect = dialect
         self._limit = limit
         self._max_lines = policy.max_lines
-        self._breaks = (_PARAGRAPH,) * (policy.mode == "newline") + (_LINE, _WORD, _SPACE)
+        self._breaks = [_LINE, _WORD, _SPACE]
+        if policy.mode == "newline":
+            self._breaks.insert(0, _PARAGRAPH)
 
     def chunks(self) -> list[Chunk]:
         chunks = []

@@ -123,7 +123,7 @@ class WhatsApp(Styled):
             # There is no longer fence to hold one, so an inner fence gets a zero-width space.
             return "```\n" + re.sub("``(?=`)", "``\u200b", body) + "\n```"
         marker = _MARKERS.get(mark.kind)
-        if marker is None or marker == "`" in body:
+        if marker is None or (mark.kind == "code" and marker in body):
             return super().wrap(mark, body, piece)
         # A style ends with its line, and its markers must touch the words.
         return _LINE_CONTENT.sub(lambda line: marker + line[0] + marker, body)

@@ -87,7 +87,8 @@ def _link(state: StateInline, silent: bool) -> bool:
     start = state.pos
     if not _LIKELY_LINK.match(state.src, start, state.posMax):
         return False
-    state.pos += state.src[start] == "!"
+    if state.src[start] == "!":
+        state.pos += 1
     if rules_inline.link(state, silent):
         return True
     state.pos = start

@@ -99,7 +99,8 @@ class _Reader:
 
     def _go_to(self, line: int, *, indented: bool = True) -> None:
         if line > self._line:
-            self._writer.write("\n" * (line - self._line) + self._indents[-1] * indented)
+            indent = self._indents[-1] if indented else ""
+            self._writer.write("\n" * (line - self._line) + indent)
             self._line = line
 
     def _item(self, token: Token, line: int, following: Token) -> None:

@@ -50,7 +50,9 @@ def _repeats(label: str) -> bool:
 
 def _pad(cell: str, width: int, alignment: str) -> str:
     gap = max(width - _width(cell), 0)
-    left = 0 if not alignment.endswith(":") else gap // 2 if alignment.startswith(":") else gap
+    left = 0
+    if alignment.endswith(":"):
+        left = gap // 2 if alignment.startswith(":") else gap
     return " " * left + cell + " " * (gap - left)
 
 
