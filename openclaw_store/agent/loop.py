@@ -15,7 +15,7 @@ from openclaw_store.agent.images import recent_images, showing, unanswered
 from openclaw_store.agent.message_tool import MESSAGE_TOOL, speaks_by_tool
 from openclaw_store.agent.model import Model, ModelRequest
 from openclaw_store.agent.own_entries import own_entries, up_to_own_last
-from openclaw_store.agent.prompt import may_stay_silent, system_prompt
+from openclaw_store.agent.prompt import system_prompt
 from openclaw_store.agent.protocol import (
     AgentEvent,
     Asking,
@@ -152,7 +152,8 @@ class _Run:
         turn = self._turn
         if answer.calls or answer.text.strip():
             return
-        if may_stay_silent(turn) or speaks_by_tool(turn.policy, turn.reply_policy):
+        may_be_silent = turn.reply_policy.allows_silence(internal=turn.kind == "internal")
+        if may_be_silent or speaks_by_tool(turn.policy, turn.reply_policy):
             return
         own = own_entries(self._turn)
         has_said = bool(own) and own[-1].role == "assistant"

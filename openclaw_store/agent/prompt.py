@@ -25,12 +25,6 @@ _BY_TOOL = (
 )
 
 
-def may_stay_silent(turn: Turn) -> bool:
-    if turn.kind == "internal":
-        return turn.reply_policy.internal_silence_allowed
-    return turn.chat_type != "direct" and turn.reply_policy.silence_allowed
-
-
 def system_prompt(turn: Turn) -> str:
     policy = turn.policy
     workspace = None if policy.system_prompt else policy.workspace
@@ -46,7 +40,7 @@ def system_prompt(turn: Turn) -> str:
         parts.append(_INTERNAL)
     if speaks_by_tool(policy, turn.reply_policy):
         parts.append(_BY_TOOL)
-    elif may_stay_silent(turn):
+    elif turn.reply_policy.allows_silence(internal=turn.kind == "internal"):
         parts.append(_SILENCE)
     return "\n\n".join(parts)
 

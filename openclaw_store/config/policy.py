@@ -91,6 +91,10 @@ class ChunkPolicy:
     max_lines: int | None = None
     tables: TableMode = "code"
 
+    def limit_under(self, cap: int) -> int:
+        """The longest message on a channel with that cap."""
+        return min(self.limit or cap, cap)
+
 
 @dataclass(frozen=True, slots=True)
 class BlockPolicy:
@@ -121,6 +125,9 @@ class ReplyPolicy:
     suppress_tool_errors: bool
     typing_mode: TypingMode | None
     typing_interval_ms: Millis
+
+    def allows_silence(self, *, internal: bool) -> bool:
+        return self.internal_silence_allowed if internal else self.silence_allowed
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,7 +78,7 @@ def framed(
     *,
     first: bool,
 ) -> Reply:
-    """A notice that stands in for a run's answer, with the prefix and reference of one."""
+    """The gateway's own words in place of an answer, with the prefix and reference of one."""
     prefix = fill_prefix(policy.prefix, run_policy, run_policy.models[0])
     return notice._replace(
         text=with_prefix(prefix, notice.text),

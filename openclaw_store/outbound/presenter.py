@@ -111,7 +111,8 @@ class Presenter:
             return self._spoken([])
         message, composer = self._message, self._composer
         text, media = message.visible, composer.unsent(media)
-        if not (text or media or message.silent or composer.answered or self._may_be_silent):
+        may_be_silent = self._stage.reply_policy.allows_silence(internal=self._stage.internal)
+        if not (text or media or message.silent or composer.answered or may_be_silent):
             raise RunError("empty", "the model's answer was empty")
         replies = self._unshown_reasoning() if text else []
         if self._block_policy:
@@ -140,11 +141,6 @@ class Presenter:
         for draft in self._drafts:
             await draft.settle()
 
-    @property
-    def _may_be_silent(self) -> bool:
-        policy = self._stage.reply_policy
-        return policy.internal_silence_allowed if self._stage.internal else policy.silence_allowed
-
     def _start_typing(self) -> None:
         self._typing_starts = "never"
         self._typing.start()
@@ -159,8 +155,7 @@ class Presenter:
         if self._blocks:
             self._blocks.close()
         if self._block_policy:
-            cap = stage.channel.traits.text_limit
-            limit = min(stage.reply_policy.chunking.limit or cap, cap)
+            limit = stage.reply_policy.chunking.limit_under(stage.channel.traits.text_limit)
             self._blocks = BlockStream(self._block_policy, limit, stage.clock, self._send_blocks)
 
     def _read(self) -> None:

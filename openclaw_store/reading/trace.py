@@ -7,6 +7,7 @@ from typing import Any
 from openclaw_store.errors import NotFound
 from openclaw_store.reading.rows import MessageRow, OutboxRow, RunRow, Trace, TraceStep
 from openclaw_store.reading.snapshot import select
+from openclaw_store.text import cut
 
 EXCERPT_CHARACTERS = 200
 
@@ -101,7 +102,7 @@ def _run_steps(run: RunRow, results: list[Any], message: MessageRow) -> Iterator
         yield TraceStep(at=None, step="waiting", detail=detail)
     for result in results:
         step = "tool failed" if result["is_error"] else "tool returned"
-        detail = f"{result['tool_name']}: {_excerpt(result['content'])}"
+        detail = f"{result['tool_name']}: {cut(result['content'], EXCERPT_CHARACTERS)}"
         yield TraceStep(at=result["created_at"], step=step, detail=detail)
     if run["ended_at"]:
         step = f"run {run['status'].replace('_', ' ')}"
@@ -110,7 +111,7 @@ def _run_steps(run: RunRow, results: list[Any], message: MessageRow) -> Iterator
 
 def _reply_steps(reply: OutboxRow) -> Iterator[TraceStep]:
     name = f"reply {reply['id']}"
-    detail = f"{name} ({reply['kind']}): {_excerpt(reply['text']) or 'a file'}"
+    detail = f"{name} ({reply['kind']}): {cut(reply['text'], EXCERPT_CHARACTERS) or 'a file'}"
     yield TraceStep(at=reply["created_at"], step="reply stored", detail=detail)
     notes = {
         f"attempts: {reply['attempts']}": reply["attempts"] > 1,
@@ -135,7 +136,3 @@ def _verdict(message: MessageRow, replies: list[OutboxRow]) -> str:
                 return f"{verdict}, but reply {reply['id']} {words}{error}"
     sent = any(reply["status"] == "sent" for reply in replies)
     return f"{verdict}, {'and the reply was sent' if sent else 'but the reply was cancelled'}"
-
-
-def _excerpt(text: str) -> str:
-    return text if len(text) <= EXCERPT_CHARACTERS else f"{text[:EXCERPT_CHARACTERS]}…"

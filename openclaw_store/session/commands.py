@@ -6,9 +6,8 @@ from openclaw_store.config.policy import Overrides, QueueMode
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.inbound.commands import Command, Interpreter
 from openclaw_store.inbound.settings import BadValue, changes_for, thinking_refusal
-from openclaw_store.outbound.prefix import fill_prefix, with_prefix
+from openclaw_store.outbound.composer import framed
 from openclaw_store.outbound.reply import Reply
-from openclaw_store.outbound.threads import reply_target
 from openclaw_store.records.session import Message
 from openclaw_store.session import reports, turns
 from openclaw_store.session.queue import offer
@@ -138,6 +137,5 @@ def _say(step: Step, message: Message, text: str) -> None:
     policy = step.policies.reply(
         inbound.channel, inbound.account, inbound.chat_type, session.agent_id
     )
-    text = with_prefix(fill_prefix(policy.prefix, run, run.models[0]), text)
-    target = reply_target(policy, [inbound.id], None, first=True)
-    step.post(Reply("command", text, verbatim=True, reply_to=target), message)
+    reply = Reply("command", text, verbatim=True)
+    step.post(framed(reply, policy, run, [inbound.id], first=True), message)

@@ -16,7 +16,7 @@ def chunk(text: str, traits: Traits, policy: ChunkPolicy, *, verbatim: bool = Fa
     """The messages that carry `text`, in order. `verbatim` text is not read as Markdown."""
     if not text or text.isspace():
         return []
-    limit = min(policy.limit or traits.text_limit, traits.text_limit)
+    limit = policy.limit_under(traits.text_limit)
     dialect = DIALECTS[traits.markup]
     if len(text) <= limit and (not policy.max_lines or text.count("\n") < policy.max_lines):
         unchanged = text if verbatim else _without_parsing(text, traits, policy)
