@@ -26,8 +26,9 @@ from openclaw_store.runtime.controls import Controls
 from openclaw_store.runtime.downloads import Downloader
 from openclaw_store.runtime.feed import Feed, FeedEvent
 from openclaw_store.runtime.health import Health, examine
-from openclaw_store.runtime.hub import ChannelHealth, Hub, Line
+from openclaw_store.runtime.hub import Hub
 from openclaw_store.runtime.intake import Intake
+from openclaw_store.runtime.line import ChannelHealth, Line
 from openclaw_store.runtime.outcomes import Outcomes, Result
 from openclaw_store.runtime.runner import Runner
 from openclaw_store.runtime.sender import Sender
@@ -38,7 +39,6 @@ from openclaw_store.store.connection import Connection
 from openclaw_store.store.housekeeping import Housekeeper
 from openclaw_store.store.loading import load_startup
 from openclaw_store.store.media import MediaFolder
-from openclaw_store.store.search_index import index_new_entries
 from openclaw_store.tasks import Tasks
 from openclaw_store.transcript import Entry
 
@@ -197,7 +197,7 @@ class Gateway:
         self._sender = Sender(coordinator, hub, self.files, explain)
         downloader = Downloader(hub, self.files, clock, explain)
         self._runner = Runner(coordinator, self._agent_for, downloader, self._feed, explain)
-        self._housekeeper = Housekeeper(coordinator.writer, clock, [index_new_entries])
+        self._housekeeper = Housekeeper(coordinator.writer, clock)
         self._listening = Tasks()
         self._lines = [
             Line(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from openclaw_store.clock import MINUTE, Millis
-from openclaw_store.runtime.hub import ChannelHealth
+from openclaw_store.runtime.line import ChannelHealth
 from openclaw_store.session.coordinator import Coordinator
 
 STUCK_AFTER = 5 * MINUTE

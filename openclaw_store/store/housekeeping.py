@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from sqlalchemy import select
@@ -11,6 +10,7 @@ from openclaw_store.clock import SECOND, Clock, Timer
 from openclaw_store.errors import StoreError
 from openclaw_store.records.pairing import CODE_LIFETIME
 from openclaw_store.store.connection import WAL_SIZE_LIMIT, Connection
+from openclaw_store.store.search_index import index_new_entries
 from openclaw_store.store.tables import messages, pairings
 from openclaw_store.store.writer import Writer
 from openclaw_store.tasks import Tasks
@@ -23,17 +23,20 @@ MAX_TEXTLESS_ROWS = 1000
 BATCH = 1000
 PAGE_SIZE = 4096
 
-Chore = Callable[[Connection], Awaitable[bool]]
-"""Does a short batch of work, and returns whether more is left."""
-
 
 class Housekeeper:
-    def __init__(self, writer: Writer[Any], clock: Clock, chores: Sequence[Chore] = ()) -> None:
+    def __init__(self, writer: Writer[Any], clock: Clock) -> None:
         self.blocked_wal_bytes = 0
         """How much of the write-ahead log a long reader keeps from being checkpointed."""
         self._writer = writer
         self._clock = clock
-        self._chores = [self._cap_textless, self._expire_pairings, *chores, self._checkpoint]
+        self._chores = (
+            self._cap_textless,
+            self._expire_pairings,
+            index_new_entries,
+            self._checkpoint,
+        )
+        """Each does a short batch of work, and returns whether more is left."""
         self._timer: Timer | None = None
         self._tasks = Tasks()
         self._one_round = asyncio.Lock()
