@@ -29,7 +29,7 @@ from openclaw_store.runtime.health import Health, examine
 from openclaw_store.runtime.hub import Hub
 from openclaw_store.runtime.intake import Intake
 from openclaw_store.runtime.line import ChannelHealth, Line
-from openclaw_store.runtime.outcomes import Outcomes, Result
+from openclaw_store.runtime.outcomes import MessageResult, Outcomes
 from openclaw_store.runtime.runner import Runner
 from openclaw_store.runtime.sender import Sender
 from openclaw_store.session.coordinator import Coordinator
@@ -172,7 +172,7 @@ class Gateway:
             id=id,
         )
 
-    async def outcome(self, message_id: int) -> Result:
+    async def outcome(self, message_id: int) -> MessageResult:
         """Wait for what becomes of a message."""
         return await self._outcomes.wait(message_id)
 

@@ -14,7 +14,7 @@ from openclaw_store.store.loading import load_message, load_reply
 _SETTLED = {*get_args(Outcome), "history"}
 
 
-class Result(NamedTuple):
+class MessageResult(NamedTuple):
     status: str
     """The message's final status, or `history` for one that only a later run can take."""
     reason: str | None
@@ -27,16 +27,17 @@ class Outcomes:
         self._writer = coordinator.writer
         self._waiting: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
 
-    async def wait(self, message_id: int) -> Result:
+    async def wait(self, message_id: int) -> MessageResult:
         settled = asyncio.Event()
 
-        async def look(connection: Connection) -> Result | None:
+        async def look(connection: Connection) -> MessageResult | None:
             if (message := await load_message(connection, message_id)) is None:
                 raise NotFound(f"There is no message {message_id}.")
             if message.status not in _SETTLED:
                 settled.clear()
                 return None
-            return Result(message.status, message.reason, await load_reply(connection, message))
+            reply = await load_reply(connection, message)
+            return MessageResult(message.status, message.reason, reply)
 
         self._waiting[message_id].add(settled)
         try:

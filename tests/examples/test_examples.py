@@ -1,12 +1,15 @@
 """The examples work, and the manual shows them as they are."""
 
 import json
+import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
+import openclaw_store
 from openclaw_service.plugins import load_parts
 from openclaw_store import Config
 from tests.examples import console_gateway, pydantic_ai_agent
@@ -65,3 +68,10 @@ async def test_the_pydantic_ai_agent_uses_its_tool_and_the_stored_history(start,
 def test_the_manual_shows_the_example_as_it_is(name):
     code = (HERE / name).read_text().split("\n\n", 1)[1]
     assert f"```python\n{code}```" in (HERE.parents[1] / "docs" / "library.md").read_text()
+
+
+def test_the_types_that_the_manual_names_and_the_feed_yields_are_public():
+    manual = (HERE.parents[1] / "docs" / "library.md").read_text()
+    named = set(re.findall(r"`((?:[A-Z][a-z]+)+)[`(]", manual)) - {"None"}
+    yielded = {kind.__name__ for kind in get_args(openclaw_store.FeedEvent)}
+    assert named | yielded <= set(openclaw_store.__all__)
