@@ -1,7 +1,7 @@
 """Every chat command: its names, its arguments and who may use it.
 
-Recognition, permissions and `/help` all read this table. A row with a `setting` needs nothing
-else; any other row needs a handler of its name in `session/commands.py`.
+Recognition, permissions and `/help` all read this table. A row with a `setting` sets that field
+of `Overrides`; any other row needs a handler of its name in `session/commands.py`.
 """
 
 from collections.abc import Mapping
