@@ -1,6 +1,7 @@
 """The `openclaw-store` command. Each command imports what it needs when it runs."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -68,7 +69,17 @@ def shared_options(
     pass
 
 
+def _open_closed_streams() -> None:
+    """Otherwise a socket or the database would get their numbers, and what is meant for them."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            null = os.open(os.devnull, os.O_RDWR)  # takes the lowest free number
+            os.set_inheritable(null, True)
+            setattr(sys, name, os.fdopen(null, mode, closefd=False))
+
+
 def main() -> None:
+    _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
