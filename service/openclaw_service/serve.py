@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from openclaw_service import home
-from openclaw_service.channels import build_channels
+from openclaw_service.channels import build_channels, unserved
 from openclaw_service.logs import configure_logging
 from openclaw_service.models import Providers
 from openclaw_service.plugins import Parts, load_parts
@@ -57,17 +57,18 @@ async def serve(
             from openclaw_service.mcp import McpTools
 
             tools.append(mcp := await stack.enter_async_context(McpTools(config.mcp.servers)))
+        channels = [*build_channels(config), *parts.get("channels", ())]
         gateway = Gateway(
             database,
             config=config,
-            channels=[*build_channels(config), *parts.get("channels", ())],
+            channels=channels,
             model=parts.get("model", providers),
             tools=tools,
             agent=parts.get("agent"),
         )
         gateway.redact.add(token)
         configure_logging(config.logging, gateway.redact)
-        for warning in loaded.warnings:
+        for warning in (*loaded.warnings, *unserved(config, channels)):
             log.warning("%s", warning)
         await stack.enter_async_context(gateway)
 

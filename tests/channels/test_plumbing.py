@@ -47,7 +47,7 @@ def test_a_missing_credential_is_named(channels, problem):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "discord", None)
-    with pytest.raises(ConfigError, match=r'pip install "\.\[discord\]"'):
+    with pytest.raises(ConfigError, match=r" -m pip install 'openclaw-store\[discord\]'"):
         build(discord={"token": "x"})
 
 

@@ -49,3 +49,12 @@ async def test_damage_deep_in_the_file_is_found(cli, database):
         file.write(b"\xff" * 4096)
     ran = await cli("doctor", "--json")
     assert ran.status == 1 and "damaged" in faults(ran)["database"]
+
+
+async def test_a_channel_that_is_not_built_in_is_named(cli, tmp_path):
+    (file := tmp_path / "config.json5").write_text(
+        "{channels: {signal: {}, irc: {enabled: false}}}"
+    )
+    ran = await cli("doctor", "--json", "--config", file)
+    [missing] = [found["detail"] for found in ran.json if "not connected" in found["detail"]]
+    assert ran.status == 0 and missing.startswith("channels.signal ")

@@ -1,5 +1,8 @@
 """One package per chat platform. Each only translates."""
 
+import shlex
+import sys
+from collections.abc import Iterable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -7,6 +10,7 @@ from typing import TYPE_CHECKING
 from openclaw_service.channels.webhooks import Webhooks
 from openclaw_store.channel import Channel
 from openclaw_store.errors import ConfigError
+from openclaw_store.messages import LOCAL
 
 if TYPE_CHECKING:
     from openclaw_store.config import Config
@@ -38,10 +42,18 @@ def build_channels(config: "Config") -> list[Channel]:
     return channels
 
 
+def unserved(config: "Config", channels: Iterable[Channel]) -> list[str]:
+    """A warning for each channel that the config switches on and `channels` lack."""
+    wanted = {name for name, _, _ in config.channels.enabled_accounts()}
+    return [
+        f"channels.{name} is not connected: it is not built in ({', '.join(PLATFORMS)}), "
+        "so it needs a channel of your own, from `serve --app`"
+        for name in sorted(wanted - {LOCAL, *(channel.name for channel in channels)})
+    ]
+
+
 def _require_extra(name: str) -> None:
     library = PLATFORMS[name]
     if library and find_spec(library) is None:
-        raise ConfigError(
-            f"channels.{name} needs a library that is not installed. "
-            f'In the openclaw-store checkout, run: pip install ".[{name}]"'
-        )
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"openclaw-store[{name}]"])
+        raise ConfigError(f"channels.{name} needs a library that is not installed. Run: {command}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from openclaw_service import home
-from openclaw_service.channels import build_channels
+from openclaw_service.channels import build_channels, unserved
 from openclaw_service.cli.inspecting import live_status
 from openclaw_service.models.providers import endpoint_of
 from openclaw_store.config import Config, Policies, load_config
@@ -74,8 +74,10 @@ def _models(config: Config) -> Iterator[Finding]:
 
 
 def _channels(config: Config) -> Iterator[Finding]:
-    names = [f"{channel.name} ({channel.account})" for channel in build_channels(config)]
+    channels = build_channels(config)
+    names = [f"{channel.name} ({channel.account})" for channel in channels]
     yield Finding("ok", "channels", ", ".join(["local", *names]))
+    yield from (Finding("warning", "channels", each) for each in unserved(config, channels))
 
 
 def _database(path: Path) -> Iterator[Finding]:
