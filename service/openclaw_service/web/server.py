@@ -1,6 +1,7 @@
 """Listening on loopback, and running the web app inside the gateway's event loop."""
 
 import asyncio
+import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -34,7 +35,7 @@ def listen(port: int) -> socket.socket:
         return socket.create_server(("127.0.0.1", port), backlog=2048)
     except OSError as error:
         raise GatewayError(
-            f"Cannot listen on port {port}: {error.strerror}. "
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
             "Stop the program that uses it, or set gateway.port."
         ) from error
 
