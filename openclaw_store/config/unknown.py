@@ -68,6 +68,14 @@ _LIMITING_VALUES = {
     "text": False,
 }
 
+# OpenClaw's keys that only look like slips for ours. Following a hint would break the config.
+_LOOKALIKES = frozenset(
+    {
+        *("auth", "gateway.mode", "gateway.roles", "session.scope"),
+        *("agents.defaults.compaction.mode", "agents.defaults.pdfModel"),
+    }
+)
+
 
 class Verdict(NamedTuple):
     fatal: bool
@@ -84,6 +92,8 @@ def judge(section: type[Section], key: str, value: object, at: Location) -> Verd
     near = None if key in _HOLDERS else _nearest(key, known, 0.75)
     if key in others:
         hint = f"{others[key]} is set too and outranks it; keep one of them"
+    elif spell(at) in _LOOKALIKES:
+        hint = ""
     elif place := _rightful_place(key, at):
         hint = f"did you mean to put it at {place}?"
     else:

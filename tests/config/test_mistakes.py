@@ -116,6 +116,9 @@ def test_all_bad_values_are_reported_together_and_none_is_quoted():
         ("plugins", {"allow": ["x"], "entries": {"x": {"enabled": False}}}, ""),
         ("tools.elevated", {"allowFrom": {"slack": ["U1"]}}, ""),
         ("tools.profile", "coding", ""),
+        ("gateway.mode", "local", ""),
+        ("session.scope", "per-sender", ""),
+        ("auth", {"profiles": {}}, ""),
         ("channels.modelByChannel", {"slack": {}}, ""),
     ],
 )
