@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from openclaw_store.clock import DAY, SECOND
-from openclaw_store.store.media import media_folder_of
+from openclaw_store.store.media import STORED_NAME, media_folder_of
 from openclaw_store.store.schema import read_only
 
 UPLOAD_GRACE = DAY
@@ -23,8 +23,9 @@ UNION SELECT json_extract(value, '$.ref') FROM messages, json_each(payload, '$.a
 
 
 def file_names(rows: list[tuple[str]]) -> set[str]:
-    """The result of `FILES_IN_USE`. A client chose some of it, so no name may leave the folder."""
-    return {Path(name).name for (name,) in rows} - {"", ".."}
+    """The result of `FILES_IN_USE`. A client chose some of it, which may name no file of ours."""
+    names = (Path(name).name for (name,) in rows)
+    return {name for name in names if STORED_NAME.fullmatch(name)}
 
 
 def files_in_use(database: Path) -> set[str]:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import mimetypes
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from openclaw_store.clock import Clock
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 from openclaw_store.messages import File, Media
+
+STORED_NAME = re.compile(r"[0-9a-f]{64}(?:\.[^/\0]{1,100})?")
+"""The hash of the content, and the suffix of its MIME type."""
 
 
 def media_folder_of(database: Path) -> Path:

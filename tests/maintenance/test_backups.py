@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from openclaw_store import Attachment, RetryLater, Sent
+from openclaw_store import Attachment, InboundMessage, RetryLater, Sent
 from openclaw_store.clock import DAY, MINUTE
 from openclaw_store.errors import DatabaseInUse, InvalidRequest, StoreError
 from openclaw_store.maintenance.backups import back_up, restore
@@ -48,6 +48,17 @@ async def test_a_damaged_attachment_is_named_and_left_out(harness, database, bac
     [file] = harness.gateway.files.folder.iterdir()
     file.write_bytes(b"rotten")
     assert back_up(database, backup).missing_attachments == [file.name]
+
+
+async def test_a_local_reference_that_is_no_stored_file_does_not_stop_a_backup(
+    harness, database, backup
+):
+    link = Attachment(ref="https://files.example/photo?signature=" + "a" * 300)
+    await harness.gateway.receive(
+        InboundMessage(channel="local", conversation="main", attachments=(link,))
+    )
+    copied = back_up(database, backup)
+    assert (copied.attachments, copied.missing_attachments) == (1, [])
 
 
 async def test_a_file_is_replaced_only_on_request(harness, database, backup):
