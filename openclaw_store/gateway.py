@@ -31,7 +31,7 @@ from openclaw_store.runtime.intake import Intake
 from openclaw_store.runtime.line import ChannelHealth, Line
 from openclaw_store.runtime.outcomes import MessageResult, Outcomes
 from openclaw_store.runtime.runner import Runner
-from openclaw_store.runtime.sender import Sender
+from openclaw_store.runtime.sender import OutboxSender
 from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.session.transaction import Job, Transaction
 from openclaw_store.store import schema
@@ -194,7 +194,7 @@ class Gateway:
         self.controls = Controls(coordinator, self.database)
         self._intake = Intake(coordinator, hub)
         self._outcomes = Outcomes(coordinator)
-        self._sender = Sender(coordinator, hub, self.files, explain)
+        self._sender = OutboxSender(coordinator, hub, self.files, explain)
         downloader = Downloader(hub, self.files, clock, explain)
         self._runner = Runner(coordinator, self._agent_for, downloader, self._feed, explain)
         self._housekeeper = Housekeeper(coordinator.writer, clock)

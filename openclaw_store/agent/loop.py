@@ -28,6 +28,7 @@ from openclaw_store.agent.protocol import (
 from openclaw_store.agent.sizes import context_tokens, tokens_in, tokens_of
 from openclaw_store.agent.tool import Tool, Toolbox, is_offered
 from openclaw_store.errors import ConfigError, RunError
+from openclaw_store.records.session import COMPACTING
 from openclaw_store.redaction import Redactor
 
 MAX_OVERFLOWS = 4
@@ -61,7 +62,7 @@ class ToolLoop:
                 raise ConfigError(f"two tools are named {tool.spec.name}; rename one")
 
     async def run(self, turn: Turn) -> AsyncIterator[AgentEvent]:
-        if turn.kind in ("compact", "upkeep"):
+        if turn.kind in COMPACTING:
             events = compaction.compact(self._model, turn)
         else:
             tools = ToolRunner(turn, await self._offered(turn), self._redactor)

@@ -27,6 +27,8 @@ ChunkMode = Literal["length", "newline"]
 ContextVisibility = Literal["all", "allowlist", "allowlist_quote"]
 AckScope = Literal["group-mentions", "group-all", "direct", "all", "off"]
 
+STEERING: tuple[QueueMode, ...] = ("steer", "steer-backlog")
+
 
 class Overrides(NamedTuple):
     """What chat directives set, on a session or on one message. None leaves it to the config."""

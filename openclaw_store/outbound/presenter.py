@@ -105,7 +105,7 @@ class Presenter:
         self, usage: Usage, media: Sequence[Media], context_tokens: int | None = None
     ) -> Spoken:
         """The last message has ended. `usage` is the turn's; `context_tokens`, its last call's."""
-        await self._settle()
+        await self.settle()
         blocks = self._end_message()
         if self._private:
             return self._spoken([])
@@ -126,9 +126,6 @@ class Presenter:
             replies[0] = replies[0]._replace(not_before=max(pause, replies[0].not_before))
         return self._spoken(replies)
 
-    async def fail(self, error: RunError) -> None:
-        await self._settle()
-
     def close(self) -> None:
         self._typing.close()
         for draft in self._drafts:
@@ -136,7 +133,8 @@ class Presenter:
         if self._blocks:
             self._blocks.close()
 
-    async def _settle(self) -> None:
+    async def settle(self) -> None:
+        """Close, and wait for the drafts' requests, which could overwrite what is sent next."""
         self.close()
         for draft in self._drafts:
             await draft.settle()

@@ -13,6 +13,9 @@ State = Literal["idle", "debouncing", "running", "draining"]
 MessageKind = Literal["chat", "internal", "overflow", "compact", "upkeep", "delivery"]
 """A turn's kind, or `delivery` for exact text that a script sent to the chat."""
 
+COMPACTING: tuple[MessageKind, ...] = ("compact", "upkeep")
+"""The kinds of turn that shorten the context, and answer nobody."""
+
 OpenStatus = Literal["debouncing", "queued", "running", "history"]
 Outcome = Literal[
     "answered",
@@ -71,6 +74,11 @@ class Message(NamedTuple):
     @property
     def route(self) -> Route:
         return self.inbound.route
+
+    @property
+    def reply_target(self) -> str | None:
+        """The platform's id for a reply to refer to. Only what a person wrote has one."""
+        return self.inbound.id if self.kind == "chat" else None
 
     def without_text(self) -> "Message":
         """Who wrote and where, but not what."""

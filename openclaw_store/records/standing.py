@@ -1,4 +1,4 @@
-"""What admission concludes about a message. It is stored with it, so a restart agrees."""
+"""What admission concludes about a message. Its `Standing` is stored, so a restart agrees."""
 
 from typing import Literal, NamedTuple
 

@@ -17,6 +17,7 @@ from openclaw_store.errors import RunError, StoreError
 from openclaw_store.messages import File, Media, well_formed
 from openclaw_store.outbound.presenter import Presenter, Spoken
 from openclaw_store.outbound.reply import Reply
+from openclaw_store.records.session import COMPACTING
 from openclaw_store.runtime.feed import Delta, Feed
 from openclaw_store.runtime.live_turn import LiveTurn
 from openclaw_store.session import events
@@ -58,7 +59,7 @@ class Attempt:
 
     async def _answer(self) -> events.RunCompleted:
         turn = self._turn
-        if turn.kind in ("compact", "upkeep") and not self._agent.compacts:
+        if turn.kind in COMPACTING and not self._agent.compacts:
             notice = Reply("notice", "This agent does not compact its context.")
             return events.RunCompleted(self._run_id, None, (notice,))
         if not isinstance(self._agent, ToolLoop):  # which checks before each of its calls
@@ -70,15 +71,14 @@ class Attempt:
                 if type(event) is Text:
                     self._presenter.text(event.text)
                     if self._feed.listeners:
-                        self._feed.publish(
-                            [Delta(turn.session_key, self._run_id, "text", event[0])]
-                        )
+                        delta = Delta(turn.session_key, self._run_id, "text", event.text)
+                        self._feed.publish([delta])
                 else:
                     await self._handle(event)
         finally:
             if isinstance(stream, AsyncGenerator):
                 await stream.aclose()
-        if turn.kind in ("compact", "upkeep"):
+        if turn.kind in COMPACTING:
             return events.RunCompleted(self._run_id, None)
         last = self._usage or Usage()
         spoken = await self._presenter.finish(turn.usage.plus(last), self._media, last.tokens)
@@ -161,7 +161,7 @@ class Attempt:
             frames = traceback.format_tb(error.__traceback__, limit=-TRACEBACK_FRAMES)
             log.debug("Its traceback:\n%s", self._explain("".join(frames)))
         self._write_off_call()
-        await self._presenter.fail(failure)
+        await self._presenter.settle()
         await self._turn.report(
             events.RunFailed(self._run_id, failure.kind, detail, failure.provider)
         )

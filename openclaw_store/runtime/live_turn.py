@@ -129,7 +129,7 @@ class LiveTurn:
 
     @property
     def answering(self) -> Sequence[str | None]:
-        return [message.inbound.id if message.kind == "chat" else None for message in self._taken]
+        return [message.reply_target for message in self._taken]
 
     @property
     def has_replied(self) -> bool:

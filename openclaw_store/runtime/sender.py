@@ -37,7 +37,7 @@ REQUEST_TIMEOUT = 5 * MINUTE
 MAX_REQUESTS_PER_ACCOUNT = 128
 
 
-class Sender:
+class OutboxSender:
     def __init__(
         self,
         coordinator: Coordinator,

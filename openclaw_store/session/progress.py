@@ -6,7 +6,7 @@ from openclaw_store.outbound.composer import framed
 from openclaw_store.outbound.notices import NoticeKind, failure_notice
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.outbound.silence import visible_text
-from openclaw_store.records.session import RunStatus
+from openclaw_store.records.session import COMPACTING, RunStatus
 from openclaw_store.session import events
 from openclaw_store.session.effects import Forward, StartRun, WantSlot
 from openclaw_store.session.queue import overrides_for, queue_upkeep
@@ -103,7 +103,7 @@ def note_pace(step: Step, event: events.PaceChanged) -> None:
 def complete(step: Step, event: events.RunCompleted) -> None:
     _record(step, event.entry, event.replies)
     first = step.session.having("running")[0]
-    if first.kind in ("compact", "upkeep"):
+    if first.kind in COMPACTING:
         end_run(step, "completed", "command", replies=event.replies)
         return
     if step.run.replied:
@@ -159,7 +159,7 @@ def _fail(
         verbose=run_policy.verbose,
     )
     if notice:
-        answering = [message.inbound.id if message.kind == "chat" else None for message in taken]
+        answering = [message.reply_target for message in taken]
         notice = framed(notice, policy, run_policy, answering, first=not step.run.replied)
     nobody_asked = taken[0].kind == "upkeep"
     end_run(step, status, "failed", detail, replies=[notice] if notice and not nobody_asked else [])

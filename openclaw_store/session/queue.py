@@ -5,7 +5,7 @@ from itertools import groupby, takewhile
 from operator import attrgetter
 
 from openclaw_store.clock import Millis
-from openclaw_store.config.policy import Overrides, QueueMode, QueuePolicy
+from openclaw_store.config.policy import STEERING, Overrides, QueueMode, QueuePolicy
 from openclaw_store.inbound.prompt import overflow_line, overflow_text
 from openclaw_store.messages import InboundMessage
 from openclaw_store.records.session import ERASED, Batch, Message, MessageKind, Overflow, Session
@@ -16,8 +16,6 @@ from openclaw_store.session.turns import end_run, give_to_run, start_run, tell_r
 
 MOST_WINDOWS = 5
 """However steadily messages come, nothing waits longer than this many quiet windows."""
-
-STEERING: tuple[QueueMode, ...] = ("steer", "steer-backlog")
 
 
 def batches_of(messages: Iterable[Message]) -> list[Batch]:

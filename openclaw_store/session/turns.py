@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from openclaw_store.clock import SECOND, Millis
-from openclaw_store.config.policy import ResetPolicy
+from openclaw_store.config.policy import STEERING, ResetPolicy
 from openclaw_store.inbound.prompt import attachments_of, compose
 from openclaw_store.outbound.reply import Reply, Unpost
-from openclaw_store.records.session import Batch, Outcome, Run, RunStatus, Session
+from openclaw_store.records.session import COMPACTING, Batch, Outcome, Run, RunStatus, Session
 from openclaw_store.session.effects import EndRun, WantSlot, Withdraw
 from openclaw_store.session.step import Step
 from openclaw_store.transcript import Download, Entry, ToolCall, Usage
@@ -18,7 +18,7 @@ NEVER_STARTED = "The run ended before this call was started."
 
 def start_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -> None:
     first = batches[0][0]
-    prompts = first.kind not in ("compact", "upkeep")
+    prompts = first.kind not in COMPACTING
     if prompts:
         inbound = first.inbound
         policy = step.policies.reset(inbound.channel, inbound.chat_type, bool(inbound.thread))
@@ -87,7 +87,7 @@ def end_run(
         step.effects.append(Unpost(run.route, draft, run.session_key))
 
     step.close(taken, outcome, reason)
-    too_late = (m for m in step.session.having("queued") if m.mode in ("steer", "steer-backlog"))
+    too_late = (m for m in step.session.having("queued") if m.mode in STEERING)
     step.keep(*(message._replace(mode="followup") for message in too_late))
     error = None if status == "completed" else reason
     step.set_run(
