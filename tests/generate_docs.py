@@ -1,4 +1,4 @@
-"""Writes the docs that come from the code. Run `python -m tests.generate_docs` after a change."""
+"""Writes the docs that come from the code. Run `make docs` after a change."""
 
 from pathlib import Path
 

@@ -10,7 +10,7 @@ from openclaw_service.cli import app
 INTRODUCTION = """\
 # Command line
 
-<!-- Generated from the commands' help by `python -m tests.generate_docs`. -->
+<!-- Generated from the commands' help by `make docs`. -->
 
 Every command takes these, before or after its name:
 

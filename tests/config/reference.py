@@ -17,7 +17,7 @@ from openclaw_store.config.section import Section
 INTRODUCTION = """\
 # Config reference
 
-Every key, generated from the models by `python -m tests.generate_docs`.
+Every key, generated from the models by `make docs`.
 [Configuration](configuration.md) explains the file, and `config.schema.json` describes it to
 editors. In a path, `<id>` is a name of your choosing and `[]` is an item of a list.
 """

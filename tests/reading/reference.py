@@ -5,7 +5,7 @@ from openclaw_store.store.views import VIEWS
 INTRODUCTION = """\
 # Schema
 
-<!-- Generated from openclaw_store/store/views.py by `python -m tests.generate_docs`. -->
+<!-- Generated from openclaw_store/store/views.py by `make docs`. -->
 
 These views are the stable SQL interface; the tables under them may change between releases. Times
 are ISO 8601 text in UTC, such as `2026-03-01T09:30:00.000Z`. [SQL](sql.md) has recipes.
