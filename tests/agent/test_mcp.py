@@ -12,6 +12,7 @@ import pytest
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
+from openclaw_service.channels.contract import until
 from openclaw_service.mcp import McpTools
 from openclaw_store.agent.tool import ToolContext, ToolError
 from openclaw_store.config.agents import McpServer
@@ -32,12 +33,6 @@ async def names(toolbox):
 async def call(toolbox, name, /, **arguments):
     [tool] = [tool for tool in await toolbox.tools() if tool.spec.name == name]
     return await tool.call(arguments, CONTEXT)
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.005)
 
 
 @pytest.fixture

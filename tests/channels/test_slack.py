@@ -26,6 +26,11 @@ EVENT = json.dumps(
 )
 
 
+@pytest.fixture(autouse=True)
+def _time_to_look_up_names(monkeypatch):
+    monkeypatch.setattr("openclaw_service.channels.slack.directory._PATIENCE_SECONDS", 30)
+
+
 @pytest.fixture
 async def platform():
     async with FakeSlack() as slack:

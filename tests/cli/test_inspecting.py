@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from typing import get_args
 
 import pytest
@@ -14,10 +13,10 @@ from rich.cells import cell_len
 from openclaw_service.cli.inspecting import MessageStatus
 from openclaw_store import Usage
 from openclaw_store.records.session import OpenStatus, Outcome
+from tests.cli.program import PROGRAM
 
 ADA = "agent:main:memory:direct:ada"
 HOSTILE = "evil \x1b[2J\x1b]0;x\x07 \x9b1m \u202e [red]x[/red] :smile: " + "회의를 東京で " * 12
-PROGRAM = [sys.executable, "-c", "from openclaw_service.cli import main; main()"]
 
 
 async def test_chat_text_stays_text_and_tables_fit_the_terminal(start, cli):
@@ -120,7 +119,6 @@ async def test_following_prints_new_entries_until_ctrl_c(start, database):
     ada = (await start()).person("ada")
     await ada.says("one")
     command = [*PROGRAM, "transcript", ADA, "--db", database, "-f", "--last", "1", "--jsonl"]
-    command[2] = f"import signal; signal.signal(2, signal.default_int_handler); {command[2]}"
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as follower:
         lines = [follower.stdout.readline()]
         await ada.says("two")
@@ -138,3 +136,18 @@ def test_a_closed_pipe_ends_a_command_quietly(database, options):
     ran = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert ran.stderr == b""
+
+
+@pytest.mark.parametrize("options", [[], ["--csv"]])
+def test_a_command_runs_with_its_standard_streams_closed(database, options):
+    command = [*PROGRAM, "sql", "SELECT 1", "--db", database, *options]
+    ran = subprocess.run(["sh", "-c", '"$@" <&- >&-', "sh", *command], stderr=subprocess.PIPE)
+    assert (ran.returncode, ran.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    "command", ["status --db", "prune --config", "init --config", "backup", "restore", "import"]
+)
+async def test_a_home_path_without_its_slash_is_refused(cli, command):
+    ran = await cli(*command.split(), "~.openclaw-store/file")
+    assert ran.status == 1 and "~.openclaw-store/file is in nobody's home folder" in ran.err

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
+from openclaw_service.channels.contract import until
 from openclaw_service.cli import main
 from openclaw_service.cli.setup import telegram as pairing
 from tests.channels.fake_telegram import FakeTelegram
@@ -20,10 +21,8 @@ class Ended(NamedTuple):
 class Screen(io.StringIO):
     async def code(self, number=1):
         """The pairing code, once it is shown."""
-        async with asyncio.timeout(20):
-            while len(codes := re.findall(r"\?start=(\w+)\n", self.getvalue())) < number:
-                await asyncio.sleep(0.005)
-        return codes[number - 1]
+        codes = await until(lambda: re.findall(r"\?start=(\w+)\n", self.getvalue())[number - 1 :])
+        return codes[0]
 
 
 @pytest.fixture(autouse=True)

@@ -5,19 +5,19 @@ import os
 import pty
 import re
 import signal
-import sys
 from contextlib import asynccontextmanager
 
 import pytest
 
+from openclaw_service.channels.contract import until
 from openclaw_service.cli.setup import telegram as pairing
 from openclaw_store.config import load_config
 from openclaw_store.reading import Reader
 from tests.channels.fake_telegram import TOKEN
+from tests.cli.program import PROGRAM
 from tests.models.streams import completions
 
 EVE = {"id": 66, "is_bot": False, "first_name": "Eve"}
-PROGRAM = (sys.executable, "-c", "from openclaw_service.cli import main; main()")
 
 
 @pytest.fixture
@@ -35,13 +35,6 @@ def owners(folder):
     config, _, warnings = load_config(None, folder, {})
     assert warnings == ()
     return config.commands.owner_allow_from
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not (result := condition()):
-            await asyncio.sleep(0.01)
-    return result
 
 
 @asynccontextmanager
@@ -118,11 +111,12 @@ async def test_a_newcomer_gets_a_bot_that_answers(terminal, telegram, provider, 
     assert "warn" not in terminal.shown.lower()
 
 
-async def test_ctrl_c_while_waiting_leaves_nothing(terminal, options, tmp_path):
+async def test_ctrl_c_while_waiting_leaves_nothing(terminal, options, telegram, tmp_path):
     async with running("init", *options, f"--bot-token={TOKEN}", **terminal.streams) as init:
         await terminal.shows("Waiting")
+        await until(lambda: telegram.params_of("getUpdates"))  # Python can lose it in an import.
         init.send_signal(signal.SIGINT)
-        assert await init.wait() == 130
+        assert await until(lambda: init.returncode, "init to end") == 130
     await terminal.shows("Nothing was written")
     assert "Traceback" not in terminal.shown
     assert list(tmp_path.iterdir()) == []

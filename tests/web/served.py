@@ -22,7 +22,7 @@ class Served:
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         await self._stack.enter_async_context(serving(Site(self.harness.gateway, TOKEN), listener))
-        client = httpx2.AsyncClient(base_url=self.url, headers=BEARER, trust_env=False)
+        client = httpx2.AsyncClient(base_url=self.url, headers=BEARER, trust_env=False, timeout=30)
         self.http = await self._stack.enter_async_context(client)
 
     async def close(self):

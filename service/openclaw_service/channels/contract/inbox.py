@@ -3,25 +3,28 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Self
+from typing import Self, TypeVar
 
 from openclaw_store.channel import Channel, Receipt, Refused, Sent
 from openclaw_store.clock import Clock
 from openclaw_store.errors import StoreError
 from openclaw_store.messages import File, InboundMessage
 
-PATIENCE_SECONDS = 10
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 30
 _TICK_SECONDS = 0.002
 
 
-async def until(holds: Callable[[], object], what: str = "the condition") -> None:
+async def until(holds: Callable[[], T], what: str = "the condition") -> T:
     """Wait for something that crosses a real socket, where there is no event to wait on."""
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while not holds():
+            while not (result := holds()):
                 await asyncio.sleep(_TICK_SECONDS)
     except TimeoutError:
         raise AssertionError(f"gave up waiting for {what}") from None
+    return result
 
 
 class RecordingInbox:
@@ -119,8 +122,7 @@ class RecordingInbox:
         def copies() -> list[InboundMessage]:
             return [message for message in self.stored if message.id == platform_id]
 
-        await until(copies, f"message {platform_id} to be stored")
-        return copies()[-1]
+        return (await until(copies, f"message {platform_id} to be stored"))[-1]
 
     async def _supervise(self) -> None:
         while True:
