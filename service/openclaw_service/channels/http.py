@@ -34,6 +34,7 @@ _BEFORE_SENDING = (
 )
 _URL = re.compile(r"\b(?:http|ws)s?://[^\s'\"]+")
 
+Json = dict[str, Any]
 Failure = RetryLater | Refused | Unknown
 
 
@@ -64,7 +65,7 @@ class Response(NamedTuple):
                 Unknown("the answer is not JSON: is the API's address right?")
             ) from None
 
-    def json(self) -> dict[str, Any]:
+    def json(self) -> Json:
         """The body's JSON object. Empty for anything else, such as a proxy's error page."""
         with suppress(CallFailed):
             if isinstance(parsed := self.parsed(), dict):

@@ -9,11 +9,11 @@ from openclaw_service.channels.accounts import config_path
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
-from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, read_confined
 from openclaw_service.channels.imessage.inbound import Echoes, Row, translate
 from openclaw_service.channels.imessage.reader import Reader
-from openclaw_service.channels.imessage.rpc import Json, Rpc
+from openclaw_service.channels.imessage.rpc import Rpc
 from openclaw_store.channel import (
     Channel,
     CheckOutcome,

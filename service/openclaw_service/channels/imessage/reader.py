@@ -11,8 +11,9 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from openclaw_service.channels.events import translate_each
+from openclaw_service.channels.http import Json
 from openclaw_service.channels.imessage.inbound import Row
-from openclaw_service.channels.imessage.rpc import Json, Rpc
+from openclaw_service.channels.imessage.rpc import Rpc
 from openclaw_store.channel import Inbox
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.errors import GatewayError

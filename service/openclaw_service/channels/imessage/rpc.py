@@ -6,12 +6,10 @@ import json
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, cast
+from typing import cast
 
-from openclaw_service.channels.http import CallFailed, Failure
+from openclaw_service.channels.http import CallFailed, Failure, Json
 from openclaw_store.channel import Refused, RetryLater, Unknown
-
-Json = dict[str, Any]
 
 _CALL_SECONDS = 150  # AppleScript can take minutes over a file
 _EXIT_SECONDS = 2

@@ -1,11 +1,10 @@
 """The Matrix `Channel`. Each send carries its key as the transaction id."""
 
 import secrets
-from typing import Any
 
 from openclaw_service.channels.accounts import config_path, required, verifying
 from openclaw_service.channels.conversions import file_name
-from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.matrix.api import MatrixApi
 from openclaw_service.channels.matrix.reader import Reader
 from openclaw_store.channel import (
@@ -24,8 +23,6 @@ from openclaw_store.clock import HOUR, SECOND, Clock
 from openclaw_store.config.platforms import MatrixSettings
 from openclaw_store.errors import ConfigError
 from openclaw_store.messages import Attachment, File, Route
-
-Json = dict[str, Any]
 
 TRANSACTION_LIFE = 23 * HOUR
 """Synapse forgets a transaction id after 24 hours."""

@@ -8,12 +8,11 @@ from functools import partial
 from openclaw_service.channels.accounts import config_path, verifying
 from openclaw_service.channels.conversions import emoji_name
 from openclaw_service.channels.hosts import is_own_address
-from openclaw_service.channels.http import CallFailed, Response
+from openclaw_service.channels.http import CallFailed, Json, Response
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.files import (
     STORAGE_HOSTS,
     Consent,
-    Json,
     consent_card,
     inline_picture,
     upload,

@@ -1,19 +1,16 @@
 """Sending files. A small picture goes inside a message; any other needs the person's consent."""
 
 import base64
-from typing import Any
 
 from pydantic import AliasPath, Field
 
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.hosts import is_own_address
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed
+from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Json
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.inbound import Camel
 from openclaw_store.channel import Refused
 from openclaw_store.messages import File
-
-Json = dict[str, Any]
 
 STORAGE_HOSTS = ("*.sharepoint.com", "*.asm.skype.com", "*.asyncgw.teams.microsoft.com")
 """Where Teams keeps files. They are reached without our token."""

@@ -1,17 +1,14 @@
 """Slack's Web API through slack-sdk, with one attempt a call and each failure classified."""
 
 from functools import cached_property
-from typing import Any
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from openclaw_service.channels.http import CallFailed, Failure, Http, Response
+from openclaw_service.channels.http import CallFailed, Failure, Http, Json, Response
 from openclaw_store.channel import Refused, RetryLater, Unknown
-
-Json = dict[str, Any]
 
 _PASSING = {"ratelimited", "rate_limited", "service_unavailable", "request_timeout"}
 _MAYBE_APPLIED = {"internal_error", "fatal_error"}

@@ -12,10 +12,11 @@ from openclaw_service.channels.http import (
     SLOW_TIMEOUT,
     CallFailed,
     Http,
+    Json,
     before_sending,
     refusing_download,
 )
-from openclaw_service.channels.slack.api import Api, Json, refused_with
+from openclaw_service.channels.slack.api import Api, refused_with
 from openclaw_service.channels.slack.inbound import TS_PATTERN, Identity, Post, time_of
 from openclaw_service.channels.slack.reader import Reader
 from openclaw_service.channels.slack.transports import EventsApi, SocketMode

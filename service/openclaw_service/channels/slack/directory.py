@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import suppress
 
-from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.lookups import Lookups
-from openclaw_service.channels.slack.api import Api, Json
+from openclaw_service.channels.slack.api import Api
 from openclaw_service.channels.slack.inbound import Chat, Post, readable, time_of
 from openclaw_store.channel import Refused
 from openclaw_store.messages import ChatType, Quote, Sender

@@ -14,8 +14,8 @@ from decimal import Decimal
 from pydantic import BaseModel
 
 from openclaw_service.channels.events import translate_each
-from openclaw_service.channels.http import CallFailed
-from openclaw_service.channels.slack.api import Api, Json, refused_with
+from openclaw_service.channels.http import CallFailed, Json
+from openclaw_service.channels.slack.api import Api, refused_with
 from openclaw_service.channels.slack.directory import Directory
 from openclaw_service.channels.slack.inbound import Identity, Post, translate
 from openclaw_store.channel import Inbox, Refused, RetryLater

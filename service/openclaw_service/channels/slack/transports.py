@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from slack_sdk.signature import SignatureVerifier
 
 from openclaw_service.channels.accounts import verifying
-from openclaw_service.channels.http import CallFailed, Http
-from openclaw_service.channels.slack.api import Api, Json
+from openclaw_service.channels.http import CallFailed, Http, Json
+from openclaw_service.channels.slack.api import Api
 from openclaw_service.channels.slack.reader import Reader
 from openclaw_service.channels.webhooks import Call, Endpoint, Rejected, Webhooks, until_cancelled
 from openclaw_store.channel import Inbox

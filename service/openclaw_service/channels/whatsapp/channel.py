@@ -18,6 +18,7 @@ from openclaw_service.channels.http import (
     CallFailed,
     Failure,
     Http,
+    Json,
     Response,
     before_sending,
     refusing_download,
@@ -56,7 +57,6 @@ from openclaw_store.messages import Attachment, File, Route
 
 log = logging.getLogger(__name__)
 
-Json = dict[str, Any]
 
 STATUS_GRACE = 20 * SECOND
 """How long a send with no answer waits for a status webhook to settle it."""
