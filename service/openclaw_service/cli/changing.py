@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from openclaw_service import home
+from openclaw_service.cli.output import note
 from openclaw_store.errors import DatabaseInUse
 
 if TYPE_CHECKING:
@@ -47,6 +48,11 @@ def change(
                 ) from None
             time.sleep(PAUSE_SECONDS)
     return running(Client.find(database, config_file))
+
+
+def remind_if_stopped(database: Path) -> None:
+    if not home.running_address(database):
+        note("No gateway is running, so this waits for `openclaw-store serve`.")
 
 
 def _in_its_place(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from openclaw_service.cli.changing import change
+from openclaw_service.cli.changing import change, remind_if_stopped
 from openclaw_service.cli.options import (
     BeforeOption,
     ConfigOption,
@@ -18,7 +18,6 @@ from openclaw_service.cli.options import (
     database_path,
 )
 from openclaw_service.cli.output import print_page, say
-from openclaw_service.cli.talking import remind_if_stopped
 from openclaw_service.terminal import excerpt, local_time
 from openclaw_store.reading import Reader
 from openclaw_store.reading.reader import PAGE

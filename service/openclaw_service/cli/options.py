@@ -1,11 +1,14 @@
 """The options that commands share."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from openclaw_service.home import default_database
+from openclaw_store.errors import InvalidRequest
 
 
 def _or_inherited(
@@ -45,4 +48,17 @@ BeforeOption = Annotated[
 
 
 def database_path(option: Path | None) -> Path:
-    return (option or default_database()).expanduser().absolute()
+    return full_path(option or default_database())
+
+
+def full_path(given: Path) -> Path:
+    try:
+        return given.expanduser().absolute()
+    except RuntimeError:
+        raise InvalidRequest(f"{given} is in nobody's home folder. Yours is ~/.") from None
+
+
+def command_line(*words: str, config: Path | None, db: Path | None) -> str:
+    """A command to suggest, which uses the same files as this one."""
+    options = [f"--{name}={path}" for name, path in (("config", config), ("db", db)) if path]
+    return shlex.join([sys.argv[0], *words, *options])

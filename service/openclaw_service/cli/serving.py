@@ -1,13 +1,12 @@
 """`serve`."""
 
 import gc
-import shlex
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from openclaw_service.cli.options import ConfigOption, DatabaseOption, database_path
+from openclaw_service.cli.options import ConfigOption, DatabaseOption, command_line, database_path
 
 if TYPE_CHECKING:
     from openclaw_service.serve import Ready
@@ -34,13 +33,12 @@ def serve(
         gc.freeze()
         gc.set_threshold(20_000)  # A turn leaves no cycles, but many objects while it lasts.
         gc.enable()
-        options = [f"--{name}={path}" for name, path in (("config", config), ("db", db)) if path]
         # A log file must not hold the token.
         fragment = f"#token={ready.token}" if sys.stdout.isatty() else ""
         typer.echo(
             f"openclaw-store is running, with the model {ready.model}.\n"
             f"  Control UI:  {ready.url}/{fragment}\n"
-            f"  Talk to it:  {shlex.join([sys.argv[0], 'send', *options, 'hello'])}"
+            f"  Talk to it:  {command_line('send', 'hello', config=config, db=db)}"
         )
 
     uvloop.run(run(config, database_path(db), app, announce))

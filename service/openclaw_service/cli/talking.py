@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from openclaw_service import home
-from openclaw_service.cli.changing import PAUSE_SECONDS, change
+from openclaw_service.cli.changing import PAUSE_SECONDS, change, remind_if_stopped
 from openclaw_service.cli.options import ConfigOption, DatabaseOption, JsonOption, database_path
 from openclaw_service.cli.output import note, print_json, say
 from openclaw_store.errors import GatewayError, InvalidRequest, StoreError
@@ -141,11 +140,6 @@ def deliver(
     receipt = change(database, config, running=running, stopped=stopped, with_channels=True)
     _print_receipt(receipt, as_json)
     remind_if_stopped(database)
-
-
-def remind_if_stopped(database: Path) -> None:
-    if not home.running_address(database):
-        note("No gateway is running, so this waits for `openclaw-store serve`.")
 
 
 def _read(text: str) -> str:

@@ -47,10 +47,8 @@ class Installation:
         channels: dict[str, Any] = {}
         for channel, account, allowed in self.allowlists():
             enabled = dig(self.config, "channels", channel, "enabled") is not False
-            accounts = channels.setdefault(channel, {"enabled": enabled, "accounts": {}})[
-                "accounts"
-            ]
-            accounts[account] = {"allowFrom": allowed}
+            settings = channels.setdefault(channel, {"enabled": enabled, "accounts": {}})
+            settings["accounts"][account] = {"allowFrom": allowed}
         session = table_in(self.config, "session")
         routing = {
             "channels": channels,

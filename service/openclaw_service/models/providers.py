@@ -83,6 +83,10 @@ class Providers:
         return RemoteModel(endpoint, wire, self._pools, Redactor(config.secrets()))
 
 
+def key_variables(provider_id: str) -> tuple[str, ...]:
+    return BUILT_IN[provider_id].key_variables if provider_id in BUILT_IN else ()
+
+
 def endpoint_of(provider_id: str, provider: Provider | None) -> Endpoint:
     """Raises `RunError`, naming the setting to change, if the provider cannot be called."""
     place = f"models.providers.{provider_id}"
@@ -96,8 +100,7 @@ def endpoint_of(provider_id: str, provider: Provider | None) -> Endpoint:
     headers = {n.lower(): v.get_secret_value().strip() for n, v in provider.headers.items()}
     endpoint = Endpoint(provider_id, provider.api, provider.base_url, key, headers)
     if not (key or headers or endpoint.is_local):
-        variables = BUILT_IN[provider_id].key_variables if provider_id in BUILT_IN else ()
-        cures = " or ".join((*variables, f"{place}.apiKey"))
+        cures = " or ".join((*key_variables(provider_id), f"{place}.apiKey"))
         raise RunError("auth", f"{provider_id} has no API key; set {cures}", provider=provider_id)
     if not all(text.isascii() and text.isprintable() for text in (key, *headers.values())):
         detail = f"the apiKey or a header of {place} has a line break or a character outside ASCII"

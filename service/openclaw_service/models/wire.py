@@ -1,4 +1,4 @@
-"""What a wire protocol consists of. All of it is pure: `connection.py` does the talking."""
+"""What a wire protocol consists of. All of it is pure: `transport.py` does the talking."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple

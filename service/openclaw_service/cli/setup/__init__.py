@@ -1,12 +1,10 @@
 """The steps of `init`, from the first question to what to run next."""
 
 import os
-import shlex
-import sys
 from pathlib import Path
 
 from openclaw_service import home
-from openclaw_service.cli.options import database_path
+from openclaw_service.cli.options import command_line, database_path, full_path
 from openclaw_service.cli.output import note, say
 from openclaw_service.cli.setup.interview import Interview
 from openclaw_service.cli.setup.model import choose_model
@@ -18,7 +16,7 @@ from openclaw_store.errors import InvalidRequest
 
 def set_up(interview: Interview, config: Path | None, db: Path | None, *, force: bool) -> None:
     named = config or os.environ.get(CONFIG_VARIABLE) or home.state_folder() / CONFIG_FILE
-    path = Path(named).expanduser().absolute()
+    path = full_path(Path(named))
     try:
         replacing = _may_replace(interview, path, force)
         model = choose_model(interview)
@@ -47,10 +45,8 @@ def _may_replace(interview: Interview, path: Path, force: bool) -> bool:
 
 
 def _say_what_is_next(bot: Bot | None, config: Path | None, db: Path | None) -> None:
-    options = [f"--{name}={path}" for name, path in (("config", config), ("db", db)) if path]
-
     def step(text: str, *command: str) -> None:
-        say(f"\n{text}\n\n  {shlex.join([sys.argv[0], *command, *options])}")
+        say(f"\n{text}\n\n  {command_line(*command, config=config, db=db)}")
 
     if home.running_address(database_path(db)):
         step("Next, stop the gateway that is running, and start it again:", "serve")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from openclaw_service.cli.output import say
 from openclaw_service.cli.setup.interview import Interview
-from openclaw_service.models import Providers
+from openclaw_service.models.providers import Providers, key_variables
 from openclaw_service.terminal import excerpt
 from openclaw_store.agent.model import ModelRequest, Text
 from openclaw_store.config import Config, Policies, parse_config
@@ -58,7 +58,7 @@ def choose_model(interview: Interview) -> Model:
 
 
 def _ask(interview: Interview) -> Model:
-    ready = [name for name in OFFERS if any(map(os.environ.get, _key_variables(name)))]
+    ready = [name for name in OFFERS if any(map(os.environ.get, key_variables(name)))]
     labels = {
         name: offer.label + " (its key is in your environment)" * (name in ready)
         for name, offer in OFFERS.items()
@@ -76,7 +76,7 @@ def _ask(interview: Interview) -> Model:
     key = interview.secret(
         "api-key",
         "API key",
-        _key_variables(name),
+        key_variables(name),
         hint=f"Keys are at {offer.keys_at}"
         if offer.keys_at
         else "If it needs no key, press Enter.",
@@ -87,10 +87,6 @@ def _ask(interview: Interview) -> Model:
     if name != "openrouter":  # Its own ids begin with a provider's name.
         model_id = model_id.removeprefix(f"{name}/")
     return Model(f"{name}/{model_id}", url, key or None)
-
-
-def _key_variables(provider: str) -> tuple[str, ...]:
-    return BUILT_IN[provider].key_variables if provider in BUILT_IN else ()
 
 
 def _checked(model: Model) -> Model:
