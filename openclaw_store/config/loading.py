@@ -67,7 +67,10 @@ def load_config(
 ) -> LoadedConfig:
     """Read `path`, else the file that the environment names, else the state folder's, if any."""
     named = path or environ.get(CONFIG_VARIABLE)
-    path = Path(named or state_dir / CONFIG_FILE).expanduser().absolute()
+    try:
+        path = Path(named or state_dir / CONFIG_FILE).expanduser().absolute()
+    except RuntimeError:
+        raise ConfigError(f"{named} is in nobody's home folder; yours is ~/") from None
     content, files = read_tree(path) if named or path.exists() else ({}, [path])
 
     variables: dict[str, str] = {}

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from openclaw_service import home
-from openclaw_service.cli.options import ConfigOption, DatabaseOption, JsonOption, database_path
+from openclaw_service.cli.options import (
+    ConfigOption,
+    DatabaseOption,
+    JsonOption,
+    database_path,
+    full_path,
+)
 from openclaw_service.cli.output import note, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -39,7 +45,7 @@ def import_state(
     from openclaw_store.config import load_config
 
     report = import_folder(
-        folder.expanduser(),
+        full_path(folder),
         database_path(db),
         load_config(config, home.state_folder()).config,
         now=Clock().now(),

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from openclaw_service.cli.changing import change
-from openclaw_service.cli.options import ConfigOption, DatabaseOption, JsonOption, database_path
+from openclaw_service.cli.options import (
+    ConfigOption,
+    DatabaseOption,
+    JsonOption,
+    database_path,
+    full_path,
+)
 from openclaw_service.cli.output import note, print_json, say
 from openclaw_store.errors import InvalidRequest
 
@@ -49,7 +55,7 @@ def backup(
     """Write a verified copy of the database and its attachments. The gateway may be running."""
     from openclaw_store.maintenance.backups import back_up
 
-    copied = back_up(database_path(db), file.expanduser(), overwrite=force)
+    copied = back_up(database_path(db), full_path(file), overwrite=force)
     if as_json:
         print_json(asdict(copied))
     else:
@@ -67,7 +73,7 @@ def restore(
     """Put a backup in the database's place, and keep what was there. Stop the gateway first."""
     from openclaw_store.maintenance import backups
 
-    restored = backups.restore(file.expanduser(), database_path(db))
+    restored = backups.restore(full_path(file), database_path(db))
     if as_json:
         print_json(asdict(restored))
     else:
