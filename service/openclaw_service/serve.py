@@ -94,7 +94,8 @@ async def serve(
         background.spawn(follow_edits(loaded, load, apply, gateway.clock))
         if "model" not in parts:
             background.spawn(asyncio.to_thread(providers.warm_up, model.provider))
-        announce(Ready(url, token, model.ref))
+        is_own = "model" in parts or "agent" in parts
+        announce(Ready(url, token, f"that {app} supplies" if is_own else model.ref))
 
         await stop.wait()
         log.info("Stopping. What is unfinished goes on at the next start.")
