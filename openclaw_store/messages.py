@@ -12,6 +12,8 @@ LOCAL = "local"
 DEFAULT_ACCOUNT = "default"
 
 ChatType = Literal["direct", "group", "channel"]
+GivenChatType = Annotated[ChatType, BeforeValidator(lambda v: "direct" if v == "dm" else v)]
+"""Also takes OpenClaw's older name for a direct chat."""
 
 
 def well_formed(text: str) -> str:
@@ -77,7 +79,7 @@ class InboundMessage(_Frozen):
     """The platform's id. A message without one is never taken for a duplicate."""
     sender: Sender | None = None
     """On the local channel, None is the owner."""
-    chat_type: ChatType = "direct"
+    chat_type: GivenChatType = "direct"
 
     account: str = DEFAULT_ACCOUNT
     bot_id: Unicode | None = None

@@ -19,6 +19,11 @@ async def test_a_message_is_on_disk_when_it_is_acknowledged(api):
     }
 
 
+async def test_dm_is_another_name_for_a_direct_chat(api):
+    await api.post("messages", text="hello", chatType="dm")
+    assert await api.items("messages", "chat_type") == ["direct"]
+
+
 async def test_an_id_sent_many_times_at_once_is_one_message(api):
     posts = (api.http.post("/api/messages", json={"text": "hi", "id": "a"}) for _ in range(5))
     receipts = [response.json() for response in await asyncio.gather(*posts)]

@@ -14,8 +14,8 @@ from openclaw_store.config import Config
 from openclaw_store.errors import InvalidRequest, NotFound
 from openclaw_store.messages import (
     LOCAL,
-    ChatType,
     File,
+    GivenChatType,
     InboundMessage,
     Media,
     Route,
@@ -69,7 +69,7 @@ class NewMessage(Body):
     """Yours. A second message with the same id in the same chat is a duplicate."""
     conversation: Name | None = None
     """By default the sender's id, or `main`."""
-    chat_type: ChatType = "direct"
+    chat_type: GivenChatType = "direct"
     sender: PersonOrId | None = None
     """An id or a person. With none, the message is the owner's."""
     thread: Name | None = None
@@ -114,7 +114,7 @@ class _Originated(Body):
     text: Text
     id: Name | None = None
     """Yours. A second request with the same id is a duplicate."""
-    chat_type: ChatType | None = None
+    chat_type: GivenChatType | None = None
     """Needed only for a group that has not written yet."""
 
 
