@@ -73,7 +73,7 @@ class BlockStream:
 
 
 class HumanPace:
-    """Gives each block of a run, after the first, a time before which it is not sent."""
+    """Gives each block of a run, after the first, how long it waits before it is sent."""
 
     def __init__(self, pause: tuple[Millis, Millis] | None, clock: Clock, random: Random) -> None:
         self._pause = pause
@@ -90,4 +90,4 @@ class HumanPace:
             return 0
         pause = self._random.randint(min(self._pause), max(self._pause))
         self._previous = max(self._previous, elapsed) + pause
-        return self._clock.now() + self._previous - elapsed
+        return self._previous - elapsed

@@ -44,10 +44,9 @@ class Draft:
         self._request: asyncio.Task[None] | None = None
 
     @property
-    def not_before(self) -> Millis:
-        """When the platform will take requests again, if it has asked for a pause."""
-        left = self._limited_until - self._stage.clock.elapsed()
-        return self._stage.clock.now() + left if left > 0 else 0
+    def pause_left(self) -> Millis:
+        """Until the platform will take requests again, if it has asked for a pause."""
+        return max(0, self._limited_until - self._stage.clock.elapsed())
 
     def touch(self) -> None:
         """The content may have changed."""

@@ -44,7 +44,7 @@ class Outbox:
             row = self._new(post.session_key, route, reply.kind)._replace(
                 run_id=post.run_id,
                 message_id=post.message_id,
-                due_at=max(self._now, reply.not_before),
+                due_at=self._now + reply.delay_ms,
                 reply_to=reply.reply_to if reply.thread_every_chunk or not position else None,
                 text=text,
                 formatted=formatted,

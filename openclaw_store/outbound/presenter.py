@@ -122,8 +122,8 @@ class Presenter:
             replies += composer.answer(text, media, message.take_reference())
         if text:
             self._add_footer(replies, usage, context_tokens or usage.tokens)
-        if replies and (pause := max((draft.not_before for draft in self._drafts), default=0)):
-            replies[0] = replies[0]._replace(not_before=max(pause, replies[0].not_before))
+        if replies and (pause := max((draft.pause_left for draft in self._drafts), default=0)):
+            replies[0] = replies[0]._replace(delay_ms=max(pause, replies[0].delay_ms))
         return self._spoken(replies)
 
     def close(self) -> None:
@@ -192,7 +192,7 @@ class Presenter:
 
     def _block_replies(self, blocks: list[Block]) -> list[Reply]:
         return [
-            reply._replace(not_before=self._pace.next_block())
+            reply._replace(delay_ms=self._pace.next_block())
             for block in blocks
             for reply in self._composer.answer(block.text, (), self._message.take_reference())
         ]

@@ -20,7 +20,8 @@ class Reply(NamedTuple):
     reply_to: str | None = None
     thread_every_chunk: bool = False
     """Otherwise only the first chunk refers to `reply_to`."""
-    not_before: Millis = 0
+    delay_ms: Millis = 0
+    """From when it is stored. An instant would be wrong if the clock were set before then."""
 
 
 class Post(NamedTuple):

@@ -4,6 +4,7 @@ import pytest
 
 from openclaw_store import RetryLater, Traits, Unknown
 from openclaw_store.clock import DAY, HOUR, MINUTE
+from openclaw_store.runtime.live_turn import LiveTurn
 from openclaw_store.session.transaction import Transaction
 from openclaw_store.testing import MemoryChannel
 from tests.outbound.scenes import blocks
@@ -98,6 +99,24 @@ async def test_a_clock_set_back_during_a_commit_does_not_prolong_the_wait_that_i
     await harness.clock.advance(1500)
 
     assert ada.replies == ["re: hello"]
+
+
+async def test_a_clock_set_back_before_a_block_is_stored_does_not_prolong_its_pause(
+    start, monkeypatch
+):
+    harness = await start(blocks(humanDelay={"mode": "custom", "minMs": 900, "maxMs": 900}))
+    ada, report = harness.person("ada"), LiveTurn.report
+
+    def then_set_back(turn, event):
+        harness.clock.jump(-DAY)
+        return report(turn, event)
+
+    monkeypatch.setattr(LiveTurn, "report", then_set_back)
+    harness.model.will("First.\n\nSecond", 5000, ".\n\nThird.")
+    await ada.says("count")
+    await harness.clock.advance(10_000)
+
+    assert ada.replies == ["First.", "Second.", "Third."]
 
 
 async def test_a_run_still_times_out_after_the_clock_is_set_back(start):
