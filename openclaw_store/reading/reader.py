@@ -168,8 +168,9 @@ class Reader:
         """Totals from the UTC day `since` (YYYY-MM-DD) on: days in order, others largest first."""
         sums = ", ".join(f"sum({name}) AS {name}" for name in rows.Tokens.__annotations__)
         order = "key" if by == "day" else "sum(cost) DESC, sum(input_tokens + output_tokens) DESC"
+        table = "usage_totals" if by != "session" and session is None else "usage"
         return self._select(
-            f"SELECT {_USAGE_COLUMNS[by]} AS key, sum(calls) AS calls, {sums} FROM v_usage",
+            f"SELECT {_USAGE_COLUMNS[by]} AS key, sum(calls) AS calls, {sums} FROM {table}",
             {"day >= ?": since, "session_key = ?": session},
             f"GROUP BY key ORDER BY {order}",
         )

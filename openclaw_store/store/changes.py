@@ -32,57 +32,60 @@ def _upsert(table: Table, *fixed: str) -> str:
     return compiled(new.on_conflict_do_update(index_elements=table.primary_key, set_=update))
 
 
-def _add_usage() -> str:
-    new = insert(tables.usage)
+def _add_to(table: Table) -> str:
+    new = insert(table)
     sums = {
         old.name: func.coalesce(old + new.excluded[old.name], old, new.excluded[old.name])
-        for old in tables.usage.c
+        for old in table.c
         if not old.primary_key
     }
-    return compiled(new.on_conflict_do_update(index_elements=tables.usage.primary_key, set_=sums))
+    return compiled(new.on_conflict_do_update(index_elements=table.primary_key, set_=sums))
 
 
 class _Writing(NamedTuple):
-    sql: str
+    kind: type
     encode: Callable[[Any], rows.Row]
-    key_length: int
-    """How many leading fields name the row, so that its last version alone is written."""
+    sql: str
 
+
+_OUTBOX_FIXED = ("session_key", "channel", "conversation", "run_id", "message_id")
 
 # Sessions come first, since other tables refer to them.
-_WRITING: dict[type, _Writing] = {
-    Session: _Writing(_upsert(tables.sessions), rows.session_row, 1),
-    Message: _Writing(
-        _upsert(tables.messages, "session_key", "conversation", "dedupe_key"), rows.message_row, 1
+_WRITINGS = (
+    _Writing(Session, rows.session_row, _upsert(tables.sessions)),
+    _Writing(
+        Message,
+        rows.message_row,
+        _upsert(tables.messages, "session_key", "conversation", "dedupe_key"),
     ),
-    Run: _Writing(_upsert(tables.runs, "session_key"), rows.run_row, 1),
-    Entry: _Writing(_upsert(tables.transcript, "session_key", "run_id"), rows.entry_row, 0),
-    Delivery: _Writing(
-        _upsert(tables.outbox, "session_key", "channel", "conversation", "run_id", "message_id"),
-        rows.delivery_row,
-        1,
-    ),
-    Transition: _Writing(compiled(insert(tables.transitions)), tuple, 0),
-    Spending: _Writing(_add_usage(), rows.spending_row, 0),
-    Cursor: _Writing(_upsert(tables.cursors), tuple, 3),
-    Pairing: _Writing(_upsert(tables.pairings), tuple, 3),
-}
+    _Writing(Run, rows.run_row, _upsert(tables.runs, "session_key")),
+    _Writing(Entry, rows.entry_row, _upsert(tables.transcript, "session_key", "run_id")),
+    _Writing(Delivery, rows.delivery_row, _upsert(tables.outbox, *_OUTBOX_FIXED)),
+    _Writing(Transition, tuple, compiled(insert(tables.transitions))),
+    _Writing(Spending, rows.usage_row, _add_to(tables.usage)),
+    _Writing(Spending, rows.usage_total_row, _add_to(tables.usage_totals)),
+    _Writing(Cursor, tuple, _upsert(tables.cursors)),
+    _Writing(Pairing, tuple, _upsert(tables.pairings)),
+)
+
+_KEY_LENGTHS = {Session: 1, Message: 1, Run: 1, Delivery: 1, Cursor: 3, Pairing: 3}
+"""How many leading fields name a row, so that its last version alone is written."""
 
 
 class Changes:
     def __init__(self) -> None:
-        self.records: dict[type, dict[object, Any]] = {kind: {} for kind in _WRITING}
+        self.records: dict[type, dict[object, Any]] = {each.kind: {} for each in _WRITINGS}
 
     def add(self, record: Record) -> None:
         kind = type(record)
         same_kind = self.records[kind]
-        same_kind[record[: _WRITING[kind].key_length] or len(same_kind)] = record
+        same_kind[record[: _KEY_LENGTHS.get(kind, 0)] or len(same_kind)] = record
 
     def writes(self) -> list[Write]:
         return [
-            (_WRITING[kind].sql, [*map(_WRITING[kind].encode, records.values())])
-            for kind, records in self.records.items()
-            if records
+            (sql, [*map(encode, records.values())])
+            for kind, encode, sql in _WRITINGS
+            if (records := self.records[kind])
         ]
 
     async def write(self, connection: Connection) -> None:

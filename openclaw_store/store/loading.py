@@ -27,7 +27,7 @@ from openclaw_store.store.tables import (
     runs,
     sessions,
     transcript,
-    usage,
+    usage_totals,
 )
 from openclaw_store.transcript import Entry, Usage
 
@@ -88,6 +88,11 @@ _REPLY = compiled(
     .order_by(outbox.c.id)
 )
 _DELIVERY = compiled(select(outbox).where(outbox.c.id == bindparam("id")))
+_SPENT = compiled(
+    select(*map(func.sum, usage_totals.c[-len(Usage._fields) :])).where(
+        usage_totals.c.day == bindparam("day"), usage_totals.c.agent_id == bindparam("agent")
+    )
+)
 
 
 class Seen(NamedTuple):
@@ -192,9 +197,8 @@ async def load_sent_twins(connection: Connection, row: Delivery) -> list[str | N
 
 
 async def load_spending(connection: Connection, agent_id: str, now: Millis) -> Usage:
-    totals = (func.coalesce(func.sum(column), 0) for column in list(usage.c)[-len(Usage._fields) :])
-    today = select(*totals).where(usage.c.day == rows.day_of(now), usage.c.agent_id == agent_id)
-    return Usage(*(await connection.core.execute(today)).one())
+    [spent] = await connection.rows(_SPENT, rows.day_of(now), agent_id)
+    return Usage(*(amount or 0 for amount in spent))
 
 
 def _array(values: Any) -> str:

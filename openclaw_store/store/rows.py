@@ -205,9 +205,13 @@ def delivery_from(row: Row) -> Delivery:
     return Delivery._make((*row[:2], Route(*row[2:6]), *row[6:-1], media))
 
 
-def spending_row(spending: Spending) -> Row:
+def usage_row(spending: Spending) -> Row:
     at, agent_id, session_key, model, usage = spending
     return (day_of(at), agent_id, session_key, model, 1, *usage)
+
+
+def usage_total_row(spending: Spending) -> Row:
+    return (day_of(spending.at), spending.agent_id, spending.model, 1, *spending.usage)
 
 
 def _json(value: object) -> str:

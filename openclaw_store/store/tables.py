@@ -63,6 +63,12 @@ def _usage() -> list[Column[Any]]:
     return [*(Column(f"{kind}_tokens", Integer) for kind in kinds), Column("cost", Float)]
 
 
+def _sums(name: str, *by: str) -> Table:
+    keys = (Column(key, Text, primary_key=True) for key in by)
+    calls = Column("calls", Integer, nullable=False)
+    return Table(name, metadata, *keys, calls, *_usage(), sqlite_with_rowid=False)
+
+
 def _where(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     return Index(name, *columns, sqlite_where=text(where), unique=unique)
 
@@ -236,17 +242,9 @@ transitions = Table(
     sqlite_autoincrement=True,
 )
 
-usage = Table(
-    "usage",
-    metadata,
-    Column("day", Text, primary_key=True),
-    Column("agent_id", Text, primary_key=True),
-    Column("session_key", Text, primary_key=True),
-    Column("model", Text, primary_key=True),
-    Column("calls", Integer, nullable=False),
-    *_usage(),
-    sqlite_with_rowid=False,
-)
+usage = _sums("usage", "day", "agent_id", "session_key", "model")
+# The budget and the metrics read these, and so cost the same however many sessions there are.
+usage_totals = _sums("usage_totals", "day", "agent_id", "model")
 
 cursors = Table(
     "cursors",

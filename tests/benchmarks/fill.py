@@ -86,6 +86,10 @@ def _multiply(database, sessions, turns):
         "model, count(*), 900 * count(*), 40 * count(*), 0, 0, 0, 0.001 * count(*) "
         "FROM runs GROUP BY 1, 3"
     )
+    database.execute(
+        "INSERT INTO usage_totals SELECT day, agent_id, model, sum(calls), sum(input_tokens), "
+        "sum(output_tokens), 0, 0, 0, sum(cost) FROM usage GROUP BY day"
+    )
 
 
 async def _index(path):

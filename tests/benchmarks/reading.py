@@ -61,6 +61,5 @@ def _cpu_ms(ask):
 async def reading(bench):
     """Each list, page, trace and search of the reader, in the large database."""
     for name, ask in questions(Reader(await bench.large_database())).items():
-        # Totals have no target: they add up a row for each session's each day.
-        limit = None if name.startswith("usage by") else LIMIT_MS
+        limit = None if name == "usage by session" else LIMIT_MS  # A row for every session.
         yield Figure(name, median(_cpu_ms(ask) for _ in range(3)), "CPU ms", at_most=limit)

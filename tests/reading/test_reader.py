@@ -97,6 +97,8 @@ async def test_usage_is_totalled_with_the_largest_first(start, reader):
         await harness.person(name).says("hi")
     assert [(row["calls"], row["input_tokens"]) for row in reader.usage()] == [(3, 310)]
     assert [row["input_tokens"] for row in reader.usage(by="session")] == [300, 10]
+    bob = reader.usage(by="session")[-1]["key"]
+    assert [row["input_tokens"] for row in reader.usage(by="model", session=bob)] == [10]
     assert reader.usage(since="2999-01-01") == []
 
 

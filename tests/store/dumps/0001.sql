@@ -147,6 +147,21 @@ CREATE TABLE usage (
 )
  WITHOUT ROWID
 ;
+CREATE TABLE usage_totals (
+	day TEXT NOT NULL,
+	agent_id TEXT NOT NULL,
+	model TEXT NOT NULL,
+	calls INTEGER NOT NULL,
+	input_tokens INTEGER,
+	output_tokens INTEGER,
+	cache_read_tokens INTEGER,
+	cache_write_tokens INTEGER,
+	reasoning_tokens INTEGER,
+	cost FLOAT,
+	PRIMARY KEY (day, agent_id, model)
+)
+ WITHOUT ROWID
+;
 CREATE TABLE runs (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
 	session_key TEXT NOT NULL,
@@ -420,6 +435,7 @@ INSERT INTO sessions VALUES ('agent:main:memory:direct:bob', 'main', 'eb1167b3-6
 INSERT INTO sessions VALUES ('agent:main:memory:direct:di', 'main', 'f7c1bd87-4da5-4709-9471-3d60c8a70639', 1798804815000, 'debouncing', 1798804815000, 1798804815000, 1798804816000, NULL, NULL, 0, 0, 0, '[0,0,0,0,0,null]', '[0,0,0,0,0,null]');
 INSERT INTO sessions VALUES ('agent:main:memory:group:club', 'main', 'f728b4fa-4248-4e3a-8a5d-2f346baa9455', 1798804809000, 'idle', 1798804810000, 1798804810000, NULL, NULL, NULL, 0, 0, 0, '[0,0,0,0,0,null]', '[0,0,0,0,0,null]');
 INSERT INTO usage VALUES ('2027-01-01', 'main', 'agent:main:memory:direct:ada', 'demo/echo', 1, 12, 3, 0, 0, 0, NULL);
+INSERT INTO usage_totals VALUES ('2027-01-01', 'main', 'demo/echo', 1, 12, 3, 0, 0, 0, NULL);
 INSERT INTO runs VALUES (1, 'agent:main:memory:direct:ada', 'memory', 'default', 'ada', NULL, 1798804801000, 'completed', 1, 1, 1798804801000, 1798977601000, NULL, 1798804801000, NULL, 'demo/echo', 12, 3, 0, 0, 0, NULL, 1, '', NULL, NULL);
 INSERT INTO runs VALUES (2, 'agent:main:memory:direct:ada', 'memory', 'default', 'ada', NULL, 1798804804000, 'running', 1, 1, 1798804804000, 1798977604000, NULL, NULL, NULL, 'demo/echo', 0, 0, 0, 0, 0, NULL, 0, '', NULL, NULL);
 INSERT INTO runs VALUES (3, 'agent:main:memory:direct:bob', 'memory', 'default', 'bob', NULL, 1798804813000, 'completed', 1, 1, 1798804813000, 1798977613000, NULL, 1798804813000, NULL, 'demo/echo', 0, 0, 0, 0, 0, NULL, 1, '', NULL, NULL);
