@@ -63,6 +63,8 @@ class FakeTelegram(FakeServer):
         self.scripted = {}
         """For a method, what its next calls get instead: a `Refusal`, or "hang"."""
         self.webhook = None
+        self.upgraded = {}
+        """For a group that became a supergroup, its new id."""
         self.polls_open = self.most_polls_open = 0
         self.update_ids = itertools.count(5000)
         self._message_ids = itertools.count(1)
@@ -162,6 +164,10 @@ class FakeTelegram(FakeServer):
             raise step
 
     async def _answer(self, request, method, params):
+        # Only what needs the right to write is told where the group went.
+        if (new := self.upgraded.get(str(params.get("chat_id")))) and method != "editMessageText":
+            reason = "Bad Request: group chat was upgraded to a supergroup chat"
+            raise Refusal(400, reason, migrate_to_chat_id=new)
         match method:
             case "getMe":
                 return BOT
@@ -230,7 +236,10 @@ class FakeTelegram(FakeServer):
 
     def _find(self, params, verb):
         for shown in self.shown:
-            if shown.id == str(params["message_id"]):
+            if (shown.conversation, shown.id) == (
+                str(params["chat_id"]),
+                str(params["message_id"]),
+            ):
                 return shown
         raise Refusal(400, f"Bad Request: message to {verb} not found")
 

@@ -7,10 +7,11 @@ import pytest
 
 from openclaw_service.channels.contract import RecordingInbox, until
 from openclaw_service.channels.contract.suite import PICTURE, reply
+from openclaw_service.channels.http import CallFailed
 from openclaw_store.channel import DownloadRefused, OutboundMessage, Refused, Sent
 from openclaw_store.errors import ConfigError
 from openclaw_store.messages import Attachment, File, Route
-from tests.channels.fake_telegram import WEBHOOK_SECRET, FakeTelegram, Refusal
+from tests.channels.fake_telegram import ADA, GROUP, WEBHOOK_SECRET, FakeTelegram, Refusal
 from tests.channels.server import WebhookCaller
 
 
@@ -58,6 +59,7 @@ async def test_a_webhook_takes_only_calls_with_its_secret():
         assert await caller.post(update, {}) == 401
         assert await caller.post(update, {header: "gü3ss"}) == 401
         assert await caller.post('{"update_id": 2, "novelty": {}}', {header: WEBHOOK_SECRET}) == 200
+        assert await caller.post('{"novelty": {}}', {header: WEBHOOK_SECRET}) == 400
         assert gateway.offered == []
 
 
@@ -86,9 +88,41 @@ async def test_an_invented_reply_target_does_not_cost_the_reply(platform, gatewa
 
 
 async def test_a_send_follows_a_group_that_became_a_supergroup(platform, gateway, hello):
-    platform.scripted["sendMessage"] = [Refusal(400, "Bad Request", migrate_to_chat_id=-1009)]
-    await gateway.channel.send(reply(hello, "answer"))
-    assert [shown.conversation for shown in platform.shown] == ["-1009"]
+    platform.upgraded[hello.conversation] = -1009
+    draft = await gateway.channel.send(reply(hello, "ans", reply_to=hello.id))
+    assert await gateway.channel.edit(draft.platform_id, reply(hello, "answer")) == draft
+    assert [(s.conversation, s.text, s.reply_to) for s in platform.shown] == [
+        ("-1009", "answer", None)
+    ]
+    await gateway.channel.delete(hello.route, draft.platform_id)
+    assert platform.shown == []
+
+
+async def test_an_old_groups_message_id_deletes_nothing_in_the_supergroup(platform, gateway, hello):
+    platform.upgraded[hello.conversation] = -1009
+    await gateway.channel.send(reply(hello, "has the same number as an old draft"))
+    assert isinstance(await gateway.channel.delete(hello.route, platform.shown[0].id), Refused)
+    assert len(platform.shown) == 1
+
+
+async def test_an_upgrade_names_the_groups_new_id(platform, gateway, caplog):
+    platform.offer(message=platform.message(chat=GROUP, migrate_to_chat_id=-1009))
+    await gateway.arrival(await platform.say("hello"))
+    assert "group -100 became the supergroup -1009" in caplog.text
+
+
+async def test_a_channels_direct_messages_are_answered_person_by_person(platform, gateway):
+    chat, people = GROUP | {"is_direct_messages": True}, (7_000_000_001, 7_000_000_002)
+    for person in people:
+        topic = {"topic_id": person, "user": ADA | {"id": person}}
+        message = platform.message(chat=chat, direct_messages_topic=topic, text="hi")
+        platform.offer(message=message)
+        await gateway.channel.send(reply(await gateway.arrival(str(message["message_id"])), "yes"))
+    assert len({message.route for message in gateway.stored}) == 2
+    sends = platform.params_of("sendMessage")
+    assert [(p["direct_messages_topic_id"], "message_thread_id" in p) for p in sends] == [
+        (person, False) for person in people
+    ]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +152,15 @@ async def test_a_photo_that_is_turned_down_goes_as_a_document(platform, gateway,
 async def test_a_file_that_is_too_big_is_not_asked_for_again(gateway):
     with pytest.raises(DownloadRefused, match="file is too big"):
         await gateway.channel.download(Attachment(ref="huge"))
+
+
+async def test_a_file_that_is_out_of_reach_for_now_is_asked_for_again(platform, gateway):
+    message = await gateway.arrival(await platform.say("look", file=PICTURE))
+    reason = "Bad Request: wrong file_id or the file is temporarily unavailable"
+    platform.scripted["getFile"] = [Refusal(400, reason)]
+    with pytest.raises(CallFailed, match="temporarily"):
+        await gateway.channel.download(message.attachments[0])
+    assert await gateway.channel.download(message.attachments[0]) == PICTURE.content
 
 
 async def test_link_previews_can_be_switched_off(platform, hello):

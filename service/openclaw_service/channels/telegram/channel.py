@@ -19,11 +19,12 @@ from openclaw_service.channels.http import (
     Response,
     refusing_download,
 )
-from openclaw_service.channels.telegram.inbound import GENERAL_TOPIC, translate
+from openclaw_service.channels.telegram.inbound import DIRECT_TOPIC, GENERAL_TOPIC, translate
 from openclaw_service.channels.telegram.objects import UPDATE_KINDS, Party
 from openclaw_service.channels.webhooks import (
     Call,
     Endpoint,
+    Rejected,
     Webhooks,
     require_match,
     until_cancelled,
@@ -68,6 +69,14 @@ class Webhook(NamedTuple):
     url: str
     secret: str
     endpoint: Endpoint
+
+
+class _Upgraded(CallFailed):
+    """The group has become a supergroup, which numbers its messages afresh."""
+
+    def __init__(self, outcome: Failure, new_chat: int) -> None:
+        super().__init__(outcome)
+        self.new_chat = new_chat
 
 
 class Telegram(Channel):
@@ -127,7 +136,9 @@ class Telegram(Channel):
         async def take(call: Call) -> None:
             given = call.headers.get("X-Telegram-Bot-Api-Secret-Token")
             require_match(given, webhook.secret, "secret token")
-            await self._hand_over(inbox, bot, [call.json()])
+            if "update_id" not in (update := call.json()):
+                raise Rejected(400, "the body is not an update")
+            await self._hand_over(inbox, bot, [update])
 
         async with self._webhooks.mount(webhook.endpoint, self._owner, take):
             params = {
@@ -147,8 +158,8 @@ class Telegram(Channel):
 
     async def send(self, message: OutboundMessage) -> SendOutcome:
         params: Params = {"chat_id": message.route.conversation}
-        if message.route.thread not in (None, GENERAL_TOPIC):  # naming General is an error
-            params["message_thread_id"] = _number(message.route.thread)
+        if message.route.thread != GENERAL_TOPIC:  # naming General is an error
+            params |= _topic(message.route)
         # The model can name a reply target, and a made-up one must not cost the reply.
         if target := _number(message.reply_to):
             params["reply_parameters"] = {"message_id": target, "allow_sending_without_reply": True}
@@ -182,9 +193,7 @@ class Telegram(Channel):
 
     async def typing(self, route: Route, answering: str | None) -> None:
         params: Params = {"chat_id": route.conversation, "action": "typing"}
-        if route.thread:
-            params["message_thread_id"] = _number(route.thread)
-        await self._call("sendChatAction", params)
+        await self._call("sendChatAction", params | _topic(route))
 
     async def react(self, route: Route, platform_id: str, emoji: str) -> None:
         reaction = [{"type": "emoji", "emoji": emoji}]
@@ -210,12 +219,20 @@ class Telegram(Channel):
         try:
             result = await self._call(method, params)
         except CallFailed as failure:
+            if isinstance(failure, _Upgraded) and not known_id:
+                return await self._follow(method, params, failure.new_chat)
             if _ALREADY_DONE.search(str(failure)):
                 return Sent(known_id)
             if isinstance(failure.outcome, Refused) and "parse_mode" in params:
                 return Refused(str(failure), bad_markup=bool(_BAD_MARKUP.search(str(failure))))
             return failure.outcome
         return Sent(known_id or str(result["message_id"]))
+
+    async def _follow(self, method: str, params: Params, new_chat: int) -> SendOutcome:
+        """The route still names the old chat, so the message's id names the new one."""
+        unthreaded = {key: value for key, value in params.items() if key != "reply_parameters"}
+        outcome = await self._attempt(method, unthreaded | {"chat_id": new_chat})
+        return Sent(f"{new_chat}/{outcome.platform_id}") if isinstance(outcome, Sent) else outcome
 
     async def _call(self, method: str, params: Params) -> Any:
         is_upload = any(isinstance(value, File) for value in params.values())
@@ -227,8 +244,8 @@ class Telegram(Channel):
         if body.get("ok"):
             return body["result"]
         moved_to = body.get("parameters", {}).get("migrate_to_chat_id")
-        if moved_to and moved_to != params.get("chat_id"):  # the group became a supergroup
-            return await self._call(method, params | {"chat_id": moved_to})
+        if moved_to and moved_to != params.get("chat_id"):
+            raise _Upgraded(self._failure(answer, body), moved_to)
         raise CallFailed(self._failure(answer, body))
 
     def _failure(self, answer: Response, body: Params) -> Failure:
@@ -237,6 +254,8 @@ class Telegram(Channel):
         outcome = self._http.outcome_of_status(answer, body.get("description", ""))
         if seconds := body.get("parameters", {}).get("retry_after"):
             return RetryLater(outcome.reason, round(seconds * SECOND))
+        if "temporarily unavailable" in outcome.reason:  # getFile's 400 for any passing fault
+            return RetryLater(outcome.reason)
         return outcome
 
 
@@ -256,8 +275,15 @@ def _webhook(settings: TelegramSettings, owner: str) -> Webhook | None:
     return Webhook(settings.webhook_url, secret, endpoint)
 
 
+def _topic(route: Route) -> Params:
+    if route.thread and (person := re.fullmatch(rf"{DIRECT_TOPIC}(\d{{1,16}})", route.thread)):
+        return {"direct_messages_topic_id": int(person[1])}
+    return {"message_thread_id": _number(route.thread)} if route.thread else {}
+
+
 def _target(route: Route, platform_id: str) -> Params:
-    return {"chat_id": route.conversation, "message_id": _number(platform_id)}
+    new_chat, _, number = platform_id.rpartition("/")
+    return {"chat_id": new_chat or route.conversation, "message_id": _number(number)}
 
 
 def _number(text: str | None) -> int | None:

@@ -1,5 +1,6 @@
 """Turns a Telegram update into an `InboundMessage`."""
 
+import logging
 import re
 from typing import NamedTuple
 
@@ -8,7 +9,11 @@ from openclaw_service.channels.telegram.objects import Message, Origin, Party, U
 from openclaw_store.clock import SECOND
 from openclaw_store.messages import Attachment, ChatType, InboundMessage, Quote, Sender
 
+log = logging.getLogger(__name__)
+
 GENERAL_TOPIC = "1"
+DIRECT_TOPIC = "direct-"
+"""Before a person's id, names their part of a channel's direct messages."""
 
 _CHAT_TYPES: dict[str | None, ChatType] = {"private": "direct", "channel": "channel"}
 _HANDLE = re.compile(r"(?<![\w/])(?P<command>/\w+)?@(?P<name>\w+)", re.ASCII)
@@ -33,6 +38,12 @@ def translate(raw: object, bot: Party, account: str) -> InboundMessage | None:
     message = update.new or update.edited
     if message is None:
         return None
+    if message.migrate_to_chat_id:
+        log.warning(
+            "Telegram's group %d became the supergroup %d. Put the new id wherever the config "
+            "names the old one.",
+            *(message.chat.id, message.migrate_to_chat_id),
+        )
     text, attachments = _text(message), _attachments(message)
     if not text and not attachments:
         return None
@@ -82,6 +93,8 @@ def _addressing(text: str, bot: Party) -> Addressing:
 
 
 def _topic(message: Message) -> str | None:
+    if message.direct_messages_topic:
+        return f"{DIRECT_TOPIC}{message.direct_messages_topic.topic_id}"
     # Outside a topic `message_thread_id` names a chain of replies, which a send cannot target.
     if message.is_topic_message and message.message_thread_id:
         return str(message.message_thread_id)

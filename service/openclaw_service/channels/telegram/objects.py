@@ -91,6 +91,12 @@ class ExternalReply(BaseModel):
     origin: Origin
 
 
+class DirectTopic(BaseModel):
+    """One person's chat with a channel."""
+
+    topic_id: int
+
+
 class Message(BaseModel):
     message_id: int
     date: int
@@ -99,7 +105,9 @@ class Message(BaseModel):
     author: Party | None = Field(None, validation_alias=AliasChoices("sender_chat", "from"))
     message_thread_id: int | None = None
     is_topic_message: bool = False
+    direct_messages_topic: DirectTopic | None = None
     media_group_id: str | None = None
+    migrate_to_chat_id: int | None = None
 
     text: str = Field("", validation_alias=AliasChoices("text", "caption"))
     entities: tuple[Entity, ...] = Field(
