@@ -81,6 +81,15 @@ class Connection:
         driver: Any = self._driver
         await driver._execute(_commit, driver._conn, writes)
 
+    async def try_writing(self) -> None:
+        """Raise what a large commit would, but change nothing."""
+        await self.rows("BEGIN IMMEDIATE")
+        try:
+            # It is twice SQLite's cache, so it reaches the disk before any commit.
+            await self.rows("INSERT INTO cursors VALUES ('', '', '', zeroblob(4000000))")
+        finally:
+            await self._driver.rollback()
+
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
         await self.rows("BEGIN IMMEDIATE")

@@ -6,6 +6,7 @@ together. So the busier the gateway is, the fewer syncs each message costs.
 
 import asyncio
 import logging
+import sqlite3
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -57,7 +58,8 @@ class Writer(Generic[Job]):
         work: Callable[[Connection, Sequence[Job]], Awaitable[Worked]],
     ) -> None:
         self.fault: str | None = None
-        """Why the last commit failed, until one succeeds."""
+        """Why the last commit failed, until the database can be written again."""
+        self._damaged = False
         self._connection = connection
         self._clock = clock
         self._work = work
@@ -112,6 +114,27 @@ class Writer(Generic[Job]):
                 await self._serve_next()
                 while self._waiting:
                     await self._serve_next()
+            if self.fault and not self._retry:
+                self._failures += 1
+                delay = backoff(self._failures, first=100, longest=5 * SECOND)
+                self._retry = self._clock.call_later(delay, self._try_again)
+
+    def _try_again(self) -> None:
+        self._retry = None
+        if self._put_off:
+            self._wanted.set()
+        elif self.fault and not self._damaged:  # A write elsewhere in the file would prove nothing.
+            self.alone(self._probe)
+
+    async def _probe(self, connection: Connection) -> None:
+        """A supervisor that sends no messages to an unhealthy gateway must still see it heal."""
+        await connection.try_writing()
+        self._note_success()
+
+    def _note_success(self) -> None:
+        if self.fault and not self._put_off:
+            log.info("The database can be written again")
+            self.fault, self._failures = None, 0
 
     async def _serve_next(self) -> None:
         if self._waiting and isinstance(solo := self._waiting[0], _Solo):
@@ -138,9 +161,7 @@ class Writer(Generic[Job]):
             worked = await self._work(self._connection, [ticket.job for ticket in group])
             if writes := worked.changes.writes():
                 await self._connection.commit(writes)
-                if self.fault and not self._put_off:
-                    log.info("The database can be written again")
-                    self.fault, self._failures = None, 0
+                self._note_success()
         except Exception as error:
             return error
         worked.committed()
@@ -160,18 +181,13 @@ class Writer(Generic[Job]):
                     continue
                 error = own_error
             self._fail(ticket, error)
-        if self._put_off:
-            self._failures += 1
-            if self._retry:
-                self._retry.cancel()
-            delay = backoff(self._failures, first=100, longest=5 * SECOND)
-            self._retry = self._clock.call_later(delay, self._wanted.set)
 
     def _fail(self, ticket: _Ticket[Job], error: Exception) -> None:
         if fault := storage_fault(error):
             if self.fault is None:
                 log.error("Cannot write to the database: %s", describe(fault))
             self.fault = describe(fault)
+            self._damaged = not isinstance(fault, sqlite3.OperationalError)
             if ticket.insist:
                 self._put_off.append(ticket)
                 return

@@ -11,6 +11,7 @@ from openclaw_store.clock import MINUTE
 from openclaw_store.errors import StoreError
 from openclaw_store.store.connection import WAL_SIZE_LIMIT
 from openclaw_store.store.copies import read_only
+from openclaw_store.store.housekeeping import PAGE_SIZE
 
 PAGES_OF_TEXT = "word " * 4000
 
@@ -48,7 +49,7 @@ async def foreign_lock(harness):
         yield
 
 
-@pytest.mark.parametrize(
+each_fault = pytest.mark.parametrize(
     ("fault", "cause"),
     [
         (no_room, "disk is full. Free some disk space"),
@@ -56,6 +57,9 @@ async def foreign_lock(harness):
         (foreign_lock, "Another program holds a write transaction"),
     ],
 )
+
+
+@each_fault
 async def test_nothing_is_acknowledged_or_sent_unstored_and_work_goes_on_by_itself(
     start, caplog, fault, cause
 ):
@@ -85,6 +89,37 @@ async def test_nothing_is_acknowledged_or_sent_unstored_and_work_goes_on_by_itse
     await harness.clock.advance()
     assert bob.replies == ["got it"]
     assert harness.sql("PRAGMA integrity_check") == ["ok"]
+
+
+@each_fault
+async def test_health_follows_the_disk_though_nobody_writes(start, fault, cause):
+    harness = await start()
+
+    async with fault(harness):
+        with pytest.raises(StoreError):
+            await harness.person("ada").says(PAGES_OF_TEXT)
+        await harness.clock.advance(MINUTE)
+        assert cause in harness.gateway.health().problems[0]
+
+    await harness.clock.advance(5000)
+    assert harness.gateway.health().problems == ()
+    assert harness.sql("SELECT count(*) FROM cursors") == [0]
+
+
+async def test_a_damaged_table_does_not_pass_for_healed(start):
+    harness = await start()
+    [page] = harness.sql("SELECT rootpage FROM sqlite_master WHERE name = 'messages'")
+    await pragma(harness, "wal_checkpoint(TRUNCATE)")
+    await pragma(harness, "shrink_memory")
+    with harness.database.open("r+b") as file:
+        file.seek((page - 1) * PAGE_SIZE)
+        file.write(b"\xff" * PAGE_SIZE)
+
+    with pytest.raises(StoreError, match="damaged"):
+        await harness.person("ada").says("hello")
+    await harness.clock.advance(MINUTE)
+
+    assert "damaged" in harness.gateway.health().problems[0]
 
 
 async def test_a_reply_that_was_sent_while_the_disk_failed_is_not_sent_again(start):
