@@ -44,6 +44,8 @@ def offer(step: Step, batch: Batch, mode: QueueMode | None = None) -> None:
         window = 0
     elif mode in STEERING and not _can_steer(session, batch[0]):
         mode = "followup"
+    elif mode == policy.mode == "steer":
+        _steer_those_ahead(step)
     if _make_room(step, batch, policy):
         step.keep(*(_queued(message, mode, step.now, window) for message in batch))
 
@@ -109,6 +111,17 @@ def _can_steer(session: Session, message: Message) -> bool:
     if session.run is None or session.run.route != message.route:
         return False
     return session.having("running")[0].kind in ("chat", "overflow")
+
+
+def _steer_those_ahead(step: Step) -> None:
+    """Steers that missed an earlier run go along, or a correction would overtake its subject."""
+    session, run = step.session, step.run
+    for batch in batches_of(session.having("queued")):
+        first = batch[0]
+        missed = first.kind == "chat" and (first.queued_at or 0) < run.created_at
+        policy = step.policies.queue(first.inbound.channel, overrides_for(session, batch))
+        if missed and first.route == run.route and policy.mode == "steer":
+            step.keep(*(message._replace(mode="steer") for message in batch))
 
 
 def _collects_with(first: Message, other: Message) -> bool:

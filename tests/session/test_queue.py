@@ -132,6 +132,24 @@ async def test_a_steer_that_comes_too_late_gets_a_turn_of_its_own(start):
     assert ada.replies == ["re: m1", "re: m2", "re: m3"]
 
 
+@pytest.mark.parametrize(
+    ("third", "replies"),
+    [("m3", ["re: m2 + m3 + m4"]), ("/queue followup m3", ["re: m2 + m4", "re: m3"])],
+)
+async def test_a_steer_does_not_overtake_one_that_missed_the_run_before(start, third, replies):
+    harness = await start(tools=[nothing])
+    ada, release = harness.person("ada"), harness.model.hold()
+    harness.model.will(1000, ToolCall("c1", "nothing"))
+    for text in ("m1", "m2", third):
+        await ada.says(text)
+    release.set()
+    await harness.clock.advance(500)
+    await ada.says("m4")
+    await harness.clock.advance(MINUTE)
+
+    assert ada.replies == ["re: m1", *replies]
+
+
 @pytest.mark.parametrize("spelling", ["steer-backlog", "steer+backlog", "steer_backlog"])
 async def test_a_backlog_steer_also_gets_a_turn_of_its_own(start, spelling):
     harness, ada, finish = await in_a_tool(start, queue(mode=spelling))
