@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from openclaw_store import ToolCall
+from openclaw_store import Attachment, ToolCall
 from openclaw_store.clock import MINUTE
 from openclaw_store.testing import MemoryChannel
 
@@ -82,6 +82,20 @@ async def test_interrupt_abandons_the_run_but_keeps_its_input(start):
         ("superseded", "interrupted by message 2"),
         ("answered", None),
     ]
+
+
+async def test_text_that_a_photo_flushes_is_not_lost_when_both_interrupt(start):
+    messages = {"queue": {"mode": "interrupt"}, "inbound": {"debounceMs": 1000}}
+    harness = await start({"messages": messages})
+    harness.channel.files["p"] = b"photo"
+    ada = harness.person("ada")
+    harness.model.hold()
+    await ada.says("m1")
+    await harness.clock.advance(1000)
+    await ada.says("what is this?")
+    await ada.says("look", attachments=[Attachment(ref="p", mime="image/png")])
+
+    assert ada.replies == ["re: m1 + what is this? + look"]
 
 
 async def test_an_interrupt_with_no_live_run_supersedes_the_queue(start):
