@@ -9,7 +9,7 @@ from openclaw_store.inbound.prompt import merge_imessage, words_of
 from openclaw_store.inbound.settings import thinking_refusal
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.records.session import Batch, Message, Session
-from openclaw_store.session.commands import execute
+from openclaw_store.session.commands import execute, interpreter_for
 from openclaw_store.session.effects import React
 from openclaw_store.session.events import (
     BatchDue,
@@ -78,7 +78,10 @@ def edit(step: Step, event: MessageEdited) -> None:
     """A message that still waits gets its new text. An edit is never run as a command."""
     for old in step.session.messages:
         if old.id == event.message.id and old.status != "running":
-            new, _ = _interpreted(step.session, event.message, step.policies)
+            new, command = _interpreted(step.session, event.message, step.policies)
+            if command and command.name == ("compact" if old.kind == "compact" else "steer"):
+                intent = interpreter_for(step, new).prompt(command.args)
+                new = new._replace(words=intent.text, overrides=intent.overrides)
             step.keep(
                 old._replace(
                     inbound=new.inbound,

@@ -37,7 +37,7 @@ def _stop(step: Step, message: Message, command: Command) -> str:
 
 def _new(step: Step, message: Message, command: Command) -> str | None:
     text = command.args
-    if command.name == "new" and text and _interpreter(step, message).may_use("model"):
+    if command.name == "new" and text and interpreter_for(step, message).may_use("model"):
         model = step.policies.resolve_model(step.session.agent_id, text)
         if model is not None:
             step.set_overrides(step.session.overrides._replace(model=model.ref))
@@ -118,7 +118,7 @@ HANDLERS: Mapping[str, Handler] = {
 
 def _prompt(step: Step, message: Message, text: str, mode: QueueMode | None = None) -> bool:
     """Make a turn of the text that followed a command. False if there is nothing to answer."""
-    _, words, overrides = _interpreter(step, message).prompt(text)
+    _, words, overrides = interpreter_for(step, message).prompt(text)
     if not words and not message.inbound.attachments:
         step.set_overrides(overrides.over(step.session.overrides))
         return False
@@ -126,7 +126,7 @@ def _prompt(step: Step, message: Message, text: str, mode: QueueMode | None = No
     return True
 
 
-def _interpreter(step: Step, message: Message) -> Interpreter:
+def interpreter_for(step: Step, message: Message) -> Interpreter:
     chat_type, agent_id = message.inbound.chat_type, step.session.agent_id
     return Interpreter(message.standing, chat_type, agent_id, step.policies)
 

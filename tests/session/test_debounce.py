@@ -124,6 +124,21 @@ async def test_an_edit_replaces_the_text_of_a_message_that_still_waits(start):
     assert harness.sql("SELECT text FROM v_messages") == ["for four", "at eight"]
 
 
+async def test_an_edit_of_a_waiting_steer_or_compact_keeps_the_command_from_the_model(start):
+    harness = await start()
+    ada, release = harness.person("ada"), harness.model.hold()
+    await ada.says("paint it")
+    for name in ("steer", "compact"):
+        await ada.says(f"/{name} in blu", id=name)
+        await ada.says(f"/{name} in blue", id=name, edited=True)
+    release.set()
+    await harness.clock.advance(1000)
+
+    _, [steer], [summary] = harness.model.prompts
+    assert steer == "in blue"
+    assert summary.endswith("in blue") and "/compact" not in summary
+
+
 async def test_an_edit_of_an_answered_or_unknown_message_starts_nothing(start):
     harness = await start()
     ada = harness.person("ada")
