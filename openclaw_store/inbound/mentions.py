@@ -10,6 +10,7 @@ from itertools import product
 import regex
 
 from openclaw_store.config import Policies
+from openclaw_store.inbound.catalogue import BY_ANY_NAME
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class Mentions:
         for form, pattern in product(dict.fromkeys((text, _visible(text))), self._patterns):
             with suppress(TimeoutError):
                 if found := pattern.search(form, timeout=_SEARCH_SECONDS):
-                    return True, _beside(form[: found.start()], form[found.end() :]) or text
+                    return True, _beside(found) or text
         return False, text
 
 
@@ -44,14 +45,25 @@ def _visible(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
-def _beside(before: str, after: str) -> str:
+def _beside(found: regex.Match[str]) -> str:
     """The rest of a message that a mention opens or closes. Within a sentence it is a word."""
+    before, after = found.string[: found.start()], found.string[found.end() :]
     if not before.strip(" @") and not after[:1].isalnum():
         return after.lstrip(" \n,:\ufe0f")
-    has_arguments = before.startswith("/") and " " in before.strip()
-    if before[-1:] in (" ", "@") and not after.strip(" .!?") and not has_arguments:
-        return before.rstrip(" ,@")
-    return ""
+    if before[-1:] not in (" ", "@") or after.strip(" .!?"):
+        return ""
+    rest = before.rstrip(" ,@")
+    mention = found.string[len(rest) :].lstrip(" ,")
+    return "" if rest.startswith("/") and _is_argument(mention, of=rest) else rest
+
+
+def _is_argument(mention: str, *, of: str) -> bool:
+    """A name can be a setting's value, as in `/think max`, or end a command's free text."""
+    name, *arguments = of.split()
+    spec = BY_ANY_NAME.get(name[1:].rstrip(":").lower())
+    if spec and (spec.setting or spec.directive):
+        return not (arguments or mention.startswith("@"))
+    return bool(arguments)
 
 
 def _sources(policies: Policies, agent_id: str) -> Iterable[str]:
@@ -64,7 +76,8 @@ def _sources(policies: Policies, agent_id: str) -> Iterable[str]:
 
 
 def _compiled(source: str) -> regex.Pattern[str] | None:
-    source = _visible(source)
+    # JSON reads "\b", written with one backslash, as a backspace.
+    source = _visible(source).replace("\b", r"\b")
     problem = "it nests one repetition in another, which can take for ever"
     if not source:
         return None

@@ -71,6 +71,10 @@ def test_harmless_repetition_is_kept(good):
     assert read(patterns(good), "hey +bot")[0]
 
 
+def test_a_word_boundary_written_with_one_backslash_works():
+    assert [read(patterns("\bbea\b"), text)[0] for text in ("hi bea", "beach")] == [True, False]
+
+
 def test_a_search_that_would_take_for_ever_is_abandoned():
     assert read(patterns(r"^(a|aa|aaa)+\1$", "!"), "a" * 5000 + "!")[0]
 
@@ -85,6 +89,11 @@ def test_a_search_that_would_take_for_ever_is_abandoned():
         ("/new who is Bea", "/new who is Bea"),
         ("Bea /new 👩‍💻 at work", "/new 👩‍💻 at work"),
         ("Bea", "Bea"),
+        ("/model bea", "/model bea"),
+        ("/model: bea", "/model: bea"),
+        ("/model @bea", "/model"),
+        ("/think high @bea", "/think high"),
+        ("/activation always, Bea", "/activation always"),
     ],
 )
 def test_a_mention_is_taken_off_the_ends_of_a_command(text, rest):
@@ -107,6 +116,16 @@ async def test_a_command_needs_no_mention_unless_it_is_for_someone_else(serve):
     statuses = harness.sql("SELECT status FROM v_messages ORDER BY id")
     assert statuses == ["command", "command", "history", "history"]
     assert len(listed.replies) == 2
+
+
+@pytest.mark.parametrize("comma", ",:")
+async def test_a_comma_after_the_platforms_mention_does_not_hide_a_stop(start, comma):
+    harness = await start()
+    ada = harness.person("ada", group="g")
+    harness.model.hold()
+    await ada.says("work", mentioned=True)
+    await ada.says(f"@bot{comma} stop", body_for_commands=f"{comma} stop", mentioned=True)
+    assert ada.replies == ["Stopped."]
 
 
 async def test_a_mention_in_any_part_of_a_burst_counts(serve):
