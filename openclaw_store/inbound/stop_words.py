@@ -13,7 +13,7 @@ _OTHER_LANGUAGES = (
     "停止, 停下来, 暂停, やめて, 止めて, रुको, توقف, стоп, остановись, останови, остановить, "
     "прекрати, 중지, 중단, 멈춰"
 )
-_TRIGGERS = frozenset(f"{_ENGLISH}, {_OTHER_LANGUAGES}".split(", "))
+_TRIGGERS = frozenset(f"/stop, {_ENGLISH}, {_OTHER_LANGUAGES}".split(", "))
 
 _APOSTROPHES = str.maketrans("’‘`ʼ", "''''")
 _LONGEST = 200

@@ -98,6 +98,7 @@ def test_a_directive_that_is_not_allowed_stays_in_the_text():
     [
         *("STOP!!!", "please   stop.", "stop don’t do anything", "esc", "Do not do that…"),
         *("Arrête !", "arre\u0302te", "停止。", "Стоп", "रुको।", "توقف؟", "멈춰", "hoer auf"),
+        "/stop!",
     ],
 )
 def test_stop_words_ignore_case_spacing_and_final_punctuation(text):
