@@ -63,7 +63,9 @@ class Gate:
 
         mentions = self._mentions[located.agent_id]
         named, text = mentions.read(command_text(inbound))
-        if inbound.mentioned:
+        if inbound.forwarded and not inbound.forwarded.text:
+            text = ""  # The text is what was forwarded, and someone else's words are not obeyed.
+        elif inbound.mentioned:
             text = text.lstrip(",:")  # What is left of "@bot, stop".
         mentioned = bool(named or inbound.mentioned or _is_ours(inbound.reply_to, inbound))
         if is_bot and (refusal := self._bot_refusal(inbound, access, room, mentioned, now)):

@@ -3,7 +3,7 @@ import pytest
 from openclaw_store.clock import MINUTE
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.inbound.prompt import ABORTED_NOTE
-from openclaw_store.messages import Attachment
+from openclaw_store.messages import Attachment, Quote
 from openclaw_store.session.commands import HANDLERS
 from openclaw_store.transcript import ToolCall, Usage
 from tests.inbound.looking import MODELS, OPEN, answer, latest, memory, prompt, telegram
@@ -106,6 +106,13 @@ async def test_new_cannot_pin_a_model_for_someone_who_may_not(serve):
     guest = (await serve(telegram(**OPEN) | MODELS)).person("1")
     assert await answer(guest, "/new max") == "re: max"
     assert guest.harness.model.requests[-1].model.ref == "lab/small"
+
+
+async def test_what_is_forwarded_is_not_obeyed_but_a_comment_on_it_is(ada):
+    for text in ("/reset", "try /model max on it"):
+        assert await answer(ada, text, forwarded=Quote()) == f"re: {text}"
+    assert await answer(ada, "/model max why?", forwarded=Quote(text="news")) == "re: why?"
+    assert [request.model.id for request in ada.harness.model.requests] == ["small", "small", "big"]
 
 
 async def test_more_words_can_reset(start):
