@@ -94,7 +94,7 @@ class Gate:
         settings = room or access.settings
         if not settings.allow_bots:
             return f"the sender is a bot, and {access.path}.allowBots is off"
-        if settings.allow_bots == "mentions" and room and not named:
+        if settings.allow_bots == "mentions" and not named:
             return f'the bot did not mention us, and {access.path}.allowBots is "mentions"'
         if self._bot_loops.is_muted(inbound, settings.bot_loop_protection, now):
             return (

@@ -25,10 +25,11 @@ async def test_a_reply_that_is_handed_back_starts_no_run(serve, echo):
     ("allowed", "outcomes"),
     [(False, [False, False]), ("mentions", [False, True]), (True, [True, True])],
 )
-async def test_other_bots_are_heard_only_as_allowed(serve, allowed, outcomes):
+@pytest.mark.parametrize("group", [None, "-1"])
+async def test_other_bots_are_heard_only_as_allowed(serve, group, allowed, outcomes):
     config = telegram(**OPEN, allowBots=allowed, groups={"*": {"requireMention": False}})
-    group = (await serve(config)).person("77", group="-1")
-    assert [await bot_heard(group, mentioned=each) for each in (False, True)] == outcomes
+    chat = (await serve(config)).person("77", group=group)
+    assert [await bot_heard(chat, mentioned=each) for each in (False, True)] == outcomes
 
 
 async def test_by_default_a_bot_is_ignored_and_offered_no_pairing(serve):
