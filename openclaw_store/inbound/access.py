@@ -44,7 +44,7 @@ class Access:
         room: Room | None,
         approvals: Approvals,
     ) -> str | None:
-        if self._channel == LOCAL:
+        if self._channel == LOCAL and (inbound.chat_type == "direct" or not self.settings.groups):
             return None  # Its clients hold the gateway's token.
         if not self.settings.enabled:
             return f"{self.path} is not enabled"
@@ -76,7 +76,7 @@ class Access:
             return None
         if _has_own_list(room):
             return f"the sender is not in the allowFrom or roles of {chat} under {self.path}"
-        if room.group_policy == "open" or self._is_listed_whole(inbound):
+        if room.group_policy == "open" or self._channel == LOCAL or self._is_listed_whole(inbound):
             return None
         lack = "lacks the sender" if self._in_groups else "is empty"
         return f'{self.path}.groupAllowFrom {lack}, and groupPolicy is "allowlist" for {chat}'

@@ -217,3 +217,13 @@ async def test_local_clients_are_admitted_whatever_the_lists_say(serve):
         await harness.clock.advance()
     statuses = harness.sql("SELECT status FROM v_messages ORDER BY id")
     assert statuses == ["answered", "answered", "command"]
+
+
+async def test_groups_listed_for_local_clients_hold_like_any_others(serve):
+    groups = {"all": {}, "off": {"enabled": False}, "few": {"allowFrom": ["ben"]}}
+    harness = await serve({"channels": {"local": {"groups": groups}}})
+    for group in (*groups, "unlisted"):
+        fields = {"conversation": group, "chat_type": "group", "sender": Sender(id="ada")}
+        await harness.gateway.receive(InboundMessage(channel="local", text="hello", **fields))
+        await harness.clock.advance()
+    assert harness.sql("SELECT conversation FROM v_messages WHERE status != 'rejected'") == ["all"]
