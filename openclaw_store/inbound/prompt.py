@@ -160,13 +160,15 @@ def _imessage_sources(batch: Batch) -> Batch:
 
 
 def _as_written(inbound: InboundMessage) -> str:
-    text = _first_set(inbound.body_for_agent, inbound.command_body, inbound.raw_body)
-    return inbound.text if text is None or _wraps_its_own_history(inbound) else text
+    if _wraps_its_own_history(inbound):
+        return inbound.text
+    preferred = inbound.body_for_agent or inbound.command_body or inbound.raw_body
+    return preferred or inbound.text or inbound.body_for_commands or ""
 
 
 def _wraps_its_own_history(inbound: InboundMessage) -> bool:
     """A channel that does also gives the text without the wrapper. Anyone can type a marker."""
-    if inbound.body_for_agent is not None or not _split_history(inbound.text)[0]:
+    if inbound.body_for_agent or not _split_history(inbound.text)[0]:
         return False
     clean = _first_set(inbound.body_for_commands, inbound.command_body, inbound.raw_body)
     return inbound.channel == LOCAL if clean is None else CURRENT_MARKER not in clean

@@ -31,12 +31,17 @@ def after_blocks(harness):
         ({"RawBody": "raw", "CommandBody": "command"}, "command"),
         ({"CommandBody": "command", "BodyForAgent": "agent"}, "agent"),
         ({"BodyForCommands": "commands"}, "body"),
+        ({"BodyForAgent": "", "CommandBody": "", "RawBody": ""}, "body"),
     ],
 )
 async def test_the_model_gets_the_first_body_that_is_set(start, fields, seen):
     harness = await start()
     await harness.person("ada").says("body", **fields)
     assert prompt(harness) == seen
+
+
+async def test_a_message_with_only_a_command_text_still_has_words(start):
+    assert await answer((await start()).person("ada"), "", BodyForCommands="hi") == "re: hi"
 
 
 async def test_commands_are_read_from_the_first_body_that_is_set(start):
