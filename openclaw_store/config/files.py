@@ -1,5 +1,6 @@
 """Reading a config's JSON5 files, with their `$include`s put in place."""
 
+import os
 import re
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def _targets(names: object, chain: tuple[Path, ...], root: Path) -> list[Path]:
             raise ConfigError(f"{chain[-1]}: {_INCLUDE} takes a file's name, or a list of them")
         where = f"{chain[-1]} includes {name}"
         target = chain[-1].parent / name
-        if not target.is_file():
+        if not (os.access(target, os.F_OK) and target.is_file()):
             raise ConfigError(f"{where}, but there is no file {target}")
         target = target.resolve()
         if not target.is_relative_to(root):
@@ -113,7 +114,10 @@ def _syntax_advice(error: pyjson5.Json5DecoderException) -> str:
         return "a value is neither a number nor in quotes"
     if isinstance(error, pyjson5.Json5EOF):
         return "what opens here is never closed; the file is cut off, or lacks a quote or a bracket"
-    return "this is not JSON5; look for a missing comma or colon, or text without straight quotes"
+    return (
+        "this is not JSON5; look for a missing comma or colon, a single backslash, "
+        "or text or an id without straight quotes"
+    )
 
 
 def _refuse_repeated_keys(path: Path, text: str) -> None:

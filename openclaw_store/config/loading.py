@@ -124,7 +124,7 @@ def _validate(reader: ConfigReader, table: Table, source: str) -> Config:
 
 def _advice(error: ErrorDetails) -> str:
     own_words = error["msg"].removeprefix("Input ").removeprefix("Value error, ")
-    return _PLAIN_WORDS.get(error["type"], own_words)
+    return _PLAIN_WORDS.get(error["type"], own_words.replace("True, False", "true, false"))
 
 
 def _raise_any(source: str, problems: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self, get_args, get_origin
 
 from pydantic import JsonValue, SecretStr
 
-from openclaw_store.config.accounts import ChannelSettings
+from openclaw_store.config.accounts import ChannelSettings, Room
 from openclaw_store.config.agents import McpServer
 from openclaw_store.config.channels import Channels
 from openclaw_store.config.files import read_text
@@ -101,6 +101,10 @@ class ConfigReader:
         return kept
 
     def _map(self, annotation: Any, table: Table, at: Location) -> Table:
+        if is_section(annotation) and issubclass(annotation, Room):
+            # Leaving one out could empty the list, and an empty list permits every group.
+            for key in (key for key, item in table.items() if item is None):
+                self._refuse((*at, key), "should be an object, in { }")
         values = {key: self._value(annotation, item, (*at, key)) for key, item in table.items()}
         free_form = annotation in (Any, JsonValue)
         return {key: value for key, value in values.items() if value is not None or free_form}

@@ -58,6 +58,7 @@ _HOLDERS = frozenset(
     }
 )
 _LIMITING_VALUES = {
+    "dm": False,
     "enabled": False,
     "encryption": True,
     "groupEnabled": False,
@@ -71,7 +72,7 @@ _LIMITING_VALUES = {
 # OpenClaw's keys that only look like slips for ours. Following a hint would break the config.
 _LOOKALIKES = frozenset(
     {
-        *("auth", "gateway.mode", "gateway.roles", "session.scope"),
+        *("auth", "gateway.mode", "gateway.reload.debounceMs", "gateway.roles", "session.scope"),
         *("agents.defaults.compaction.mode", "agents.defaults.pdfModel"),
     }
 )
@@ -100,6 +101,8 @@ def judge(section: type[Section], key: str, value: object, at: Location) -> Verd
         hint = f"did you mean {near}?" if near else ""
 
     limit = _limit(section, key, value)
+    if limit and (ours := others.get(spell((key, *limit)))):
+        return Verdict(True, f"{spell(limit)} differs from {ours}, which is set too; keep one")
     if limit is None:
         return Verdict(False, f"is not used; {hint}" if hint else "is not used")
     return Verdict(

@@ -98,6 +98,7 @@ def test_ten_levels_of_includes_load_and_eleven_do_not(load, tmp_path):
     [
         ("{$include: 'config.json5'}", "cycle: config.json5 -> part.json5 -> config.json5"),
         ("{$include: 'gone.json5'}", "includes gone.json5, but there is no file"),
+        (f"{{$include: '{'x' * 300}'}}", "but there is no file"),
         ("{$include: 5}", "takes a file's name"),
         ("{\n a: 1 b }", "part.json5, line 2"),
     ],

@@ -35,6 +35,8 @@ def refusal(paths):
         ("channels.telegram.defaultAccount", "b", 'should be "default"'),
         ("channels.telegram.streaming", "sometimes", "should be 'off' or 'partial'"),
         ("channels.discord.dm.policy", "anyone", "should be 'pairing'"),
+        ("channels.telegram.groups.-1", None, "should be an object"),
+        ("channels.telegram.allowBots", "all", "should be true, false or 'mentions'"),
         ("channels.local", {"allowFrom": ["ann"]}, "cannot limit who writes"),
         ("agents.entries.ops.maxModelCalls", 51, "should be less than or equal to 50"),
         ("agents.defaults.model", "sonnet", '"sonnet" is not an alias'),
@@ -62,6 +64,7 @@ def test_a_mistake_is_named_as_it_was_written_with_its_cure(path, value, advice)
         ("agents.defaults.budget.dailyDollars", 5),
         ("channels.telegram.alowFrom", ["1"]),
         ("channels.telegram.enabeld", False),
+        ("channels.telegram.dm", False),
         ("channels.telegram.blocklist", ["1"]),
         ("channels.telegram.direct", {"1": {"enabled": False}}),
         ("channels.telegram.actions", {"sendMessage": False}),
@@ -76,6 +79,11 @@ def test_a_key_that_would_restrict_is_never_ignored(path, value):
     message = refusal({path: value})
     assert f"{path}: " in message
     assert "could lift a restriction" in message
+
+
+def test_two_spellings_of_one_limit_must_agree():
+    message = refusal({"channels.slack": {"dm": {"policy": "disabled"}, "dmPolicy": "open"}})
+    assert "channels.slack.dm: policy differs from dmPolicy, which is set too" in message
 
 
 def test_an_unknown_condition_never_widens_a_binding():
@@ -117,6 +125,7 @@ def test_all_bad_values_are_reported_together_and_none_is_quoted():
         ("tools.elevated", {"allowFrom": {"slack": ["U1"]}}, ""),
         ("tools.profile", "coding", ""),
         ("gateway.mode", "local", ""),
+        ("gateway.reload.debounceMs", 300, ""),
         ("session.scope", "per-sender", ""),
         ("auth", {"profiles": {}}, ""),
         ("channels.modelByChannel", {"slack": {}}, ""),
