@@ -20,6 +20,8 @@ ADA = {"id": ADA_ID, "username": "ada", "global_name": "Ada", "discriminator": "
 GUILD, ROOM, THREAD, DIRECT = "500", "501", "502", "600"
 JOINED = "2020-01-01T00:00:00+00:00"
 MESSAGE_CONTENT = 1 << 15
+VIEW_AND_READ, MANAGE_THREADS = 1 << 10 | 1 << 16, 1 << 34
+PUBLIC_THREAD, PRIVATE_THREAD = 11, 12
 
 
 def answer(body, status=200, **headers):
@@ -54,7 +56,11 @@ class FakeDiscord(FakeServer):
         self.nonces = {}
         self.logins_left = 1000
         self.grants_content = self.grants_history = self.lists_thread = True
-        self.identifies = self.resumes = 0
+        self.permissions = VIEW_AND_READ
+        self.thread_type = PUBLIC_THREAD
+        self.archived_at = None
+        self.history_fails = False
+        self.identifies = self.resumes = self.forbidden = 0
         self.age = timedelta()
         """How long ago each new message was written."""
         self._last_id = 0
@@ -76,6 +82,8 @@ class FakeDiscord(FakeServer):
             ),
             ("GET", chat, lambda request: answer(self._thread())),
             ("GET", chat + "/messages", self._list),
+            ("GET", chat + "/threads/archived/{kind}", self._archive),
+            ("GET", chat + "/users/{joined}/threads/archived/{kind}", self._archive),
             ("POST", chat + "/messages", self._post),
             ("POST", chat + "/typing", self._signal),
             ("PUT", one + "/reactions/{emoji}/@me", self._signal),
@@ -189,12 +197,13 @@ class FakeDiscord(FakeServer):
         await self._dispatch("READY", ready | {"guilds": [{"id": GUILD, "unavailable": True}]})
         room = {"id": ROOM, "type": 0, "name": "engines", "position": 0} | self._latest(ROOM)
         roles = [
-            {"id": GUILD, "name": "@everyone"},
+            {"id": GUILD, "name": "@everyone", "permissions": str(self.permissions)},
             {"id": ADMINS, "name": "admins"},
             {"id": BOT_ROLE, "name": "claw", "managed": True, "tags": {"bot_id": BOT["id"]}},
         ]
         guild = {"id": GUILD, "name": "Works", "unavailable": False, "roles": roles}
-        guild |= {"channels": [room], "threads": [self._thread()] if self.lists_thread else []}
+        is_active = self.lists_thread and not self.archived_at
+        guild |= {"channels": [room], "threads": [self._thread()] if is_active else []}
         await self._dispatch(
             "GUILD_CREATE", guild | {"members": [member(BOT_ROLE) | {"user": BOT}]}
         )
@@ -208,9 +217,21 @@ class FakeDiscord(FakeServer):
 
     def _thread(self):
         state = {"archived": False, "auto_archive_duration": 60, "archive_timestamp": JOINED}
+        if self.archived_at:
+            state |= {"archived": True, "archive_timestamp": self.archived_at.isoformat()}
         ids = {"id": THREAD, "guild_id": GUILD, "parent_id": ROOM, "owner_id": ADA["id"]}
         counts = {"message_count": 0, "member_count": 1} | self._latest(THREAD)
-        return ids | counts | {"type": 11, "name": "gears", "thread_metadata": state}
+        return ids | counts | {"type": self.thread_type, "name": "gears", "thread_metadata": state}
+
+    def _archive(self, request):
+        is_private = request.match_info["kind"] == "private"
+        manages = is_private and "joined" not in request.match_info
+        if (VIEW_AND_READ | MANAGE_THREADS * manages) & ~self.permissions:
+            self.forbidden += 1
+            return error(403, 50001, "Missing Access")
+        is_listed = self.archived_at and is_private == (self.thread_type == PRIVATE_THREAD)
+        threads = [self._thread()] if is_listed else []
+        return answer({"threads": threads, "members": [], "has_more": False})
 
     def _gateway(self, request):
         limit = {"total": 1000, "remaining": self.logins_left, "reset_after": 3_540_000}
@@ -221,6 +242,8 @@ class FakeDiscord(FakeServer):
         return answer(texts | {"bot_public": False, "bot_require_code_grant": False, "owner": ADA})
 
     def _list(self, request):
+        if self.history_fails:
+            return REFUSALS["unavailable"]()
         messages = self.history[request.match_info["chat"]] if self.grants_history else []
         limit = min(int(request.query.get("limit", 50)), 100)
         if after := request.query.get("after"):

@@ -1,10 +1,11 @@
 """Discord keeps the channel contract, fills gaps from history, and pings nobody."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from unittest.mock import AsyncMock
 
 import pytest
+from discord import DiscordServerError
 
 from openclaw_service.channels.contract import ChannelContract, RecordingInbox, until
 from openclaw_service.channels.contract.suite import PICTURE, reply
@@ -22,6 +23,9 @@ from tests.channels.fake_discord import (
     DIRECT,
     GUILD,
     JOINED,
+    MANAGE_THREADS,
+    PRIVATE_THREAD,
+    PUBLIC_THREAD,
     ROOM,
     THREAD,
     FakeDiscord,
@@ -56,6 +60,57 @@ async def test_rooms_and_threads_catch_up_with_the_authors_roles(platform, gatew
     await gateway.arrival(live)
     assert [message.id for message in gateway.stored] == [in_room, in_thread, live]
     assert {(m.guild, m.sender.roles) for m in gateway.stored} == {(GUILD, (ADMINS,))}
+
+
+@pytest.mark.parametrize(
+    ("kind", "permission"),
+    [(PUBLIC_THREAD, 0), (PRIVATE_THREAD, 0), (PRIVATE_THREAD, MANAGE_THREADS)],
+    ids=["public", "joined", "managed"],
+)
+async def test_a_thread_that_was_archived_in_downtime_catches_up(
+    platform, gateway, kind, permission
+):
+    await gateway.stop()
+    missed = (await platform.write(THREAD, "anyone?"))["id"]
+    platform.thread_type, platform.archived_at = kind, datetime.now(UTC)
+    platform.permissions |= permission
+    await gateway.start()
+    await gateway.arrival(await platform.say("live", group=True))
+    assert [(m.conversation, m.thread) for m in gateway.stored if m.id == missed] == [
+        (ROOM, THREAD)
+    ]
+    assert platform.forbidden == 0
+
+
+async def test_a_thread_that_is_reopened_brings_nothing_from_before_the_first_start(platform):
+    platform.age = timedelta(days=1)
+    await platform.write(THREAD, "long ago")
+    platform.age, platform.archived_at = timedelta(), datetime.now(UTC)
+    async with RecordingInbox(platform.channel) as gateway:
+        await gateway.stop()
+        platform.archived_at = None
+        again = (await platform.write(THREAD, "once more"))["id"]
+        await gateway.start()
+        await gateway.arrival(again)
+    assert [message.text for message in gateway.stored] == ["once more"]
+
+
+async def test_a_closed_rooms_archive_is_not_asked_for(platform, gateway):
+    platform.permissions = 0
+    await gateway.restart()
+    await gateway.arrival(await platform.say("hello"))
+    assert platform.forbidden == 0
+
+
+@pytest.mark.usefixtures("hello")
+async def test_a_failing_catch_up_is_no_connection_so_that_logins_back_off(platform, gateway):
+    await gateway.stop()
+    platform.history_fails, gateway.is_connected = True, False
+    channel = platform.channel()
+    with pytest.raises(DiscordServerError):
+        await channel.run(gateway)
+    await channel.close()
+    assert not gateway.is_connected
 
 
 async def test_a_direct_chat_that_began_in_downtime_is_read_at_its_next_message(platform):

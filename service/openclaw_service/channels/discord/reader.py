@@ -5,6 +5,8 @@ Live messages wait in the queue while a gap is filled, and so cannot move a curs
 """
 
 import logging
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import cast
 
@@ -64,8 +66,10 @@ class Reader:
         if _FLOOR not in cursors:  # a first start answers nothing old
             now = datetime.fromtimestamp(self._inbox.clock.now() / SECOND, UTC)
             start = discord.utils.time_snowflake(now)
+            latest = max(latest, start)  # an archived thread may hold something later
             await self._inbox.receive(cursors={_FLOOR: str(latest), _FIRST_START: str(start)})
-        self._inbox.connected()
+        else:
+            rooms += await self._archived_since(int(cursors[_FLOOR]))
         # A bot cannot list its direct chats, so only those with a cursor are read.
         for key in [key for key in cursors if key.startswith(_DIRECT)]:
             chat = connection.get_partial_messageable(int(key.removeprefix(_DIRECT)))
@@ -75,6 +79,18 @@ class Reader:
                 await self._read(room, after)
         if is_whole:
             await self._inbox.receive(cursors={_FLOOR: str(latest)})
+        # Only now: a catch-up that keeps failing must back off, as each try costs a login.
+        self._inbox.connected()
+
+    async def _archived_since(self, floor: int) -> list[discord.Thread]:
+        """The gateway lists only active threads."""
+        threads = []
+        for channel in list(self._connection.get_all_channels()):
+            if isinstance(channel, discord.TextChannel | discord.ForumChannel):
+                with suppress(*_OUT_OF_REACH):
+                    async for thread in _archived(channel, discord.utils.snowflake_time(floor)):
+                        threads.append(thread)
+        return threads
 
     def _place_in(self, room: Room) -> int:
         """Never before the bot joined the server."""
@@ -130,6 +146,26 @@ class Reader:
 
 def _key_of(message: discord.Message) -> str:
     return f"{'' if message.guild else _DIRECT}{message.channel.id}"
+
+
+async def _archived(
+    channel: discord.TextChannel | discord.ForumChannel, since: datetime
+) -> AsyncIterator[discord.Thread]:
+    may = channel.permissions_for(channel.guild.me)
+    if not may.read_message_history:  # Discord blocks an address that is refused too often
+        return
+    newest_first = [channel.archived_threads(limit=None)]
+    if isinstance(channel, discord.TextChannel) and channel.type is discord.ChannelType.text:
+        if may.manage_threads:
+            newest_first.append(channel.archived_threads(private=True, limit=None))
+        else:  # this list goes by when a thread began, so any part of it may be of use
+            async for thread in channel.archived_threads(private=True, joined=True, limit=None):
+                yield thread
+    for threads in newest_first:
+        async for thread in threads:
+            if thread.archive_timestamp < since:
+                break
+            yield thread
 
 
 async def _fetch_starter(thread: discord.Thread) -> discord.Message | None:
