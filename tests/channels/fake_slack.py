@@ -187,7 +187,8 @@ class FakeSlack(FakeServer):
                 names = {"name": "ada", "real_name": "Ada King", "profile": {"display_name": ""}}
                 return {"user": {"id": params["user"]} | names}
             case "users.conversations":
-                chats = [{"id": chat} for chat, kind in KINDS.items() if kind in params["types"]]
+                wanted = params["types"].split(",")
+                chats = [{"id": chat} for chat, kind in KINDS.items() if kind in wanted]
                 return page_of("channels", chats, params)
             case "conversations.info":
                 return {"channel": {"name": "engines", "is_mpim": params["channel"] == HUDDLE}}

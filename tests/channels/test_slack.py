@@ -1,6 +1,7 @@
 """Slack keeps the channel contract on both transports, and catches up in chats and threads."""
 
 import json
+import time
 
 import pytest
 
@@ -131,6 +132,35 @@ async def test_what_was_said_before_the_bot_joined_is_not_answered(platform, gat
     await gateway.start()
     await gateway.arrival(welcome)
     assert texts(gateway) == ["welcome"]
+
+
+@pytest.mark.parametrize("lookup", ["ratelimited", "missing_scope"])
+async def test_a_group_message_catches_up_as_one_though_its_name_cannot_be_had(
+    platform, gateway, lookup
+):
+    await gateway.stop()
+    missed = (await platform.write(HUDDLE, "missed"))["ts"]
+    platform.scripted["conversations.info"] = [Refusal(lookup)] * 9
+    await gateway.start()
+    assert (await gateway.arrival(missed)).chat_type == "group"
+
+
+async def test_a_group_message_keeps_its_kind_without_the_scope_to_list_it(platform, gateway):
+    lacking = [Refusal("missing_scope", needed="mpim:read")] * 9
+    platform.scripted = {"conversations.info": [*lacking], "users.conversations": [*lacking]}
+    await gateway.arrival((await platform.write(HUDDLE, "live"))["ts"])
+    await gateway.stop()
+    missed = (await platform.write(HUDDLE, "missed"))["ts"]
+    await gateway.start()
+    assert (await gateway.arrival(missed)).chat_type == "group"
+
+
+async def test_a_mention_in_a_new_chat_waits_to_learn_its_kind(platform, gateway):
+    platform.scripted["conversations.info"] = [Refusal("service_unavailable")]
+    post = {"ts": f"{time.time() + 1:.6f}", "user": ADA, "text": f"<@{BOT}> hi"}
+    platform.history[HUDDLE].append(post)
+    await platform.offer(post | {"type": "app_mention", "channel": HUDDLE})
+    assert (await gateway.arrival(post["ts"])).chat_type == "group"
 
 
 async def test_a_refreshed_connection_loses_nothing_and_is_no_fault(platform, gateway, hello):

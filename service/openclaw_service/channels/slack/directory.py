@@ -11,7 +11,6 @@ from openclaw_store.channel import Refused
 from openclaw_store.messages import ChatType, Quote, Sender
 
 _PATIENCE_SECONDS = 0.7  # a message can need three, and Slack wants its answer in 3 s
-_CHAT_TYPES: dict[str | None, ChatType] = {"im": "direct", "app_home": "direct", "mpim": "group"}
 
 
 class Directory:
@@ -21,11 +20,15 @@ class Directory:
         self._api = api
         self._answers = Lookups(self._fetch)
 
-    async def chat(self, chat_id: str, channel_type: str | None) -> Chat:
-        if chat_id.startswith("D"):
-            return Chat(chat_id, "direct")
+    async def kind(self, chat_id: str) -> ChatType:
+        """It decides the session, so unlike a name it is waited for, and a failure rises."""
+        answer = await self._answers.get(("conversations.info", ("channel", chat_id)))
+        return "group" if answer.get("channel", {}).get("is_mpim") else "channel"
+
+    async def chat(self, chat_id: str, kind: ChatType) -> Chat:
+        if kind == "direct":
+            return Chat(chat_id, kind)
         info = (await self._ask("conversations.info", channel=chat_id)).get("channel", {})
-        kind = _CHAT_TYPES.get("mpim" if info.get("is_mpim") else channel_type, "channel")
         return Chat(chat_id, kind, f"#{info['name']}" if "name" in info else None)
 
     async def author(self, post: Post) -> Sender:

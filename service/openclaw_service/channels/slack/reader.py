@@ -20,7 +20,7 @@ from openclaw_service.channels.slack.directory import Directory
 from openclaw_service.channels.slack.inbound import Identity, Post, translate
 from openclaw_store.channel import Inbox, Refused, RetryLater
 from openclaw_store.clock import SECOND
-from openclaw_store.messages import InboundMessage
+from openclaw_store.messages import ChatType, InboundMessage
 
 log = logging.getLogger(__name__)
 
@@ -43,13 +43,15 @@ class Place(BaseModel):
     """A chat's cursor."""
 
     ts: Decimal
+    kind: ChatType | None = None
+    """Neither history nor an `app_mention` says it."""
     threads: list[str] = []
     """The latest active ones. Their roots may be too far back for a page of history."""
 
-    def after(self, posts: list[Post]) -> "Place":
+    def after(self, posts: list[Post], kind: ChatType) -> "Place":
         active = [post.thread for post in reversed(posts) if post.thread] + self.threads
         latest = max([self.ts, *(Decimal(post.ts) for post in posts)])
-        return Place(ts=latest, threads=list(dict.fromkeys(active))[:_THREADS_KEPT])
+        return Place(ts=latest, kind=kind, threads=list(dict.fromkeys(active))[:_THREADS_KEPT])
 
 
 class Reader:
@@ -62,6 +64,8 @@ class Reader:
         self._directory = Directory(api)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._behind: set[str] = set()
+        self._kinds: dict[str, ChatType] = {}
+        """What Slack has said on this run. It outranks a cursor's: a chat can be converted."""
         self._next_floor = ""
 
     async def note_gap(self) -> None:
@@ -73,7 +77,17 @@ class Reader:
         self._behind = self._inbox.cursors.keys() - {_FLOOR}
         for kind in _CHAT_KINDS:  # one by one, because each needs a scope of its own
             chats = await self._list("users.conversations", "channels", types=kind)
-            self._behind.update(chat["id"] for chat in chats)
+            for chat in chats:
+                self._behind.add(chat["id"])
+                self._note_kind(chat["id"], kind)
+
+    def _note_kind(self, chat: str, slacks_kind: str) -> None:
+        self._kinds[chat] = "group" if slacks_kind == "mpim" else "channel"
+
+    async def _kind_of(self, chat: str, place: Place) -> ChatType:
+        if chat.startswith("D"):
+            return "direct"
+        return self._kinds.get(chat) or place.kind or await self._directory.kind(chat)
 
     async def catch_up(self) -> None:
         for chat in sorted(self._behind, key=lambda chat: not chat.startswith("D")):
@@ -91,10 +105,12 @@ class Reader:
         post = event.message if is_edit else Post.model_validate(raw)
         if post is None or (is_edit and not self._is_new_text(post, event.previous_message)):
             return
+        if event.channel_type:
+            self._note_kind(event.channel, event.channel_type)
         async with self._turns[event.channel]:
             try:
                 await self._read_missed(event.channel)
-                await self._commit(event.channel, [post], event.channel_type, edited=is_edit)
+                await self._commit(event.channel, [post], edited=is_edit)
             except BaseException:
                 self._behind.add(event.channel)  # or the next message would skip over this one
                 raise
@@ -166,23 +182,23 @@ class Reader:
             if not cursor or (items and not goes_on_after(items[-1])):
                 return items
 
-    async def _commit(
-        self, chat: str, posts: list[Post], channel_type: str | None = None, edited: bool = False
-    ) -> None:
+    async def _commit(self, chat: str, posts: list[Post], edited: bool = False) -> None:
+        place = self._place_in(chat)
+        kind = await self._kind_of(chat, place)
         # Our own only move the cursor, or each reply would leave a rejected row.
         theirs = [post for post in posts if post.is_spoken and not self._bot.wrote(post)]
-        read = [await self._translate(chat, channel_type, post, edited) for post in theirs]
-        cursors = {chat: self._place_in(chat).after(posts).model_dump_json()}
+        read = [await self._translate(chat, kind, post, edited) for post in theirs]
+        cursors = {chat: place.after(posts, kind).model_dump_json()}
         await self._inbox.receive(*filter(None, read), cursors=cursors)
 
     async def _translate(
-        self, chat: str, channel_type: str | None, post: Post, edited: bool
+        self, chat: str, kind: ChatType, post: Post, edited: bool
     ) -> InboundMessage | None:
         return translate(
             post,
             account=self._account,
             bot=self._bot,
-            chat=await self._directory.chat(chat, channel_type),
+            chat=await self._directory.chat(chat, kind),
             sender=await self._directory.author(post),
             starter=await self._directory.starter(chat, post.thread) if post.thread else None,
             edited=edited,
