@@ -136,7 +136,7 @@ def _collects_with(first: Message, other: Message) -> bool:
 
 def _interrupt(step: Step, reason: str) -> None:
     queued = step.session.having("queued")
-    if queued and queued[0].mode == "interrupt":
+    if step.session.run is None and queued[0].mode == "interrupt":
         # Its turn had come, so its text stays in the context like any interrupted input.
         start_next(step, QueueQuiet())
     step.close(step.session.having("queued"), "superseded", reason)
