@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +101,6 @@ def _rules(
         done = (outbox.c.status != "pending") & ~outbox.c.in_flight
         yield outbox, (outbox.c.created_at < of_replies) & done
     if of_entries:
-        # A run's entries go together, so no tool call loses its result.
         recent = func.coalesce(runs.c.ended_at, now) >= of_entries
         in_recent_run = exists().where(runs.c.id == transcript.c.run_id, recent)
         yield transcript, (transcript.c.created_at < of_entries) & ~in_recent_run
@@ -122,6 +121,8 @@ class _Walk:
     dry_run: bool
     after: int = 0
     count: int = 0
+    stopped_in: set[str] = field(default_factory=set)
+    """The sessions whose log of states keeps a row, and so all later ones, whatever their times."""
 
     async def batch(self, connection: Connection) -> bool:
         """False at the table's end."""
@@ -130,10 +131,19 @@ class _Walk:
         rows = (await connection.core.execute(page.order_by(table.c.id).limit(BATCH))).all()
         if not rows:
             return False
-        if (old := [row for row in rows if row[2]]) and not self.dry_run:
+        if (old := list(self._old(rows))) and not self.dry_run:
+            if table is transcript:
+                old = await _whole_runs(connection, old)
             await self._delete(connection, old)
         self.after, self.count = rows[-1].id, self.count + len(old)
         return True
+
+    def _old(self, rows: Sequence[Any]) -> Iterator[Any]:
+        for row in rows:
+            if row[2] and row.session_key not in self.stopped_in:
+                yield row
+            elif self.table is transitions:
+                self.stopped_in.add(row.session_key)
 
     async def _delete(self, connection: Connection, rows: Sequence[Any]) -> None:
         ids = {row.id for row in rows}
@@ -146,3 +156,12 @@ class _Walk:
             for session in filter(None, map(cache.get, {row.session_key for row in rows})):
                 kept = tuple(entry for entry in session.context if entry.id not in ids)
                 cache.put(session._replace(context=kept))
+
+
+async def _whole_runs(connection: Connection, entries: Sequence[Any]) -> list[Any]:
+    """With the rest of their runs, so that no commit parts a tool call from its result."""
+    id, run_id = transcript.c.id, transcript.c.run_id
+    given = id.in_([entry.id for entry in entries])
+    of_their_runs = run_id.in_(select(run_id).where(given).correlate(None))
+    found = select(id, transcript.c.session_key).where(given | of_their_runs)
+    return list(await connection.core.execute(found))

@@ -144,3 +144,35 @@ async def test_messages_are_answered_while_a_hundred_thousand_rows_go(start, dat
 async def test_a_limit_that_makes_no_sense_is_refused(start, limit):
     with pytest.raises(InvalidRequest, match="messages_days"):
         await (await start()).gateway.controls.prune(**limit)
+
+
+async def test_the_invariants_hold_between_any_two_batches(start, monkeypatch):
+    monkeypatch.setattr("openclaw_store.maintenance.pruning.BATCH", 2)
+    harness = await start(tools=[look_up])
+    for name in ("ada", "bob"):
+        harness.model.will(ToolCall("c1", "look_up"))
+        await harness.person(name).says("hello")
+    await harness.clock.advance(10 * DAY)
+    prune = harness.gateway.controls.prune
+
+    dry = await prune(dry_run=True, **EVERYTHING)
+    pruned = await prune(progress=lambda *_: assert_sound(harness.database), **EVERYTHING)
+
+    assert pruned == dry and pruned.transcript == 8
+    assert harness.sql("SELECT id FROM v_transcript") == []
+
+
+async def test_a_clock_that_was_wrong_for_a_while_leaves_no_gap_in_the_log_of_states(start):
+    harness = await start()
+    ada = harness.person("ada")
+    await ada.says("one")
+    harness.clock.jump(-10 * DAY)
+    harness.model.will(SECOND, "slowly")
+    await ada.says("two")
+    harness.clock.jump(10 * DAY)
+    await harness.clock.advance(HOUR)
+
+    await harness.gateway.controls.prune(transitions_days=1)
+    assert_sound(harness.database)
+    await harness.clock.advance(2 * DAY)
+    assert (await harness.gateway.controls.prune(transitions_days=1)).transitions == 4
