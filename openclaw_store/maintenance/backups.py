@@ -7,7 +7,7 @@ import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -47,16 +47,20 @@ class Restored:
 def back_up(database: Path, target: Path, *, overwrite: bool = False) -> Copied:
     """Safe while a gateway writes. `target` appears only once it is verified and synced."""
     target = target.absolute()
-    with explained(target):
-        _require_database(database)
+    with explained(target), ExitStack() as held:
+        require_file(database)
+        _require_contents(database)
         _require_apart(database, target)
+        _require_replaceable(target)
         if not target.parent.is_dir():
             raise InvalidRequest(f"There is no folder {target.parent}. Create or mount it first.")
         if taken := [path for path in _parts(target) if os.path.lexists(path)]:
             if not overwrite:
                 raise InvalidRequest(f"{taken[0]} exists. Choose another name, or add --force.")
-            if target.is_dir() or Path(f"{target.resolve()}.lock").exists():
-                raise InvalidRequest(f"{target} is a folder or a gateway's database, not a backup.")
+            if Path(f"{target.resolve()}.lock").exists():  # An erasure in a backup leaves one too.
+                if target not in known_copies(database):
+                    raise InvalidRequest(f"{target} is a gateway's database. Name another file.")
+                held.enter_context(claimed(target))
         with _draft(database, target, [media_folder_of(database)]) as (draft, copied):
             _remember(database, target)
             _put_in_place(draft, target, aside=draft.with_name("replaced"))
@@ -67,8 +71,11 @@ def restore(backup: Path, database: Path, clock: Clock | None = None) -> Restore
     """Make `database` a copy of `backup`. What was there is kept beside it, unread."""
     now = (clock or Clock()).now()
     with explained(backup):
-        _require_database(backup)
+        if not backup.is_file():
+            raise StoreError(f"There is no backup at {backup}. Name a file that `backup` wrote.")
+        _require_contents(backup)
         _require_apart(database, backup)
+        _require_replaceable(database)
     # The copy that a migration takes has no media folder of its own.
     folders = [media_folder_of(backup), media_folder_of(database)]
     with claimed(database), explained(database):
@@ -112,8 +119,12 @@ def _remember(database: Path, backup: Path) -> None:
         log.warning("An erasure will not know of %s: %s", backup, error)
 
 
-def _require_database(path: Path) -> None:
-    require_file(path)
+def _require_replaceable(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise InvalidRequest(f"{path} is a folder, a device or a pipe, not a file. Name a file.")
+
+
+def _require_contents(path: Path) -> None:
     with explained(path), closing(read_only(path)) as database:
         if revision_of(database, path) is None:
             raise StoreError(f"{path} is empty. Nothing was changed.")

@@ -1,10 +1,11 @@
 import asyncio
+import os
 import shutil
 import stat
 
 import pytest
 
-from openclaw_store import Attachment, InboundMessage, RetryLater, Sent
+from openclaw_store import Attachment, Gateway, InboundMessage, RetryLater, Sent
 from openclaw_store.clock import DAY, MINUTE
 from openclaw_store.errors import DatabaseInUse, InvalidRequest, StoreError
 from openclaw_store.maintenance.backups import back_up, restore
@@ -80,6 +81,38 @@ async def test_not_even_force_writes_over_the_database_or_a_folder(harness, data
     with pytest.raises(InvalidRequest):
         back_up(database, database.parent / name, overwrite=True)
     assert (texts(database), attachments(database)) == (["before"], [b"a photo"])
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+async def test_only_a_file_gives_way_to_a_backup_or_a_restore(harness, database, backup, make):
+    back_up(database, backup)
+    make(other := backup.with_name("other"))
+    before = sorted(backup.parent.iterdir()), other.stat()
+    with pytest.raises(InvalidRequest, match="not a file"):
+        back_up(database, other, overwrite=True)
+    with pytest.raises(InvalidRequest, match="not a file"):
+        restore(backup, other)
+    assert (sorted(backup.parent.iterdir()), other.stat()) == before
+
+
+async def test_a_backup_that_a_gateway_has_opened_is_replaced_once_it_is_free(
+    harness, database, backup
+):
+    back_up(database, backup)
+    await harness.person("ada").says("after")
+    async with Gateway(backup, paused=True) as opened:
+        await opened.controls.erase(sender="telegram:nobody")
+        with pytest.raises(DatabaseInUse):
+            back_up(database, backup, overwrite=True)
+    back_up(database, backup, overwrite=True)
+    assert texts(backup) == ["before", "after"]
+
+
+async def test_another_gateways_database_is_no_backup(harness, database, backup):
+    async with Gateway(backup, paused=True):
+        pass
+    with pytest.raises(InvalidRequest, match="a gateway's database"):
+        back_up(database, backup, overwrite=True)
 
 
 async def test_backups_and_inspection_go_on_while_the_gateway_writes(start, database, backup):
