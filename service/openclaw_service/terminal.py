@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from datetime import datetime
 
 EXCERPT_CHARACTERS = 100
@@ -26,5 +27,6 @@ def local_time(iso: str | None, precision: str = "seconds") -> str:
 
 
 def json_text(data: object, indent: int | None = None) -> str:
-    text = json.dumps(data, ensure_ascii=False, indent=indent)
+    """Valid as UTF-8 whatever the locale: under another encoding it is all ASCII."""
+    text = json.dumps(data, ensure_ascii=sys.stdout.encoding.lower() != "utf-8", indent=indent)
     return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)

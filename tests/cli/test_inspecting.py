@@ -46,6 +46,25 @@ async def test_a_list_says_how_to_get_its_next_page(start, cli):
     assert ([row["session_key"] for row in rest.json], rest.err) == ([ADA], "")
 
 
+async def test_a_lists_options_may_come_before_its_name(start, cli):
+    harness = await start()
+    for name in ("ada", "bob"):
+        await harness.person(name).says("hi")
+    ran = await cli("outbox", "--json", "--session", ADA, "list")
+    assert [row["conversation"] for row in ran.json] == ["ada"]
+
+
+async def test_a_terminal_that_does_not_know_its_width_gets_its_table(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "0")
+    assert (await cli("sql", "SELECT 42 AS answer")).out.split() == ["answer", "42"]
+
+
+def test_json_is_valid_in_a_locale_that_lacks_its_characters(database):
+    command = [*PROGRAM, "sql", "SELECT char(233, 128512) AS text", "--json", "--db", database]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert json.loads(printed) == [{"text": "é😀"}]
+
+
 async def test_status_and_usage_add_up(start, serve, cli):
     harness = await start()
     harness.model.will("ok", Usage(1200, 34, cost=0.5))
@@ -93,6 +112,8 @@ async def test_csv_holds_no_formula_and_json_loses_no_column(cli):
         ("sessions --db missing.db", 1, "There is no database at"),
         ("outbox --db missing.db list", 1, "There is no database at"),
         ("outbox retry 1 --db missing.db", 1, "There is no database at"),
+        ("serve --db .", 1, "is a folder"),
+        ("restore missing.db", 1, "There is no backup at"),
         ("transcript nobody", 1, "no session 'nobody'"),
         ("trace 5", 1, "no message 5"),
         ("sql VACUUM", 1, "can only read"),

@@ -121,6 +121,8 @@ def prune(
         print_json(counts)
     elif any(counts.values()):
         _print_counts("Would delete:" if dry_run else "Deleted:", counts)
+    elif limits:
+        say("Nothing is old enough to delete.")
     else:
         say("Nothing to delete. Rows are kept unless an option or `retention` sets a limit.")
 

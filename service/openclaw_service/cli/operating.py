@@ -42,6 +42,8 @@ def _lists(group: typer.Typer) -> Callable[[Callable[..., None]], None]:
         def unless_sub_command(context: typer.Context, **options: object) -> None:
             if context.invoked_subcommand is None:
                 listing(context, **options)
+            else:  # They may come before the word `list`.
+                context.default_map = {"list": options}
 
         group.callback(invoke_without_command=True)(unless_sub_command)
         group.command("list")(listing)

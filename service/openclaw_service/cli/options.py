@@ -48,7 +48,9 @@ BeforeOption = Annotated[
 
 
 def database_path(option: Path | None) -> Path:
-    return full_path(option or default_database())
+    if (path := full_path(option or default_database())).is_dir():
+        raise InvalidRequest(f"{path} is a folder. Name a file, such as {path / 'gateway.db'}.")
+    return path
 
 
 def full_path(given: Path) -> Path:

@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -83,8 +84,9 @@ def print_table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     least = sum(GAP + (PROSE_WIDTH if wrap else w) for w, wrap in zip(widths, wraps, strict=True))
 
     is_bounded = sys.stdout.isatty() or "COLUMNS" in os.environ
-    console = Console(width=None if is_bounded else sum(widths) + GAP * len(widths))
-    table = _grid(cells, wraps) if least - GAP <= console.width else _records(cells)
+    room = shutil.get_terminal_size().columns if is_bounded else sum(widths) + GAP * len(widths)
+    console = Console(width=room, height=1)  # Given no height, a dumb terminal is 80 wide.
+    table = _grid(cells, wraps) if least - GAP <= room else _records(cells)
     with console.capture() as drawn:
         console.print(table)
     typer.echo("\n".join(line.rstrip() for line in drawn.get().rstrip().split("\n")))
