@@ -45,6 +45,8 @@ def test_the_fallback_text_has_no_markup_and_keeps_link_targets():
         *["***", "---", "#", "1.", "-", ">", "<!-- note -->", "[a]: https://e.com", "```\n```"],
         *["&nbsp;", "[]()", "2*3*4 and 2**10 or 2**8", "https://e.com/__init__.py", "snake_case_x"],
         *["handlers[0](event)", "[x](javascript:alert(1))", "  one\n  two\n\n\nthree", "a\n==="],
+        *["see __init__.py", "x.__dict__ or __len__(x)", r"C:\Users\me\.ssh\_keys", "找*.py和*.js"],
+        *[">= 3", "a\n>50% of them", ">>> print(1)\n1"],
         "3. three\n3. again\n\n7) seven\n   more",
     ],
 )
@@ -63,6 +65,10 @@ def test_blank_text_gives_no_message(markup, text):
     [
         ("a < b & c", "a < b & c"),
         ("**a** <i>b</i> & c", "<b>a</b> &lt;i&gt;b&lt;/i&gt; &amp; c"),
+        ("**注意：**这是**「重点」**。", "<b>注意：</b>这是<b>「重点」</b>。"),
+        ('**API(키)**는 **"값"**이다', '<b>API(키)</b>는 <b>"값"</b>이다'),
+        (r"__bold__. **C:\a\.b** C:\\c \*", r"<b>bold</b>. <b>C:\a\.b</b> C:\c *"),
+        (">a\n>= 3", "<blockquote>a</blockquote>\n&gt;= 3"),
         ("# Title\r\ntext", "<b>Title</b>\ntext"),
         ("**run `ls` now**", "<b>run </b><code>ls</code><b> now</b>"),
         ("[`ls`](https://e.com)", '<a href="https://e.com">ls</a>'),
@@ -121,6 +127,11 @@ def test_verbatim_text_is_only_escaped():
 )
 def test_a_table_is_laid_out_as_configured(markup, tables, expected):
     assert sent(TABLE, markup, tables=tables) == [expected]
+
+
+def test_a_break_between_the_words_of_a_cell_is_a_space():
+    table = "| a | b | c |\n|-|-|-|\n| one<br>two | `x<br>y` | <br> |"
+    assert sent(table, "plain", tables="bullets") == ["• a: one two\n• b: x<br>y\n• c: <br>"]
 
 
 def test_an_aligned_table_goes_in_a_code_block():

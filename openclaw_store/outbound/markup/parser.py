@@ -1,6 +1,7 @@
 """markdown-it, set up for chat: it drops no text, and takes linear time on any input."""
 
 import re
+from unicodedata import east_asian_width
 
 from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.parser_inline import RuleFuncInlineType
@@ -24,10 +25,15 @@ _ANGLED = re.compile(
     r"|(?P<mention>[@#][A-Z0-9]+(?:\|[\w .-]+)?)"
     r"|(?P<unit>[^\s<>@`*]+@[\w.-]+|a?:\w+:\d+))>"
 )
-# Products and powers (2*3*4, 2**10), snake_case, and rows of markers.
+# Products and powers (2*3*4, 2**10), snake_case, rows of markers, and names such as __init__.py.
 _NOT_EMPHASIS = re.compile(
     r"(?<=[a-zA-Z0-9])(?:\*|_+)(?=[a-zA-Z0-9])|(?<=\d)\*\*(?=\d)|\*{7,}|_{7,}|~{7,}"
+    r"|(?<=\w[./])__[a-z]++__|__[a-z]++__(?=\(|[./][a-z])"
 )
+_WINDOWS_PATH = re.compile(r"(?<=\b[A-Za-z]:)\\(?!\\)[^\s`*\[\]]*(?<!_)")
+_NOT_A_QUOTE = re.compile(r">[=$\d]|>>> ")
+"""A comparison, or Python's prompt."""
+_CODE_OR_BREAK = re.compile(r"(`[^`]*+`)|(?<=.)<br ?/?>(?=.)", re.IGNORECASE)
 
 
 def parse_blocks(source: str) -> list[Token]:
@@ -79,7 +85,31 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
         return _text(state, silent, literal.end())
     if state.src[state.pos] == "~":
         return rules_inline.strikethrough.tokenize(state, silent)
-    return rules_inline.emphasis.tokenize(state, silent)
+    start = state.pos
+    if not rules_inline.emphasis.tokenize(state, silent):
+        return False
+    if state.src.startswith("**", start):
+        _allow_without_spaces(state, start)
+    return True
+
+
+def _allow_without_spaces(state: StateInline, start: int) -> None:
+    """Bold that starts or ends in punctuation needs a space beside it, which CJK text lacks."""
+    before = state.src[start - 1] if start else " "
+    after = state.src[state.pos] if state.pos < state.posMax else " "
+    if not before.isspace() and not after.isspace() and any(map(_is_wide, (before, after))):
+        for delimiter in state.delimiters[start - state.pos :]:
+            delimiter.open = delimiter.close = True
+
+
+def _is_wide(char: str) -> bool:
+    return east_asian_width(char) in "WF"
+
+
+def _escape(state: StateInline, silent: bool) -> bool:
+    if path := _WINDOWS_PATH.match(state.src, state.pos, state.posMax):
+        return _text(state, silent, path.end())
+    return _escaped_character(state, silent)
 
 
 def _link(state: StateInline, silent: bool) -> bool:
@@ -117,6 +147,8 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
     return True
 
 
+_escaped_character = _located(rules_inline.escape)
+
 _INLINE_RULES: dict[str, RuleFuncInlineType] = {
     **dict.fromkeys("*_~", _emphasis),
     "`": _located(rules_inline.backtick),
@@ -124,23 +156,28 @@ _INLINE_RULES: dict[str, RuleFuncInlineType] = {
     "<": _located(_angled),
     ":": _located(_bare_url),
     "&": _located(rules_inline.entity),
-    "\\": _located(rules_inline.escape),
+    "\\": _escape,
 }
 
 
 def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """A quote ends with its markers, as in chat. Looking further takes quadratic time."""
-    if state.level >= MAX_DEPTH or not rules_block.blockquote(state, start, end, True):
+    if state.level >= MAX_DEPTH or not _is_quoted(state, start):
         return False
     if silent:
         return True
     last = start + 1
-    while last < end and _continues(state, last) and getLine(state, last).startswith(">"):
+    while last < end and _continues(state, last) and _is_quoted(state, last):
         last += 1
     line_max, state.lineMax = state.lineMax, last
     rules_block.blockquote(state, start, last, False)
     state.lineMax = line_max
     return True
+
+
+def _is_quoted(state: StateBlock, line: int) -> bool:
+    marked = rules_block.blockquote(state, line, line + 1, True)
+    return marked and not _NOT_A_QUOTE.match(state.src, state.bMarks[line] + state.tShift[line])
 
 
 def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -166,8 +203,13 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 def _cells(line: str) -> list[str]:
-    cells = [cell.strip() for cell in escapedSplit(line.removeprefix("|"))]
+    cells = [_on_one_line(cell.strip()) for cell in escapedSplit(line.removeprefix("|"))]
     return cells if cells[-1] else cells[:-1]
+
+
+def _on_one_line(cell: str) -> str:
+    """A cell cannot hold a line break, so models write `<br>`."""
+    return _CODE_OR_BREAK.sub(lambda found: found[1] or " ", cell)
 
 
 def _continues(state: StateBlock, line: int) -> bool:
