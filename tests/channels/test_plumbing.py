@@ -19,6 +19,8 @@ from openclaw_store.errors import ConfigError, StoreError
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_JSON_DEPTH
 from tests.channels.server import FakeServer, free_port
 
+SIGNATURE = "guid=%27a%27&key=1%2F2%3A3&path=%7Eb%2a"
+
 
 def build(**channels):
     return build_channels(Config.model_validate({"channels": channels}))
@@ -128,6 +130,24 @@ async def test_a_failed_commit_asks_the_platform_to_call_again():
         assert await post(endpoint.port, "/hook") == (503, "nothing was stored; send it again")
 
 
+@pytest.mark.parametrize(
+    "request_head",
+    [
+        b"GET /hook?hub.verify_token=SECRET oops HTTP/1.1\r\n\r\n",
+        b"POST /hook HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nSECRET\r\n",
+    ],
+    ids=["request line", "chunk"],
+)
+async def test_what_is_not_http_is_refused_and_not_quoted_in_the_log(request_head, caplog):
+    endpoint = Endpoint(free_port(), "/hook")
+    async with Webhooks().mount(endpoint, "owner", echo_keys):
+        reader, writer = await asyncio.open_connection(endpoint.host, endpoint.port)
+        writer.write(request_head)
+        assert b" 400 " in await reader.readline()
+        writer.close()
+    assert "Traceback" not in caplog.text and "SECRET" not in caplog.text
+
+
 class Awkward(FakeServer):
     def routes(self):
         return [web.route("*", "/SECRET/{what}", self._serve)]
@@ -142,6 +162,10 @@ class Awkward(FakeServer):
                 request.transport.write(b"not http\r\n\r\n")
             case "moved":
                 raise web.HTTPFound(request.query["to"])
+            case "signed":
+                return web.Response(text=request.raw_path.partition("?")[2])
+            case "to-signed":
+                return web.Response(status=302, headers={"Location": f"signed?{SIGNATURE}"})
             case "whoami":
                 return web.Response(text=request.headers.get("Authorization", "nobody"))
             case status if status.isdecimal():
@@ -180,6 +204,14 @@ async def test_a_download_that_may_work_later_is_not_refused(http, server):
     with pytest.raises(CallFailed) as failure:
         await http.download(f"{server.root}/SECRET/500")
     assert isinstance(failure.value.outcome, RetryLater)
+
+
+@pytest.mark.parametrize(
+    ("link", "query"),
+    [(f"signed?{SIGNATURE}", SIGNATURE), ("to-signed", SIGNATURE), ("signed?é 1", "%C3%A9%201")],
+)
+async def test_a_signed_link_is_asked_for_as_it_was_spelled(http, server, link, query):
+    assert await http.download(f"{server.root}/SECRET/{link}") == query.encode()
 
 
 async def test_credentials_do_not_follow_a_redirect_to_another_server(http, server):

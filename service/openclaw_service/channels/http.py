@@ -5,10 +5,13 @@ import re
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cached_property
+from string import punctuation
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
 
 import aiohttp
 from aiohttp.typedefs import StrOrURL
+from yarl import URL
 
 from openclaw_store.channel import DownloadRefused, Refused, RetryLater, Unknown
 from openclaw_store.clock import SECOND, Clock, Millis
@@ -97,6 +100,7 @@ class Http:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=CALL_TIMEOUT,
             proxy=self._proxy,
+            requote_redirect_url=False,
         )
 
     async def request(
@@ -133,7 +137,11 @@ class Http:
         """Fetch a file. aiohttp drops `Authorization` at a redirect to another origin."""
         with refusing_download():
             answer = await self.request(
-                "GET", url, headers=headers, allow_redirects=True, timeout=SLOW_TIMEOUT
+                "GET",
+                as_signed(str(url)),
+                headers=headers,
+                allow_redirects=True,
+                timeout=SLOW_TIMEOUT,
             )
             if answer.status != 200:
                 raise CallFailed(self.outcome_of_status(answer, "the file is not available"))
@@ -164,6 +172,12 @@ class Http:
     async def close(self) -> None:
         if session := self.__dict__.pop("session", None):
             await session.close()
+
+
+def as_signed(link: str) -> URL:
+    """The link with its escapes as they are. aiohttp would tidy them, which voids a signature."""
+    rest = URL(link, encoded=True).raw_path_qs
+    return URL(f"{URL(link).origin()}{quote(rest, safe=punctuation)}", encoded=True)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import logging
 from typing import Self
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from pydantic import ValidationError
 
 from openclaw_service.channels.http import TooLarge, read_bounded
@@ -17,12 +18,20 @@ MAX_BODY_BYTES = 4_000_000  # WhatsApp's batches are the largest, at 3 MB
 BODY_TIMEOUT_SECONDS = 30
 
 
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a traceback for a request that is not HTTP, and quotes it, secrets and all."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+log.addFilter(_is_our_fault)
+
+
 class Listener:
     def __init__(self) -> None:
         self.mounts: dict[str, tuple[str, Handler]] = {}
         """For each path, its owner and its handler."""
         # No access log: WhatsApp puts a secret in the query.
-        server = web.Server(self._serve, access_log=None, auto_decompress=False)
+        server = web.Server(self._serve, logger=log, access_log=None, auto_decompress=False)
         self._runner = web.ServerRunner(server, shutdown_timeout=2)
 
     @classmethod

@@ -6,7 +6,7 @@ from pydantic import AliasPath, Field
 
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.hosts import is_own_address
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Json
+from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Json, as_signed
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.inbound import Camel
 from openclaw_store.channel import Refused
@@ -63,7 +63,7 @@ async def upload(connector: Connector, file: File, target: UploadInfo) -> Json:
     size = len(file.content)
     answer = await connector.http.request(
         "PUT",
-        target.upload_url,
+        as_signed(target.upload_url),
         data=file.content,
         headers={"Content-Range": f"bytes 0-{size - 1}/{size}"},
         timeout=SLOW_TIMEOUT,

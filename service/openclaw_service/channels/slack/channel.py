@@ -13,6 +13,7 @@ from openclaw_service.channels.http import (
     CallFailed,
     Http,
     Json,
+    as_signed,
     before_sending,
     refusing_download,
 )
@@ -121,7 +122,7 @@ class Slack(Channel):
                 "files.getUploadURLExternal", filename=file_name(file), length=len(file.content)
             )
             answer = await self._http.request(
-                "POST", slot["upload_url"], data=file.content, timeout=SLOW_TIMEOUT
+                "POST", as_signed(slot["upload_url"]), data=file.content, timeout=SLOW_TIMEOUT
             )
         if answer.status != 200:
             raise CallFailed(self._http.outcome_of_status(answer, "the upload failed"))
