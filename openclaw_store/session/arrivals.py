@@ -120,7 +120,8 @@ def _interpreted(
     if inbound.attachments and COMMANDS[command.name].directive:
         return _as_prompt(session, message, policies), None
     nothing_to_stop = all(m.status == "history" or m.id == message.id for m in session.messages)
-    if not _is_addressed(session, message) or (command.bare and nothing_to_stop):
+    for_someone_else = inbound.mentions_others and not _is_addressed(session, message)
+    if for_someone_else or (command.bare and nothing_to_stop):
         command = None
     return message._replace(words=words_of(inbound, text, text)), command
 

@@ -114,7 +114,7 @@ async def test_a_command_needs_no_mention_unless_it_is_for_someone_else(serve):
     await listed.says("/status", mentions_others=True)
     await guest.says("/status")
     statuses = harness.sql("SELECT status FROM v_messages ORDER BY id")
-    assert statuses == ["command", "command", "history", "history"]
+    assert statuses == ["command", "command", "history", "rejected"]
     assert len(listed.replies) == 2
 
 
@@ -126,6 +126,15 @@ async def test_a_comma_after_the_platforms_mention_does_not_hide_a_stop(start, c
     await ada.says("work", mentioned=True)
     await ada.says(f"@bot{comma} stop", body_for_commands=f"{comma} stop", mentioned=True)
     assert ada.replies == ["Stopped."]
+
+
+async def test_a_command_that_is_not_allowed_does_not_join_a_burst(serve):
+    harness = await serve(telegram(**OPEN) | {"messages": {"inbound": {"debounceMs": 1000}}})
+    guest = harness.person("1", group="-1")
+    await guest.says("hello", mentioned=True)
+    await guest.says("/new")
+    await harness.clock.advance(1000)
+    assert guest.replies == ["re: hello"]
 
 
 async def test_a_mention_in_any_part_of_a_burst_counts(serve):
