@@ -1,6 +1,7 @@
 """Block streaming in time: merging blocks, sending them when the stream pauses, and pacing them."""
 
 from collections.abc import Callable
+from itertools import dropwhile
 from random import Random
 
 from openclaw_store.clock import Clock, Millis, Timer
@@ -12,11 +13,20 @@ _JOINERS = {"paragraph": "\n\n", "newline": "\n", "sentence": " "}
 
 
 class BlockStream:
-    """The blocks of one assistant message. Those that are due before its end go to `send`."""
+    """The blocks of one assistant message. Those that are due before its end go to `send`.
+
+    `said` is what went out before a crash or a broken stream, and is not sent a second time.
+    """
 
     def __init__(
-        self, policy: BlockPolicy, limit: int, clock: Clock, send: Callable[[list[Block]], None]
+        self,
+        policy: BlockPolicy,
+        limit: int,
+        clock: Clock,
+        send: Callable[[list[Block]], None],
+        said: str,
     ) -> None:
+        self._said = said.lstrip()
         self._policy = policy
         self._clock = clock
         self._send = send
@@ -50,7 +60,7 @@ class BlockStream:
 
     def _merge(self, blocks: list[Block]) -> list[Block]:
         due = []
-        for block in blocks:
+        for block in dropwhile(self._repeats, blocks):
             joined = self._joined(self._merged, block) if self._merged else block
             if len(joined.text) > self._max:
                 due += self._release()
@@ -59,6 +69,13 @@ class BlockStream:
             if len(joined.text) >= self._max:
                 due += self._release()
         return due
+
+    def _repeats(self, block: Block) -> bool:
+        """Whether the message has begun again, and is so far the same."""
+        source = block.source.strip()
+        repeats = bool(self._said) and self._said.startswith(source)
+        self._said = self._said[len(source) :].lstrip() if repeats else ""
+        return repeats
 
     def _joined(self, first: Block, second: Block) -> Block:
         joiner = _JOINERS[self._policy.preference]

@@ -40,6 +40,7 @@ class Presenter:
             policy.blocks.human_delay_ms if policy.blocks else None, stage.clock, stage.random
         )
         self._blocks: BlockStream | None = None
+        self._said = stage.said if self._block_policy else ""
         self._begin_message()
 
         self._drafts: list[Draft] = []
@@ -154,7 +155,9 @@ class Presenter:
             self._blocks.close()
         if self._block_policy:
             limit = stage.reply_policy.chunking.limit_under(stage.channel.traits.text_limit)
-            self._blocks = BlockStream(self._block_policy, limit, stage.clock, self._send_blocks)
+            self._blocks = BlockStream(
+                self._block_policy, limit, stage.clock, self._send_blocks, self._said
+            )
 
     def _read(self) -> None:
         message = self._message
@@ -181,14 +184,16 @@ class Presenter:
         return self._blocks.finish(text if self._streams_blocks else self._message.visible)
 
     def _spoken(self, replies: list[Reply]) -> Spoken:
-        message = self._message
+        message, self._said = self._message, ""
         self._begin_message()
         return Spoken(message.content, message.reasoning or None, replies)
 
     def _send_blocks(self, blocks: list[Block]) -> None:
         self._message.mark_sent()
         replies = self._unshown_reasoning() + self._block_replies(blocks)
-        self._stage.say(replies, "".join(block.source for block in blocks))
+        said = "".join(block.source for block in blocks)
+        self._said += said
+        self._stage.say(replies, said)
 
     def _block_replies(self, blocks: list[Block]) -> list[Reply]:
         return [

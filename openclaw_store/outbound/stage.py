@@ -35,6 +35,10 @@ class Stage(Protocol):
     def has_replied(self) -> bool:
         """Whether some of this run's answer is in the outbox, from this attempt or one before."""
 
+    @property
+    def said(self) -> str:
+        """The text that earlier attempts sent as blocks of a message that they did not finish."""
+
     def draft(self, kind: DraftKind) -> str | None:
         """The platform id of the run's temporary message, which an earlier attempt may have left.
 

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Coroutine, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from openclaw_store.agent.message_tool import speaks_by_tool
+from openclaw_store.agent.own_entries import own_entries
 from openclaw_store.agent.protocol import TurnKind
 from openclaw_store.messages import Sender, well_formed
 from openclaw_store.outbound.lane import lane_of
@@ -134,6 +136,12 @@ class LiveTurn:
     @property
     def has_replied(self) -> bool:
         return self.has_said or self._committed[1].replied
+
+    @property
+    def said(self) -> str:
+        latest = reversed(own_entries(self))
+        unfinished = takewhile(lambda e: e.role == "assistant" and not e.tool_calls, latest)
+        return "".join([entry.content for entry in unfinished][::-1])
 
     def draft(self, kind: DraftKind) -> str | None:
         run = self._committed[1]

@@ -130,6 +130,26 @@ async def test_the_model_goes_on_after_the_blocks_that_were_sent(start, how):
     assert said == ["First.\n\nSecond."]
 
 
+@pytest.mark.parametrize("how", ["crash", "broken stream"])
+async def test_a_model_that_begins_again_does_not_repeat_the_blocks_that_were_sent(start, how):
+    harness = await start(blocks())
+    ada = harness.person("ada")
+    code = "```py\none = 1111111111\ntwo = 2222222222\n```"
+    text = f"First.\n\n{code}\n\nFirst.\n\nLast."
+    for cut in ("two = 2222222222", "\nFirst."):
+        sent = text[: text.index(cut) + len(cut)]
+        harness.model.will(sent, 1000, RunError("other", "cut off", retryable=True))
+    harness.model.will(text)
+    await ada.says("go")
+    for _ in range(2 if how == "crash" else 0):
+        await harness.crash_and_restart()
+    await harness.clock.advance(MINUTE)
+    assert ever_shown(harness) == [
+        *("First.", "```py\none = 1111111111\n```", "```py\ntwo = 2222222222\n```"),
+        *("First.", "Last."),
+    ]
+
+
 async def test_a_resumed_run_with_nothing_to_add_has_answered(start):
     harness = await start(blocks())
     ada = harness.person("ada")
