@@ -155,14 +155,23 @@ def _release(step: Step, batch: Batch) -> None:
             obey(step, CommandGiven(last._replace(due_at=None), command))
             return
         batch = tuple(_as_prompt(step.session, message, step.policies) for message in batch)
-    if any(_is_addressed(step.session, message) for message in batch):
+    if _is_addressed(step.session, *batch):
+        for chatter in batches_of(step.session.having("debouncing")):
+            # What others said before it is its context, though their own windows are still open.
+            earlier = chatter[0].route == last.route and chatter[0].id < last.id
+            if earlier and not _is_addressed(step.session, *chatter):
+                _keep_as_history(step, chatter, policy.history_limit)
         _acknowledge(step, batch, policy)
         offer(step, batch)
     else:
         _keep_as_history(step, batch, policy.history_limit)
 
 
-def _is_addressed(session: Session, message: Message) -> bool:
+def _is_addressed(session: Session, *batch: Message) -> bool:
+    return any(_passes_mention_gate(session, message) for message in batch)
+
+
+def _passes_mention_gate(session: Session, message: Message) -> bool:
     standing, activation = message.standing, session.overrides.activation
     if message.inbound.chat_type == "direct" or standing.mentioned:
         return True

@@ -59,6 +59,19 @@ async def test_two_senders_and_two_threads_never_merge(start):
     assert sorted(harness.model.prompts) == [["four"], ["one\nthree"], ["two"]]
 
 
+async def test_a_question_comes_with_the_earlier_chatter_of_someone_still_typing(start):
+    harness = await start(DEBOUNCE)
+    ada, bob = harness.person("ada", group="club"), harness.person("bob", group="club")
+    await ada.says("the moon is cheese")
+    await bob.says("is that so?", mentioned=True)
+    await harness.clock.advance(500)
+    await ada.says("really")
+    await harness.clock.advance(2000)
+
+    [request] = harness.model.requests
+    assert "Ada (ada): the moon is cheese" in request.entries[-1].model_text
+
+
 async def test_a_channel_has_its_own_window_and_zero_turns_it_off(start):
     channels = [MemoryChannel(name) for name in ("telegram", "slack", "whatsapp", "matrix")]
     by_channel = {"discord": 1500, "slack": 1500, "whatsapp": 5000, "matrix": 0}
