@@ -19,6 +19,8 @@ from openclaw_store.messages import Route
 from openclaw_store.records.delivery import Delivery
 
 MAX_UNKNOWNS = 3
+MAX_DRAFT_TRIES = 3
+"""How often an edit or a deletion that keeps failing may hold up a conversation."""
 
 LaneKey = tuple[str, str, str]
 Lane = tuple[Delivery, ...]
@@ -49,6 +51,8 @@ def settled(
     if row.status != "pending":
         return row._replace(in_doubt=row.in_doubt or isinstance(outcome, Unknown))
     match outcome:
+        case RetryLater(reason) | Unknown(reason) if row.action == "edit" and stalls(row, outcome):
+            return row._replace(action="send", platform_id=None, failures=0, error=reason)
         case RetryLater(reason, after_ms):
             return _later(row, reason, after_ms, now)
         case Unknown(reason):
@@ -68,6 +72,12 @@ def settled(
             if policy.on_unknown == "hold" or row.unknowns >= MAX_UNKNOWNS:
                 return row._replace(status="failed", error="outcome unknown: it may have arrived")
             return row._replace(maybe_duplicate=True)
+
+
+def stalls(tried: Delivery, outcome: SendOutcome | CheckOutcome) -> bool:
+    """Whether a request keeps failing, for another reason than a pause that the platform wants."""
+    asked_to_wait = isinstance(outcome, RetryLater) and outcome.after_ms is not None
+    return tried.failures + 1 >= MAX_DRAFT_TRIES and not asked_to_wait
 
 
 def recovered(row: Delivery, now: Millis) -> Delivery:

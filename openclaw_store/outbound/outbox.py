@@ -8,7 +8,16 @@ from openclaw_store.config import Policies
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.ids import Ids
 from openclaw_store.messages import LOCAL, Route, well_formed
-from openclaw_store.outbound.lane import Lane, LaneKey, is_due, lane_of, launched, revived, settled
+from openclaw_store.outbound.lane import (
+    Lane,
+    LaneKey,
+    is_due,
+    lane_of,
+    launched,
+    revived,
+    settled,
+    stalls,
+)
 from openclaw_store.outbound.markup import chunk
 from openclaw_store.outbound.reply import Post, Unpost
 from openclaw_store.records.delivery import Delivery
@@ -67,6 +76,8 @@ class Outbox:
         lane = self.lane(lane_of(tried.route))
         if lane and lane[0].id == tried.id:
             self.replace(settled(lane[0], outcome, self._policies.delivery, self._now))
+            if tried.action == "delete" and stalls(tried, outcome):
+                lane.sort(key=lambda row: row.id == tried.id)  # Replies need not wait for it.
 
     def cancel(self, route: Route, chosen: Callable[[Delivery], bool], reason: str) -> None:
         for row in [row for row in self.lane(lane_of(route)) if chosen(row)]:

@@ -92,6 +92,28 @@ async def test_if_the_last_edit_fails_the_answer_is_sent_and_the_preview_deleted
     assert [(b.id, b.text) for b in ada.bubbles] == [("b1", "One two")]
 
 
+@pytest.mark.parametrize("fault", [RetryLater("500"), Unknown("no answer")])
+async def test_edits_and_deletions_that_keep_failing_hold_up_no_reply(start, fault):
+    class Broken(MemoryChannel):
+        mended = False
+
+        async def edit(self, platform_id, message):
+            return fault
+
+        async def delete(self, route, platform_id):
+            return await super().delete(route, platform_id) if self.mended else fault
+
+    harness = await start(PREVIEW, channels=[Broken()])
+    ada = await previewing(harness, " two")
+    await harness.clock.advance(1000)
+    await ada.says("next")
+    await harness.clock.advance(5000)
+    assert ada.replies == ["One", "One two", "re: next"]
+    harness.channel.mended = True
+    await harness.clock.advance(MINUTE)
+    assert ada.replies == ["One two", "re: next"]
+
+
 async def test_edits_pause_for_a_rate_limit_and_go_on_with_the_newest_text(start):
     harness = await start(PREVIEW)
     ada = await previewing(harness, " two", 1000, " three", 5000, " four")
