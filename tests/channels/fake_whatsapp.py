@@ -15,6 +15,8 @@ TOKEN, APP_SECRET, VERIFY_TOKEN = "test-access-token", "test-app-secret", "test-
 NUMBER = {"display_phone_number": "15550001111", "phone_number_id": "1060"}
 ADA = {"wa_id": "15552223333", "user_id": "US.1349", "profile": {"name": "Ada"}}
 GROUP = "Y2FwaV9ncm91cA"
+UPLOAD_LIMITS = {"image/png": 5e6, "audio/ogg": 16e6, "application/pdf": 1e8, "text/plain": 1e8}
+"""Some of the few types that Meta takes."""
 ERRORS = {"rate_limit": (400, 130429), "unavailable": (503, 131016), "refuse": (400, 131047)}
 
 
@@ -133,7 +135,10 @@ class FakeWhatsApp(FakeServer):
         if form["messaging_product"] != "whatsapp":
             return graph_error(400, 100)
         with form["file"].file as upload:
-            self.files[media := str(next(self._numbers))] = upload.read()
+            content = upload.read()
+        if len(content) > UPLOAD_LIMITS.get(form["file"].content_type, -1):
+            return graph_error(400, 100)
+        self.files[media := str(next(self._numbers))] = content
         return web.json_response({"id": media})
 
     async def _send(self, request):

@@ -184,8 +184,10 @@ async def test_the_error_code_decides_the_outcome(platform, gateway, hello, erro
         (File(b"x", "audio/ogg"), "audio"),
         (File(b"x", "image/gif", "a.gif"), "document"),
         (File(bytes(5_000_001), "image/png"), "document"),
+        (File(b"a,b", "text/csv", "a.csv"), "document"),
+        (File(b"%PDF", "application/pdf"), "document"),
     ],
-    ids=["voice", "gif", "large"],
+    ids=["voice", "gif", "large", "csv", "pdf"],
 )
 async def test_a_file_goes_as_the_kind_that_can_carry_it(platform, gateway, hello, file, kind):
     await gateway.channel.send(reply(hello, file=file, voice=True))

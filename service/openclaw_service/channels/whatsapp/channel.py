@@ -73,6 +73,10 @@ _PLAYABLE = {  # anything else, or anything larger, goes as a document
     "video": ({"video/mp4", "video/3gpp"}, 16_000_000),
     "audio": ({"audio/aac", "audio/amr", "audio/mpeg", "audio/mp4", "audio/ogg"}, 16_000_000),
 }
+_DOCUMENT = re.compile(
+    r"application/(pdf|msword|vnd\.ms-(excel|powerpoint)"
+    r"|vnd\.openxmlformats-officedocument\.\w+\.(document|presentation|sheet))"
+)
 
 
 class WhatsApp(Channel):
@@ -161,20 +165,19 @@ class WhatsApp(Channel):
         return sent
 
     async def _upload(self, file: File, voice: bool) -> Json:
-        form = aiohttp.FormData({"messaging_product": "whatsapp", "type": file.mime})
-        form.add_field("file", file.content, filename=file_name(file), content_type=file.mime)
+        kind, mime = _carrier(file)
+        form = aiohttp.FormData({"messaging_product": "whatsapp", "type": mime})
+        form.add_field("file", file.content, filename=file_name(file), content_type=mime)
         with before_sending():
             media = await self._call(
                 "POST", f"{self._number}/media", data=form, timeout=SLOW_TIMEOUT
             )
-        for kind, (mimes, limit) in _PLAYABLE.items():
-            if file.mime in mimes and len(file.content) <= limit:
-                note = {"voice": True} if voice and file.mime == "audio/ogg" else {}
-                return {"type": kind, kind: {"id": media["id"]} | note}
-        return {
-            "type": "document",
-            "document": {"id": media["id"], "filename": file_name(file)},
-        }
+        content = {"id": media["id"]}
+        if kind == "document":
+            content["filename"] = file_name(file)
+        elif voice and mime == "audio/ogg":
+            content["voice"] = True
+        return {"type": kind, kind: content}
 
     async def check(self, message: OutboundMessage) -> CheckOutcome:
         """A status that carries our key proves arrival. The lack of one proves nothing."""
@@ -227,6 +230,14 @@ class WhatsApp(Channel):
         if error.code in _PASSING_ERRORS:
             return RetryLater(outcome.reason, answer.retry_after_ms)
         return Unknown(outcome.reason) if error.code in _AMBIGUOUS_ERRORS else outcome
+
+
+def _carrier(file: File) -> tuple[str, str]:
+    """The kind of message, and the type to declare. Meta refuses a type that it does not list."""
+    for kind, (mimes, limit) in _PLAYABLE.items():
+        if file.mime in mimes and len(file.content) <= limit:
+            return kind, file.mime
+    return "document", file.mime if _DOCUMENT.fullmatch(file.mime) else "text/plain"
 
 
 def _recipient(route: Route) -> Json:
