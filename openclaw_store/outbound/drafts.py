@@ -32,7 +32,7 @@ class Draft:
 
     def __init__(self, stage: Stage, kind: DraftKind, content: Callable[[], Reply]) -> None:
         self._stage = stage
-        self._kind: DraftKind = kind
+        self.kind: DraftKind = kind
         self._content = content
         self._platform_id = stage.draft(kind)
         self._shown = ""
@@ -47,6 +47,11 @@ class Draft:
     def pause_left(self) -> Millis:
         """Until the platform will take requests again, if it has asked for a pause."""
         return max(0, self._limited_until - self._stage.clock.elapsed())
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is in the chat, or on its way there."""
+        return bool(self._platform_id or self._request)
 
     def touch(self) -> None:
         """The content may have changed."""
@@ -131,5 +136,5 @@ class Draft:
             outcome = found
         if isinstance(outcome, Sent) and outcome.platform_id:
             self._platform_id = outcome.platform_id
-            self._stage.opened_draft(self._kind, outcome.platform_id)
+            self._stage.opened_draft(self.kind, outcome.platform_id)
         return outcome

@@ -62,7 +62,7 @@ class Outbox:
             )
             if not allowed:
                 row = row._replace(status="cancelled", error="session.sendPolicy denies it")
-            elif preview and media is None:
+            elif preview and media is None and reply.in_place:
                 row, preview = row._replace(action="edit", platform_id=preview), None
             self._add(row)
         if preview:

@@ -44,6 +44,7 @@ class Presenter:
         self._begin_message()
 
         self._drafts: list[Draft] = []
+        self._preview_is_buried = False
         if stage.channel.traits.edits and stage.may_send and not (self._private or stage.internal):
             if stage.policy.reasoning == "stream":
                 self._drafts.append(Draft(stage, "reasoning", self._bubble))
@@ -102,6 +103,10 @@ class Presenter:
         summary = notices.tool_result_text(result, stage.policy.verbose, stage.reply_policy)
         return composer.tool(summary) + self._say(say, media)
 
+    def interjected(self) -> None:
+        """Replies go out in mid-run. An answer in the preview's place would stand above them."""
+        self._preview_is_buried |= any(d.kind == "preview" and d.is_open for d in self._drafts)
+
     async def finish(
         self, usage: Usage, media: Sequence[Media], context_tokens: int | None = None
     ) -> Spoken:
@@ -123,6 +128,8 @@ class Presenter:
             replies += composer.answer(text, media, message.take_reference())
         if text:
             self._add_footer(replies, usage, context_tokens or usage.tokens)
+        if replies and self._preview_is_buried:
+            replies[0] = replies[0]._replace(in_place=False)
         if replies and (pause := max((draft.pause_left for draft in self._drafts), default=0)):
             replies[0] = replies[0]._replace(delay_ms=max(pause, replies[0].delay_ms))
         return self._spoken(replies)

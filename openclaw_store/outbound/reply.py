@@ -22,6 +22,8 @@ class Reply(NamedTuple):
     """Otherwise only the first chunk refers to `reply_to`."""
     delay_ms: Millis = 0
     """From when it is stored. An instant would be wrong if the clock were set before then."""
+    in_place: bool = True
+    """It may overwrite a preview. Otherwise it is a new message, and the preview is deleted."""
 
 
 class Post(NamedTuple):

@@ -118,6 +118,7 @@ class Attempt:
             case protocol.Revised(entry):
                 await turn.commit(events.EntryRevised(run_id, _storable(entry)))
             case protocol.Notice(text):
+                presenter.interjected()
                 await turn.commit(events.StepTaken(run_id, None, (Reply("notice", text),)))
             case protocol.CompactNext():
                 self._compact_next = True
@@ -129,6 +130,8 @@ class Attempt:
     async def _step(self, entry: Entry, replies: list[Reply], *, progress: bool = False) -> None:
         if self._unstarted_calls:
             replies = [*replies, *self._presenter.tool_started(self._unstarted_calls.popleft())]
+        if replies:
+            self._presenter.interjected()
         step = events.StepTaken(self._run_id, _storable(entry), tuple(replies), progress=progress)
         await self._turn.commit(step)
 

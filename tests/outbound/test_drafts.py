@@ -2,12 +2,13 @@
 
 import pytest
 
-from openclaw_store import Reasoning, Refused, RetryLater, RunError, Sent, Traits, Unknown
+from openclaw_store import Reasoning, Refused, RetryLater, RunError, Sent, ToolCall, Traits, Unknown
 from openclaw_store.clock import MINUTE
 from openclaw_store.testing import MemoryChannel
 from tests.outbound.scenes import (
     LOOK,
     PREVIEW,
+    SPEAK,
     TOOLS,
     SlowChannel,
     blocks,
@@ -202,6 +203,18 @@ async def test_text_before_a_tool_call_gives_way_to_the_answer_or_to_silence(
     harness.model.will(answer)
     await harness.clock.advance(MINUTE)
     assert ada.replies == replies
+
+
+@pytest.mark.parametrize(
+    ("call", "between"),
+    [(SPEAK, ""), (ToolCall("c", "message", '{"action": "send", "text": "Wait."}'), "Wait.")],
+)
+async def test_an_answer_comes_after_what_was_sent_below_its_preview(start, call, between):
+    harness = await start(PREVIEW, tools=TOOLS)
+    ada = await previewing(harness, call)
+    harness.model.will("Done.")
+    await harness.clock.advance(MINUTE)
+    assert ada.replies == [between, "Done."]
 
 
 async def test_after_a_crash_the_run_goes_on_in_the_same_preview(start):
