@@ -47,7 +47,7 @@ class Outbox:
         policy = self._policies.reply(route.channel, route.account, post.chat_type, post.agent_id)
         allowed = self._policies.may_send(route.channel, post.chat_type, post.session_key)
         text, traits = well_formed(reply.text), self._traits_of(route)
-        chunks = chunk(text, traits, policy.chunking, verbatim=reply.verbatim)
+        chunks = reply.chunks or chunk(text, traits, policy.chunking, verbatim=reply.verbatim)
         pieces = [(*piece, None) for piece in chunks] + [("", None, file) for file in reply.media]
         for position, (text, formatted, media) in enumerate(pieces):
             row = self._new(post.session_key, route, reply.kind)._replace(

@@ -9,6 +9,13 @@ ReplyKind = Literal["answer", "reasoning", "tool", "notice", "command"]
 DraftKind = Literal["preview", "reasoning"]
 
 
+class Chunk(NamedTuple):
+    text: str
+    """Readable with no markup, and within the limit."""
+    formatted: str | None = None
+    """In the channel's markup; None where `text` says it all."""
+
+
 class Reply(NamedTuple):
     kind: ReplyKind
     text: str = ""
@@ -24,6 +31,8 @@ class Reply(NamedTuple):
     """From when it is stored. An instant would be wrong if the clock were set before then."""
     in_place: bool = True
     """It may overwrite a preview. Otherwise it is a new message, and the preview is deleted."""
+    chunks: tuple[Chunk, ...] = ()
+    """The text as the channel gets it, if that was worked out ahead of the commit."""
 
 
 class Post(NamedTuple):
@@ -47,10 +56,3 @@ class Unpost(NamedTuple):
     route: Route
     platform_id: str
     session_key: str
-
-
-class Chunk(NamedTuple):
-    text: str
-    """Readable with no markup, and within the limit."""
-    formatted: str | None = None
-    """In the channel's markup; None where `text` says it all."""

@@ -15,6 +15,7 @@ from openclaw_store.agent.protocol import Agent, AgentEvent
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import RunError, StoreError
 from openclaw_store.messages import File, Media, well_formed
+from openclaw_store.outbound.long_replies import cut_if_long
 from openclaw_store.outbound.presenter import Presenter, Spoken
 from openclaw_store.outbound.reply import Reply
 from openclaw_store.records.session import COMPACTING
@@ -83,7 +84,8 @@ class Attempt:
         last = self._usage or Usage()
         spoken = await self._presenter.finish(turn.usage.plus(last), self._media, last.tokens)
         entry = self._entry(spoken)._replace(media=tuple(self._media))
-        return events.RunCompleted(self._run_id, entry, tuple(spoken.replies), self._compact_next)
+        replies = await cut_if_long(spoken.replies, turn)
+        return events.RunCompleted(self._run_id, entry, replies, self._compact_next)
 
     async def _handle(self, event: AgentEvent) -> None:
         turn, run_id, presenter = self._turn, self._run_id, self._presenter
@@ -132,7 +134,8 @@ class Attempt:
             replies = [*replies, *self._presenter.tool_started(self._unstarted_calls.popleft())]
         if replies:
             self._presenter.interjected()
-        step = events.StepTaken(self._run_id, _storable(entry), tuple(replies), progress=progress)
+        ready = await cut_if_long(replies, self._turn)
+        step = events.StepTaken(self._run_id, _storable(entry), ready, progress=progress)
         await self._turn.commit(step)
 
     def _entry(self, spoken: Spoken) -> Entry:

@@ -1,9 +1,14 @@
 """What surrounds an answer: reasoning, prefix, reference, tool summaries and usage."""
 
+import asyncio
+import threading
+
 import pytest
 
 from openclaw_store import Agent, Reasoning, RunError, Text, ToolCall, Traits, Usage
 from openclaw_store.clock import MINUTE
+from openclaw_store.outbound import long_replies
+from openclaw_store.outbound.markup import chunk
 from openclaw_store.testing import MemoryChannel
 from tests.outbound.scenes import (
     CLIP,
@@ -268,3 +273,26 @@ async def test_half_a_character_in_a_reply_tag_does_not_cost_the_answer(start):
     harness.model.will("[[reply_to:\ud800]] Yes.")
     await ada.says("well?")
     assert ada.replies == ["Yes."]
+
+
+async def test_other_chats_are_answered_while_a_long_reply_is_cut(start, monkeypatch):
+    cutting, answered = threading.Event(), threading.Event()
+
+    def held(*arguments, **options):
+        cutting.set()
+        answered.wait(10)
+        return chunk(*arguments, **options)
+
+    monkeypatch.setattr(long_replies, "chunk", held)
+    harness = await start()
+    ada, bob = harness.person("ada"), harness.person("bob")
+    lines = [f"Line **{number}**" for number in range(3000)]
+    harness.model.will("\n".join(lines))
+    await harness.gateway.receive(ada.message("go"))
+    assert await asyncio.to_thread(cutting.wait, 10)
+    receipt = await harness.gateway.receive(bob.message("hi"))
+    assert (await harness.gateway.outcome(receipt.id)).reply == "re: hi"
+    assert ada.replies == []
+    answered.set()
+    await harness.clock.advance()
+    assert "\n".join(ada.replies).splitlines() == lines

@@ -234,6 +234,7 @@ def _build() -> MarkdownIt:
     blocks.at("table", _table, {"alt": ["paragraph"]})
     blocks.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
     blocks.at("list", _list, {"alt": ["paragraph", "blockquote"]})
+    parser.parse("text")  # It compiles its rules at first use, which is not safe on two threads.
     return parser
 
 
