@@ -34,6 +34,7 @@ def error(message, **fields):
         (429, [error("You exceeded your quota; check your billing details")], "rate_limit", True),
         (429, error("Too many tokens per minute; reduce the length"), "rate_limit", True),
         (529, error("Overloaded", type="overloaded_error"), "overloaded", True),
+        (500, error("Overloaded"), "overloaded", True),
         (503, "<html>upstream is down</html>", "overloaded", True),
         (408, "", "timeout", True),
         (409, error("Conflict"), "other", True),

@@ -24,3 +24,7 @@ def test_events_are_the_same_wherever_the_bytes_are_cut(cuts):
 
 def test_half_a_character_costs_only_that_character():
     assert parse(b'{"text": "a\\ud83d b\xed c"}') == {"text": "a\ufffd b\ufffd c"}
+
+
+def test_a_byte_order_mark_does_not_cost_the_first_event():
+    assert EventReader().feed('\ufeffdata: {"a": 1}\n\n'.encode()) == [b'{"a": 1}']

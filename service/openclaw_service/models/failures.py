@@ -134,6 +134,8 @@ def _kind(status: int, words: str, request: ModelRequest) -> FailureKind:
     if request.images and status in (400, 415, 422) and not _is_about_reasoning(words):
         # Giving up an image by mistake costs less than a session that fails for ever.
         return "image_refused"
+    if status >= 500 and "overloaded" in words.lower():  # a proxy's 500 or 502 around a 529
+        return "overloaded"
     return _KIND_BY_STATUS.get(status, "other")
 
 

@@ -1,6 +1,7 @@
 """Server-sent events whose data are JSON, read from bytes cut anywhere."""
 
 import json
+from codecs import BOM_UTF8
 from typing import Any
 
 from pydantic_core import from_json
@@ -30,7 +31,7 @@ class EventReader:
         self._open_line.append(chunk)
         if b"\n" not in chunk:
             return []
-        lines = b"".join(self._open_line).split(b"\n")
+        lines = b"".join(self._open_line).removeprefix(BOM_UTF8).split(b"\n")
         self._open_line = [lines.pop()]
         events = []
         for line in lines:
