@@ -5,20 +5,15 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from openclaw_store.channel import (
-    Channel,
-    Receipt,
-    Refused,
-    Sent,
-)
-from openclaw_store.clock import Clock, Millis, backoff
-from openclaw_store.messages import (
-    File,
-    InboundMessage,
-)
+from openclaw_store.channel import Channel, Receipt, Refused, Sent
+from openclaw_store.clock import SECOND, Clock, Millis, backoff
+from openclaw_store.messages import File, InboundMessage
 from openclaw_store.store.changes import Cursor
 
 log = logging.getLogger(__name__)
+
+STEADY_AFTER = 10 * SECOND
+"""A connection that fails sooner has proved nothing, so the wait before the next one grows."""
 
 
 class ChannelHealth(NamedTuple):
@@ -50,7 +45,11 @@ class Line:
                 cause = explain(error)
             if cause != self.health.cause:
                 log.warning("%s (%s) is degraded: %s", *self.health[:2], cause)
-            since = self.health.since if self.failures else self.clock.now()
+            since, now = self.health.since, self.clock.now()
+            if self.health.state == "connected" and now - since >= STEADY_AFTER:
+                self.failures = 0
+            if self.health.state != "degraded":
+                since = now
             self.health = self.health._replace(state="degraded", since=since, cause=cause)
             self.failures += 1
             await self.clock.sleep(backoff(self.failures))
@@ -71,4 +70,3 @@ class Line:
         if self.health.state != "connected":
             log.info("%s (%s) is connected", *self.health[:2])
             self.health = ChannelHealth(*self.health[:2], "connected", self.clock.now())
-            self.failures = 0
