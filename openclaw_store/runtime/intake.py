@@ -140,6 +140,8 @@ def _take(tx: Transaction, arrival: _Arrival) -> Receipt:
             tx.happen(key, MessageEdited(edited._replace(command_text=admission.command_text)))
         return Receipt(first.id, first.session_key, duplicate=True)
 
+    # An edit may have overtaken its original, which must not then pass for a duplicate.
+    claimed = None if inbound.edited else arrival.dedupe_key
     message = tx.new_message(
         key,
         inbound,
@@ -147,11 +149,11 @@ def _take(tx: Transaction, arrival: _Arrival) -> Receipt:
         command_text=admission.command_text,
         words=inbound.text,
         kind=arrival.kind,
-        dedupe_key=arrival.dedupe_key,
+        dedupe_key=claimed,
         parent_key=arrival.parent_key,
     )
-    if arrival.dedupe_key:
-        tx.seen[arrival.dedupe_key] = Seen(message.id, key, tx.now)
+    if claimed:
+        tx.seen[claimed] = Seen(message.id, key, tx.now)
     if admission.refusal:
         _reject(tx, message, admission)
     elif inbound.edited:

@@ -166,6 +166,15 @@ async def test_an_edit_of_an_answered_or_unknown_message_starts_nothing(start):
     ]
 
 
+async def test_a_message_that_its_edit_overtook_is_still_answered(start):
+    harness = await start()
+    ada = harness.person("ada")
+    await ada.says("hello there", id="7", edited=True)
+    await ada.says("hello", id="7")
+
+    assert ada.replies == ["re: hello"]
+
+
 async def test_a_clock_set_back_does_not_prolong_the_wait(start):
     harness = await start(DEBOUNCE)
     ada = harness.person("ada")
