@@ -19,6 +19,8 @@ def call(name, arguments):
     match name:
         case "reply":
             return arguments
+        case "look":
+            print("looking around", flush=True)
         case "die":
             os._exit(1)
         case "grow":

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 import uvicorn
+from aiohttp import test_utils, web
 from mcp.server.mcpserver import Context, MCPServer
 
 from openclaw_service.channels.contract import until
@@ -85,6 +86,21 @@ async def test_structured_content_is_the_content_when_there_is_no_other(toolbox)
     assert (result.content, result.details, result.is_error) == ('{"n":1}', {"n": 1}, True)
 
 
+async def test_a_structured_result_may_leave_the_content_out(toolbox):
+    result = await call(toolbox, "box__reply", structuredContent={"n": 1})
+    assert (result.content, result.details) == ('{"n":1}', {"n": 1})
+
+
+async def test_a_call_with_an_unreadable_result_is_not_said_to_have_failed(toolbox):
+    with pytest.raises(ToolError, match="The tool ran, but"):
+        await call(toolbox, "box__reply", content=[{"type": "video"}])
+
+
+async def test_a_stray_line_from_a_server_is_passed_over(toolbox, caplog):
+    assert (await call(toolbox, "box__look")).content.startswith("look in")
+    assert "Traceback" not in caplog.text
+
+
 async def test_a_server_gets_its_own_variables_and_not_the_gateways(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "private")
     async with McpTools({"box": python(SCRIPT, env={"GIVEN": "yes"})}) as toolbox:
@@ -118,10 +134,11 @@ async def test_a_changed_list_of_tools_is_picked_up(toolbox):
     assert "box__grown" in await names(toolbox)
 
 
-async def test_servers_that_will_not_start_say_why_and_hold_up_no_other(caplog):
+async def test_servers_that_will_not_start_say_why_and_hold_up_no_other(caplog, tmp_path):
     crash = "import os; raise SystemExit('bad key ' + os.environ['KEY'])"
     servers = {
         "absent": McpServer(command="no-such-program"),
+        "astray": python(SCRIPT, cwd=str(tmp_path / "gone")),
         "crashes": python("-c", crash, env={"KEY": "hunter2hunter2"}),
         "mute": python("-c", "import sys; sys.stdin.read()", connectionTimeoutMs=100),
         "box": python(SCRIPT),
@@ -130,6 +147,7 @@ async def test_servers_that_will_not_start_say_why_and_hold_up_no_other(caplog):
         assert len(await names(toolbox)) == 5
         causes = {name: status.cause for name, status in toolbox.status().items()}
     assert "cannot run no-such-program" in causes["absent"]
+    assert "mcp.servers.astray.cwd" in causes["astray"]
     assert "bad key [redacted]" in causes["crashes"]
     assert "connectionTimeoutMs" in causes["mute"]
     assert "hunter2" not in caplog.text
@@ -169,3 +187,16 @@ async def test_a_remote_server_gets_the_headers_and_is_reached_again_after_an_ou
             await call(toolbox, "far__whoami")
         async with http_server(socket.create_server(address)):
             assert (await call(toolbox, "far__whoami")).content == "sesame"
+
+
+async def test_a_remote_server_that_refuses_the_key_is_reported_with_its_status():
+    async def refuse(request):
+        return web.Response(status=401)
+
+    app = web.Application()
+    app.router.add_post("/mcp", refuse)
+    async with test_utils.TestServer(app) as server:
+        config = McpServer.model_validate({"url": str(server.make_url("/mcp"))})
+        async with McpTools({"far": config}) as toolbox:
+            assert await names(toolbox) == []
+            assert "HTTP 401 Unauthorized" in toolbox.status()["far"].cause

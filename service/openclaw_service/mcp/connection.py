@@ -16,7 +16,7 @@ from mcp.client import Transport
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
-from pydantic import SecretStr
+from pydantic import SecretStr, ValidationError
 
 from openclaw_store.agent.tool import ToolError
 from openclaw_store.clock import MINUTE, SECOND, backoff
@@ -25,6 +25,9 @@ from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 from openclaw_store.redaction import Redactor
 
 log = logging.getLogger(__name__)
+
+# The SDK logs a traceback, unmasked, for each stray line of a server's. We give the causes.
+logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 _MAX_PAGES = 100
 _MAX_CAUSE_CHARS = 500
@@ -93,6 +96,10 @@ class Connection:
         except ConnectionClosedError:
             raise ToolError(
                 f"The server {self.name} went away during the call, so its outcome is unknown."
+            ) from None
+        except ValidationError:
+            raise ToolError(
+                f"The tool ran, but the server {self.name} gave a result that is not valid MCP."
             ) from None
         except MCPError as error:
             raise ToolError(f"The server answered: {self._redact(error.message)}") from None
@@ -176,7 +183,13 @@ class Connection:
         if isinstance(error, TimeoutError):
             return f"no answer in time; see mcp.servers.{self.name}.connectionTimeoutMs"
         if isinstance(error, OSError) and self.config.command:
-            return f"cannot run {self.config.command}: {error}; see mcp.servers.{self.name}.command"
+            cwd = self.config.cwd
+            key = "cwd" if cwd and not cwd.is_dir() else "command"
+            return f"cannot run {self.config.command}: {error}; see mcp.servers.{self.name}.{key}"
+        if isinstance(error, ValidationError):
+            fault = error.errors()[0]
+            place = ".".join(map(str, fault["loc"]))
+            return f"its answer is not valid MCP: {place}: {fault['msg']}"
         return str(error) or type(error).__name__
 
     @asynccontextmanager
@@ -189,7 +202,7 @@ class Connection:
             async def relay() -> None:
                 with sink, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                     async for message in incoming:
-                        await sink.send(message)
+                        await sink.send(_with_content(message))
                 self._lose()
 
             async with anyio.create_task_group() as tasks:
@@ -202,7 +215,11 @@ class Connection:
         if config.command is None:
             # No read timeout: each call has its own, and the event stream may be quiet for long.
             timeout = httpx2.Timeout(config.connection_timeout_ms / SECOND, read=None)
-            http = httpx2.AsyncClient(headers=_revealed(config.headers), timeout=timeout)
+            http = httpx2.AsyncClient(
+                headers=_revealed(config.headers),
+                timeout=timeout,
+                event_hooks={"response": [self._note_status]},
+            )
             await stack.enter_async_context(http)
             return streamable_http_client(
                 str(config.url), http_client=http, max_sse_event_size=2 * MAX_ATTACHMENT_BYTES
@@ -215,10 +232,24 @@ class Connection:
         )
         return stdio_client(program, await stack.enter_async_context(_listening(self._overhear)))
 
+    async def _note_status(self, response: httpx2.Response) -> None:
+        """The SDK's errors leave it out, so a wrong key would look like any other fault."""
+        if response.request.method == "POST":
+            status = f"HTTP {response.status_code} {response.reason_phrase}"
+            self._last_words = status if response.is_error else ""
+
     def _overhear(self, text: str) -> None:
         if lines := self._redact(text).strip().splitlines():
             log.debug("MCP server %s wrote %r", self.name, lines)
             self._last_words = lines[-1]
+
+
+def _with_content(message: SessionMessage | Exception) -> SessionMessage | Exception:
+    """Servers leave `content` out of a structured result, and the SDK insists on it."""
+    match message:
+        case SessionMessage(message=types.JSONRPCResponse(result={"structuredContent": _} as body)):
+            body.setdefault("content", [])
+    return message
 
 
 def _revealed(secrets: Mapping[str, SecretStr]) -> dict[str, str]:
