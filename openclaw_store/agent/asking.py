@@ -116,6 +116,10 @@ class Answer:
                 self.usage = _priced(event, self.request.model.rates)
             case Replay():
                 self.replay = event
+            case Working():
+                pass
+            case _:
+                raise TypeError(f"a model cannot yield {type(event).__name__}; yield Text(...)")
         if self._length > MAX_TEXT_BYTES:
             raise RunError("other", f"the answer ran past {MAX_TEXT_BYTES:,} characters")
         if len(self.calls) > MAX_CALLS_AT_ONCE:

@@ -14,7 +14,7 @@ from openclaw_store.agent.tool import Tool, ToolContext, ToolError, ToolResult, 
 from openclaw_store.clock import SECOND
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
-from openclaw_store.messages import Media, well_formed
+from openclaw_store.messages import File, Media, well_formed
 from openclaw_store.redaction import Redactor
 from openclaw_store.transcript import Entry, ToolCall
 
@@ -135,6 +135,8 @@ async def _guarded(
         result = await tool.call(arguments, context)
         if not isinstance(result, ToolResult) or not isinstance(result.content, str):
             raise TypeError("a tool must return a ToolResult whose content is a string")
+        if not all(isinstance(f, File) and isinstance(f.content, bytes) for f in result.files):
+            raise TypeError("a tool's files must be a list of File, each with bytes as content")
     except ToolError as error:
         return ToolResult(str(error), is_error=True)
     except (Exception, SystemExit) as error:

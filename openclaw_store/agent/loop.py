@@ -28,6 +28,7 @@ from openclaw_store.agent.protocol import (
 from openclaw_store.agent.sizes import context_tokens, tokens_in, tokens_of
 from openclaw_store.agent.tool import Tool, Toolbox, is_offered
 from openclaw_store.errors import ConfigError, RunError
+from openclaw_store.outbound.reasoning import without_reasoning
 from openclaw_store.records.session import COMPACTING
 from openclaw_store.redaction import Redactor
 
@@ -151,7 +152,7 @@ class _Run:
 
     def _require_substance(self, answer: Answer) -> None:
         turn = self._turn
-        if answer.calls or answer.text.strip():
+        if answer.calls or without_reasoning(answer.text).strip():
             return
         may_be_silent = turn.reply_policy.allows_silence(internal=turn.kind == "internal")
         if may_be_silent or speaks_by_tool(turn.policy, turn.reply_policy):

@@ -217,3 +217,22 @@ async def test_a_model_without_image_input_is_sent_none(start):
     harness = await start(config({"input": ["text"]}))
     await harness.person("ada").says("see", **photo(harness))
     assert not harness.model.requests[0].images
+
+
+async def test_a_model_that_yields_bare_strings_is_told_what_to_yield(start):
+    class Bare:
+        async def stream(self, request):
+            yield "Hello."
+
+    harness = await start(model=Bare())
+    await harness.person("ada").says("hi")
+    assert "cannot yield str; yield Text(...)" in harness.sql("SELECT error FROM v_runs")[0]
+
+
+@pytest.mark.parametrize("text", ["<think>Hm.", "<think>Hm.</think>"])
+async def test_an_answer_of_nothing_but_reasoning_goes_to_the_fallback(start, text):
+    harness = await start(with_fallback())
+    harness.model.will(text)
+    ada = harness.person("ada")
+    await ada.says("hi")
+    assert (models_asked(harness), ada.replies) == (["big", "small"], ["re: hi"])

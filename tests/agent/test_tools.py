@@ -228,3 +228,16 @@ async def test_the_message_tool_works_unlisted_where_replies_are_automatic(
     await ada.says("go")
     assert ada.replies == replies
     assert not harness.model.requests[0].tools
+
+
+@pytest.mark.parametrize("files", [File(b"a", "text/plain"), [File("a", "text/plain")]])
+async def test_malformed_files_fail_the_call_and_not_the_run(start, files):
+    async def export() -> ToolResult:
+        return ToolResult("Exported.", files=files)
+
+    harness = await start(tools=[export])
+    harness.model.will(call("export"))
+    ada = harness.person("ada")
+    await ada.says("go")
+    assert "must be a list of File" in results_in(harness.model.requests[1])[0]
+    assert ada.replies == ["re: go"]
