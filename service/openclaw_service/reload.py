@@ -18,26 +18,31 @@ async def follow_edits(
     clock: Clock,
 ) -> None:
     # A watch on the folder would hear every write to the database, which is usually beside them.
-    tried = latest = _stamps(loaded.files)
+    applied = latest = _stamps(loaded.files)
+    reported = None
     while loaded.config.gateway.reload.mode != "off":
         await clock.sleep(SECOND)
         before, latest = latest, _stamps(loaded.files)
+        if latest == applied:
+            continue
         # An editor may be replacing a file that has just gone. Without the main one, the
         # defaults would apply.
-        if latest == tried or latest[0] is None or (None in latest and latest != before):
+        if latest[0] is None or (None in latest and latest != before):
             continue
-        tried = latest
         try:
             edited = load()
             apply(edited.config)
         except GatewayError as error:
-            log.error("The running config stays, as the edited one cannot be used. %s", error)
+            # The cure may be in a file that only the edit names, so each second tries again.
+            if reported != (latest, str(error)):
+                log.error("The running config stays, as the edited one cannot be used. %s", error)
+            reported = (latest, str(error))
             continue
         for warning in edited.warnings:
             if warning not in loaded.warnings:
                 log.warning("%s", warning)
         log.info("Applied the edited config. Connections and ports change at the next start.")
-        loaded = edited
+        loaded, applied = edited, latest
 
 
 def _stamps(files: Iterable[Path]) -> list[tuple[int, int, int] | None]:

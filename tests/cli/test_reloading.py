@@ -57,6 +57,16 @@ async def test_a_bad_edit_is_reported_once_and_a_later_one_is_applied(config, po
     assert await ports(1) == [22]
 
 
+async def test_a_file_may_be_included_before_it_is_written(config, ports, caplog):
+    config.write_text('{ gateway: { $include: "./gateway.json5" } }')
+    assert await ports(3) == []
+    config.with_name("gateway.json5").write_text("{ port: ")
+    assert await ports(3) == []
+    assert caplog.text.count("The running config stays") == 2
+    config.with_name("gateway.json5").write_text("{ port: 22 }")
+    assert set(await ports(3)) == {22}
+
+
 async def test_the_defaults_never_replace_a_config_that_has_gone(config, ports):
     config.unlink()
     assert await ports(5) == []
