@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from openclaw_store.channel import CheckOutcome, SendOutcome, Traits
+from openclaw_store.channel import CheckOutcome, SendOutcome, Sent, Traits
 from openclaw_store.clock import Millis
 from openclaw_store.config import Policies
 from openclaw_store.errors import InvalidRequest
@@ -78,6 +78,8 @@ class Outbox:
             self.replace(settled(lane[0], outcome, self._policies.delivery, self._now))
             if tried.action == "delete" and stalls(tried, outcome):
                 lane.sort(key=lambda row: row.id == tried.id)  # Replies need not wait for it.
+            elif tried.action == "send" and isinstance(outcome, Sent):
+                self._keep(tried.route, outcome.platform_id)
 
     def cancel(self, route: Route, chosen: Callable[[Delivery], bool], reason: str) -> None:
         for row in [row for row in self.lane(lane_of(route)) if chosen(row)]:
@@ -117,6 +119,14 @@ class Outbox:
                 lane[0] = launched(lane[0])
                 self._write(lane[0])
                 yield lane[0]
+
+    def _keep(self, route: Route, platform_id: str | None) -> None:
+        """A platform may answer with a preview that has the reply's text. That one must stay."""
+
+        def deletes_it(row: Delivery) -> bool:
+            return row.action == "delete" and row.platform_id == platform_id
+
+        self.cancel(route, deletes_it, "the preview is the reply")
 
     def _new(self, session_key: str, route: Route, kind: str) -> Delivery:
         now, lifetime = self._now, self._policies.delivery.expire_after_ms

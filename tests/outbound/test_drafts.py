@@ -115,6 +115,25 @@ async def test_edits_and_deletions_that_keep_failing_hold_up_no_reply(start, fau
     assert ada.replies == ["One two", "re: next"]
 
 
+async def test_a_preview_that_is_found_in_the_answers_stead_is_not_deleted(start):
+    class Searched(MemoryChannel):
+        async def send(self, message):
+            return Unknown("no answer") if self.bubbles else await super().send(message)
+
+        async def check(self, message):
+            return Sent(next(b.id for b in self.bubbles if b.message.text == message.text))
+
+    harness = await start(PREVIEW, channels=[Searched()])
+    ada = await previewing(harness, " two")
+    harness.channel.faults += [Unknown("no answer")] * 3
+    await harness.clock.advance(MINUTE)
+    assert ada.replies == ["One two"]
+    assert harness.sql("SELECT kind, status FROM outbox") == [
+        ("answer", "sent"),
+        ("cleanup", "cancelled"),
+    ]
+
+
 async def test_edits_pause_for_a_rate_limit_and_go_on_with_the_newest_text(start):
     harness = await start(PREVIEW)
     ada = await previewing(harness, " two", 1000, " three", 5000, " four")
