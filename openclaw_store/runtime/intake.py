@@ -31,6 +31,8 @@ class _Arrival(NamedTuple):
     dedupe_key: str | None
     kind: MessageKind = "chat"
     parent_key: str | None = None
+    edits: str | None = None
+    """The dedupe key of the message that this one is an edit of."""
 
 
 class Intake:
@@ -112,7 +114,12 @@ class Intake:
             case_sensitive=self._hub.traits_of(inbound.route).case_sensitive_ids,
             now=self._coordinator.clock.now(),
         )
-        return _Arrival(inbound, admission, dedupe_key(inbound, admission.agent_id))
+        key = dedupe_key(inbound, admission.agent_id)
+        if not inbound.edited:
+            return _Arrival(inbound, admission, key)
+        # An edit may overtake its original, which must not then pass for a duplicate.
+        own_key = dedupe_key(inbound, f"edit:{admission.agent_id}")
+        return _Arrival(inbound, admission, own_key, edits=key)
 
     async def _commit(self, arrivals: list[_Arrival], cursors: Sequence[Cursor]) -> list[Receipt]:
         if self._coordinator.stopping:
@@ -126,7 +133,7 @@ class Intake:
         job = Job(
             apply,
             tuple(a.admission.session_key for a in arrivals if a.admission.refusal is None),
-            tuple(a.dedupe_key for a in arrivals if a.dedupe_key),
+            tuple(key for a in arrivals for key in (a.dedupe_key, a.edits) if key),
         )
         receipts: list[Receipt] = await self._coordinator.writer.submit(job)
         return receipts
@@ -134,14 +141,13 @@ class Intake:
 
 def _take(tx: Transaction, arrival: _Arrival) -> Receipt:
     inbound, admission, key = arrival.inbound, arrival.admission, arrival.admission.session_key
-    if first := _first_copy(tx, arrival.dedupe_key):
-        if inbound.edited and admission.refusal is None and first.session_key == key:
-            edited = Message(first.id, key, inbound, admission.standing, tx.now)
-            tx.happen(key, MessageEdited(edited._replace(command_text=admission.command_text)))
+    original = _first_copy(tx, arrival.edits)
+    if original and admission.refusal is None and original.session_key == key:
+        edited = Message(original.id, key, inbound, admission.standing, tx.now)
+        tx.happen(key, MessageEdited(edited._replace(command_text=admission.command_text)))
+    if first := original or _first_copy(tx, arrival.dedupe_key):
         return Receipt(first.id, first.session_key, duplicate=True)
 
-    # An edit may have overtaken its original, which must not then pass for a duplicate.
-    claimed = None if inbound.edited else arrival.dedupe_key
     message = tx.new_message(
         key,
         inbound,
@@ -149,11 +155,11 @@ def _take(tx: Transaction, arrival: _Arrival) -> Receipt:
         command_text=admission.command_text,
         words=inbound.text,
         kind=arrival.kind,
-        dedupe_key=claimed,
+        dedupe_key=arrival.dedupe_key,
         parent_key=arrival.parent_key,
     )
-    if claimed:
-        tx.seen[claimed] = Seen(message.id, key, tx.now)
+    if arrival.dedupe_key:
+        tx.seen[arrival.dedupe_key] = Seen(message.id, key, tx.now)
     if admission.refusal:
         _reject(tx, message, admission)
     elif inbound.edited:

@@ -157,7 +157,8 @@ async def test_an_edit_of_an_answered_or_unknown_message_starts_nothing(start):
     ada = harness.person("ada")
     await ada.says("hello", id="7")
     await ada.says("/new", id="7", edited=True)
-    await ada.says("from long ago", id="1", edited=True)
+    for _ in range(2):
+        await ada.says("from long ago", id="1", edited=True)
 
     assert ada.replies == ["re: hello"]
     assert harness.sql("SELECT text, status FROM v_messages") == [

@@ -71,7 +71,9 @@ def _each_message_has_one_outcome(world):
         stored[tag].append(row)
     offered = {message.id for p in world.platforms.values() for message in p.updates}
     for tag in sorted(offered | witness.receipts.keys()):
-        witness.require(len(stored[tag]) == 1, "a message is stored once", tag, stored[tag])
+        # An edit that overtook its message has a row of its own.
+        early = bool(tag in witness.receipts and witness.edits[tag] - {witness.receipts[tag].id})
+        witness.require(len(stored[tag]) == 1 + early, "a message is stored once", tag, stored[tag])
         for number, status, run_id, kind in stored[tag]:
             witness.require(status not in OPEN[:3], "a message has an outcome", tag, status)
             if status in ("answered", "silent") and kind != "delivery":

@@ -55,7 +55,7 @@ class Platform:
         self.news.set()
 
     def bubble_with(self, key):
-        return next((bubble for bubble in self.bubbles if bubble.key == key), None)
+        return next((bubble for bubble in reversed(self.bubbles) if bubble.key == key), None)
 
 
 class Link(Channel):
@@ -138,7 +138,7 @@ class Link(Channel):
         receipts = await inbox.receive(*messages, cursors=cursors)
         self._process.require_alive()
         for message, receipt in zip(messages, receipts, strict=True):
-            self._world.witness.acknowledged(message.id, receipt)
+            self._world.witness.acknowledged(message.id, receipt, edited=message.edited)
 
     async def _request(self, take_effect):
         world = self._world
