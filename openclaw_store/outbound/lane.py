@@ -3,6 +3,8 @@
 A lane is one conversation's unfinished rows, in order. Only its first row is ever tried.
 """
 
+from collections.abc import Sequence
+
 from openclaw_store.channel import (
     CannotTell,
     CheckOutcome,
@@ -78,6 +80,19 @@ def stalls(tried: Delivery, outcome: SendOutcome | CheckOutcome) -> bool:
     """Whether a request keeps failing, for another reason than a pause that the platform wants."""
     asked_to_wait = isinstance(outcome, RetryLater) and outcome.after_ms is not None
     return tried.failures + 1 >= MAX_DRAFT_TRIES and not asked_to_wait
+
+
+def is_stalled(row: Delivery) -> bool:
+    return row.action == "delete" and row.failures >= MAX_DRAFT_TRIES
+
+
+def replies_first(lane: Sequence[Delivery]) -> list[Delivery]:
+    """Deletions give way. When their turn comes they begin afresh, whatever the clock did."""
+    replies = [row for row in lane if row.action != "delete"]
+    deletions = (row for row in lane if row.action == "delete")
+    if not replies:
+        return list(lane)
+    return replies + [row._replace(failures=0, due_at=row.created_at) for row in deletions]
 
 
 def recovered(row: Delivery, now: Millis) -> Delivery:

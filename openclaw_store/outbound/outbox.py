@@ -12,8 +12,10 @@ from openclaw_store.outbound.lane import (
     Lane,
     LaneKey,
     is_due,
+    is_stalled,
     lane_of,
     launched,
+    replies_first,
     revived,
     settled,
     stalls,
@@ -77,7 +79,7 @@ class Outbox:
         if lane and lane[0].id == tried.id:
             self.replace(settled(lane[0], outcome, self._policies.delivery, self._now))
             if tried.action == "delete" and stalls(tried, outcome):
-                lane.sort(key=lambda row: row.id == tried.id)  # Replies need not wait for it.
+                lane[:] = replies_first(lane)
             elif tried.action == "send" and isinstance(outcome, Sent):
                 self._keep(tried.route, outcome.platform_id)
 
@@ -139,7 +141,10 @@ class Outbox:
             row = row._replace(status="sent", sent_at=self._now)  # Local clients read the row.
         self._write(row)
         if row.status == "pending":
-            self.lane(lane_of(row.route)).append(row)
+            lane = self.lane(key := lane_of(row.route))
+            lane.append(row)
+            if is_stalled(lane[0]):
+                self.wake(key, lane[0].due_at)  # One more try, and it gives way.
 
     def lane(self, key: LaneKey) -> list[Delivery]:
         if key not in self.lanes:

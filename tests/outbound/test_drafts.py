@@ -93,18 +93,23 @@ async def test_if_the_last_edit_fails_the_answer_is_sent_and_the_preview_deleted
     assert [(b.id, b.text) for b in ada.bubbles] == [("b1", "One two")]
 
 
+class Broken(MemoryChannel):
+    """It can send, but neither edit nor delete."""
+
+    fault = RetryLater("500")
+    mended = False
+
+    async def edit(self, platform_id, message):
+        return self.fault
+
+    async def delete(self, route, platform_id):
+        return await super().delete(route, platform_id) if self.mended else self.fault
+
+
 @pytest.mark.parametrize("fault", [RetryLater("500"), Unknown("no answer")])
 async def test_edits_and_deletions_that_keep_failing_hold_up_no_reply(start, fault):
-    class Broken(MemoryChannel):
-        mended = False
-
-        async def edit(self, platform_id, message):
-            return fault
-
-        async def delete(self, route, platform_id):
-            return await super().delete(route, platform_id) if self.mended else fault
-
     harness = await start(PREVIEW, channels=[Broken()])
+    harness.channel.fault = fault
     ada = await previewing(harness, " two")
     await harness.clock.advance(1000)
     await ada.says("next")
@@ -112,6 +117,27 @@ async def test_edits_and_deletions_that_keep_failing_hold_up_no_reply(start, fau
     assert ada.replies == ["One", "One two", "re: next"]
     harness.channel.mended = True
     await harness.clock.advance(MINUTE)
+    assert ada.replies == ["One two", "re: next"]
+
+
+async def test_a_reply_does_not_wait_for_a_deletions_next_try(start):
+    harness = await start(PREVIEW, channels=[Broken()])
+    ada = await previewing(harness, " two")
+    await harness.clock.advance(10 * MINUTE)
+    await ada.says("next")
+    assert ada.replies == ["One", "One two", "re: next"]
+
+
+async def test_a_deletion_that_gave_way_is_not_put_off_by_a_clock_set_back(start):
+    harness = await start(PREVIEW, channels=[Broken()])
+    ada = await previewing(harness, " two")
+    await harness.clock.advance(4000)
+    harness.channel.faults.append(RetryLater("429", after_ms=2 * MINUTE))
+    await ada.says("next")
+    await harness.clock.advance(MINUTE)
+    harness.clock.jump(-60 * MINUTE)
+    harness.channel.mended = True
+    await harness.clock.advance(3 * MINUTE)
     assert ada.replies == ["One two", "re: next"]
 
 
