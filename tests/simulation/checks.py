@@ -69,11 +69,12 @@ def _each_message_has_one_outcome(world):
     stored = defaultdict(list)
     for tag, *row in world.sql("SELECT platform_id, id, status, run_id, kind FROM messages"):
         stored[tag].append(row)
-    offered = {message.id for p in world.platforms.values() for message in p.updates}
-    for tag in sorted(offered | witness.receipts.keys()):
-        # An edit that overtook its message has a row of its own.
-        early = bool(tag in witness.receipts and witness.edits[tag] - {witness.receipts[tag].id})
-        witness.require(len(stored[tag]) == 1 + early, "a message is stored once", tag, stored[tag])
+    offered = [message for platform in world.platforms.values() for message in platform.updates]
+    edited = {message.id for message in offered if message.edited}
+    for tag in sorted({message.id for message in offered} | witness.receipts.keys()):
+        if tag in edited and len(stored[tag]) > 1 and stored[tag][0][1] in ("dropped", "rejected"):
+            del stored[tag][0]  # An edit that overtook its message has a row of its own.
+        witness.require(len(stored[tag]) == 1, "a message is stored once", tag, stored[tag])
         for number, status, run_id, kind in stored[tag]:
             witness.require(status not in OPEN[:3], "a message has an outcome", tag, status)
             if status in ("answered", "silent") and kind != "delivery":
@@ -135,8 +136,9 @@ def _tool_results_are_true(world):
 def _the_outbox_is_what_the_platforms_got(world):
     require, shown = world.witness.require, defaultdict(list)
     for platform in world.platforms.values():
+        stuck = _not_removable(world, platform)
         for bubble in platform.bubbles:
-            if not (bubble.is_draft or bubble.deleted):
+            if not (bubble.is_draft or bubble.deleted or bubble.id in stuck):
                 shown[id_in(bubble.key)].append((bubble.route, bubble.text))
     for number, status, error, marked, text, *route in world.sql(
         "SELECT id, status, error, maybe_duplicate, text, channel, account, conversation, thread"
@@ -173,11 +175,17 @@ def _replies_are_in_order_and_on_their_route(world, platform):
 
 
 def _no_draft_is_left(world, platform):
-    not_removable = world.sql(
-        "SELECT platform_id FROM outbox WHERE channel = ? AND action = 'delete'"
-        " AND status <> 'sent'",
-        platform.name,
-    )
+    not_removable = _not_removable(world, platform)
     for bubble in platform.bubbles:
         is_excused = bubble.deleted or bubble.untraceable or bubble.id in not_removable
         world.witness.require(is_excused or not bubble.is_draft, "no draft is left", bubble)
+
+
+def _not_removable(world, platform):
+    """Drafts whose deletion was refused or cancelled, but for those that became replies."""
+    return world.sql(
+        "SELECT platform_id FROM outbox WHERE channel = ?1 AND action = 'delete'"
+        " AND status <> 'sent' EXCEPT SELECT platform_id FROM outbox WHERE channel = ?1"
+        " AND action <> 'delete' AND status = 'sent'",
+        platform.name,
+    )

@@ -36,6 +36,7 @@ class Model:
         with self._world.witness.asked(request) as question:
             await self._think()
             if self._world.unlucky(0.02):
+                self._world.witness.answers[question.run_id] = []
                 return
             calls_tools = "tools" in question.text and request.entries[-1].role != "tool"
             words = []

@@ -33,8 +33,6 @@ class Witness(logging.Handler):
         self.routes = {}
         """By tag."""
         self.receipts = {}
-        self.edits = defaultdict(set)
-        """The rows that a message's edits were answered with."""
         """By tag."""
         self.seen = defaultdict(set)
         """For each run, the tags that the model was shown."""
@@ -78,7 +76,6 @@ class Witness(logging.Handler):
         stored = self._world.sql("SELECT platform_id FROM messages WHERE id = ?", receipt.id)
         self.require(stored == [tag], "an acknowledged message is on disk", tag)
         if edited:
-            self.edits[tag].add(receipt.id)
             return
         first = self.receipts.setdefault(tag, receipt)
         is_first = first is receipt or (receipt.duplicate and receipt.id == first.id)
