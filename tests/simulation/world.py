@@ -173,7 +173,8 @@ class World:
         for platform in self.platforms.values():
             platform.down = False
         waited, quiet_since = 0, None
-        while quiet_since != self.disk.commits and waited < TIME_TO_SETTLE:
+        # A crash before a commit leaves the count as it was.
+        while (quiet_since != self.disk.commits or self.process.dead) and waited < TIME_TO_SETTLE:
             quiet_since = None if self._unfinished() else self.disk.commits
             await self.wait(pause := 3 * SECOND + waited // 2)
             waited += pause
@@ -190,11 +191,9 @@ class World:
         ]
 
     async def _supervise(self):
-        while True:
+        while not self._finished:
             await self._live(self.process)
             self._bury(self.process)
-            if self._finished:
-                return
             await asyncio.sleep(self.downtime_ms / SECOND)
             self.process = Process()
 
