@@ -30,6 +30,10 @@ async def enter(page, api):
         await page.goto(f"{api.url}/#token={TOKEN}")
 
 
+async def set_to_today(api, page):
+    api.harness.clock.jump(await page.evaluate("Date.now()") - api.harness.clock.now())
+
+
 async def write(page, text):
     await page.get_by_role("textbox", name="Message").fill(text)
     await page.keyboard.press("Enter")
@@ -124,6 +128,7 @@ async def test_the_page_catches_up_after_a_crash_and_keeps_what_was_typed(page, 
 
 async def test_a_failed_reply_is_retried_and_a_stranger_approved(page, serve):
     api = await serve({"channels": {"memory": {"dmPolicy": "pairing", "allowFrom": ["ann"]}}})
+    await set_to_today(api, page)  # A request to pair is listed for an hour.
     api.harness.channel.faults.append(Refused("blocked by the user"))
     await (ann := api.harness.person("ann")).says("hi")
     await api.harness.person("bo").says("knock")
@@ -137,7 +142,7 @@ async def test_a_failed_reply_is_retried_and_a_stranger_approved(page, serve):
 
 
 async def test_on_a_phone_a_search_leads_to_an_old_entry_and_no_page_overflows(page, api):
-    api.harness.clock.jump(await page.evaluate("Date.now()") - api.harness.clock.now())
+    await set_to_today(api, page)
     api.harness.model.will("x" * 300, Usage(input=1200, output=34))
     for text in ("the needle", *map(str, range(60))):
         await api.harness.person("ann").says(text)
