@@ -4,13 +4,13 @@ import pytest
 
 from openclaw_service.channels.contract import until
 from openclaw_service.channels.contract.suite import PICTURE
-from openclaw_store.clock import Clock
 from openclaw_store.testing import Harness
 from tests.channels.fake_discord import FakeDiscord
 from tests.channels.fake_imsg import FakeImsg
 from tests.channels.fake_slack import FakeSlack
 from tests.channels.fake_teams import FakeTeams
 from tests.channels.server import WebhookCaller
+from tests.today import set_to_today
 
 
 @pytest.fixture(params=["imessage", "discord", "slack", "msteams"])
@@ -34,7 +34,7 @@ async def harness(platform, tmp_path):
         "messages": {"groupChat": {"mentionPatterns": ["o claw"]}},
     }
     harness = Harness(tmp_path / "gateway.db", config, channels=[channel])
-    harness.clock.jump(Clock().now() - harness.clock.now())  # the fakes keep the real time
+    set_to_today(harness.clock)  # the fakes keep the real time
     async with harness:
         await until(lambda: harness.gateway.health().channels[0].state == "connected")
         yield harness

@@ -2,8 +2,9 @@ import sys
 
 import pytest
 
-from openclaw_store.clock import DAY, Clock
+from openclaw_store.clock import DAY
 from tests.maintenance.looking import files_holding
+from tests.today import set_to_today
 
 pytestmark = pytest.mark.usefixtures("harness")
 
@@ -12,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("harness")
 async def harness(request, start, serve):
     """Ada wrote a month ago, by its clock and by the real one."""
     harness = await start()
-    harness.clock.jump(Clock().now() - harness.clock.now() - 30 * DAY)
+    set_to_today(harness.clock, ago=30 * DAY)
     await harness.person("ada").says("zebrafish")
     harness.clock.jump(30 * DAY)
     await (serve(harness) if request.param == "running" else harness.gateway.close())

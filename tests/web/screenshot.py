@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from openclaw_store import Reasoning, Refused, ToolCall, ToolResult, Usage
-from openclaw_store.clock import MINUTE, Clock
+from openclaw_store.clock import MINUTE
 from openclaw_store.testing import Harness, MemoryChannel
+from tests.today import set_to_today
 from tests.web.browser import chromium
 from tests.web.served import TOKEN, Served
 
@@ -69,7 +70,7 @@ async def sample():
     channels = [MemoryChannel(name) for name in ("telegram", "discord", "whatsapp", "slack")]
     with tempfile.TemporaryDirectory() as folder:
         harness = Harness(Path(folder, "sample.db"), CONFIG, channels=channels, tools=[find_trains])
-        harness.clock.jump(Clock().now() - harness.clock.now() - 30 * MINUTE)
+        set_to_today(harness.clock, ago=30 * MINUTE)
         await harness.start()
         api = Served(harness)
         await api.open()

@@ -5,6 +5,7 @@ import pytest
 from playwright.async_api import expect
 
 from openclaw_store import Refused, ToolCall, ToolResult, Usage
+from tests.today import set_to_today
 from tests.web.browser import chromium
 from tests.web.served import TOKEN
 
@@ -28,10 +29,6 @@ async def page():
 async def enter(page, api):
     async with page.expect_response("**/api/events*"):
         await page.goto(f"{api.url}/#token={TOKEN}")
-
-
-async def set_to_today(api, page):
-    api.harness.clock.jump(await page.evaluate("Date.now()") - api.harness.clock.now())
 
 
 async def write(page, text):
@@ -128,7 +125,7 @@ async def test_the_page_catches_up_after_a_crash_and_keeps_what_was_typed(page, 
 
 async def test_a_failed_reply_is_retried_and_a_stranger_approved(page, serve):
     api = await serve({"channels": {"memory": {"dmPolicy": "pairing", "allowFrom": ["ann"]}}})
-    await set_to_today(api, page)  # A request to pair is listed for an hour.
+    set_to_today(api.harness.clock)  # A request to pair is listed for an hour.
     api.harness.channel.faults.append(Refused("blocked by the user"))
     await (ann := api.harness.person("ann")).says("hi")
     await api.harness.person("bo").says("knock")
@@ -142,7 +139,7 @@ async def test_a_failed_reply_is_retried_and_a_stranger_approved(page, serve):
 
 
 async def test_on_a_phone_a_search_leads_to_an_old_entry_and_no_page_overflows(page, api):
-    await set_to_today(api, page)
+    set_to_today(api.harness.clock)
     api.harness.model.will("x" * 300, Usage(input=1200, output=34))
     for text in ("the needle", *map(str, range(60))):
         await api.harness.person("ann").says(text)
