@@ -1,16 +1,9 @@
 """OpenClaw's message pipeline, durable on SQLite.
 
-Names are imported when first used, so that a command which only reads starts quickly.
+`__init__.pyi` lists the public names. Each is imported when first used, so that a command which
+only reads starts quickly.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from openclaw_store.api import *  # noqa: F403
-
-
-def __getattr__(name: str) -> Any:
-    if name[0].isupper() or name in ("tool", "__all__"):
-        return getattr(import_module("openclaw_store.api"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from openclaw_store.clock import Clock, Millis
-from openclaw_store.messages import DEFAULT_ACCOUNT, Attachment, File, InboundMessage, Route
+from openclaw_store.values.inbound import (
+    DEFAULT_ACCOUNT,
+    Attachment,
+    Choice,
+    File,
+    InboundMessage,
+    Route,
+)
 
 Markup = Literal["plain", "markdown", "telegram", "slack", "whatsapp", "matrix"]
 
@@ -21,6 +28,10 @@ class Traits:
     """`edit` and `delete` work, so previews and draft bubbles are possible."""
     typing: bool = False
     case_sensitive_ids: bool = False
+    max_choices: int = 0
+    """How many buttons fit under a message. With more, the choices become a numbered list."""
+    choice_label_limit: int = 0
+    """The longest label that a button shows whole, in UTF-16 units."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +49,8 @@ class OutboundMessage:
     key: str = ""
     """The same at every attempt and unique to this chunk: 24 hex digits, for idempotent sends."""
     created_at: Millis = 0
+    choices: tuple[Choice, ...] = ()
+    """Buttons to show under the text, within the channel's `traits`."""
 
 
 @dataclass(frozen=True, slots=True)

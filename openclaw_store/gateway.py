@@ -15,32 +15,39 @@ from openclaw_store.agent.tool import Tool, Toolbox
 from openclaw_store.channel import Channel, Receipt
 from openclaw_store.clock import Clock, Millis
 from openclaw_store.config import Config, Policies, parse_config
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.transaction import Job, Transaction
 from openclaw_store.errors import ConfigError, GatewayError
 from openclaw_store.inbound.admission import Gate
+from openclaw_store.maintenance.housekeeping import Housekeeper
 from openclaw_store.maintenance.pruning import keep_pruning
-from openclaw_store.messages import Attachment, ChatType, File, InboundMessage, Route, well_formed
-from openclaw_store.records.delivery import Delivery
-from openclaw_store.records.session import Message, Run, Transition
 from openclaw_store.redaction import Redactor
 from openclaw_store.runtime.controls import Controls
 from openclaw_store.runtime.downloads import Downloader
 from openclaw_store.runtime.feed import Feed, FeedEvent
 from openclaw_store.runtime.health import Health, examine
-from openclaw_store.runtime.hub import Hub
 from openclaw_store.runtime.intake import Intake
-from openclaw_store.runtime.line import ChannelHealth, Line
 from openclaw_store.runtime.outcomes import MessageResult, Outcomes
+from openclaw_store.runtime.registry import ChannelRegistry
 from openclaw_store.runtime.runner import Runner
 from openclaw_store.runtime.sender import OutboxSender
-from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.transaction import Job, Transaction
+from openclaw_store.runtime.supervisor import ChannelHealth, ChannelSupervisor
 from openclaw_store.store import schema
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.housekeeping import Housekeeper
 from openclaw_store.store.loading import load_startup
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.tasks import Tasks
-from openclaw_store.transcript import Entry
+from openclaw_store.values.delivery import Delivery
+from openclaw_store.values.inbound import (
+    Attachment,
+    ChatType,
+    File,
+    InboundMessage,
+    Route,
+    well_formed,
+)
+from openclaw_store.values.session import Message, Run, Transition
+from openclaw_store.values.transcript import Entry
 
 MAX_ERROR_CHARS = 2000
 
@@ -76,7 +83,9 @@ class Gateway:
         self._policies = self._resolve(config or {})
         self._random = random or SystemRandom()
         settings = self.config.channels.account
-        self._hub = Hub((c for c in channels if settings(c.name, c.account).enabled), self.files)
+        self._registry = ChannelRegistry(
+            (c for c in channels if settings(c.name, c.account).enabled), self.files
+        )
         self._feed = Feed()
         self._agents = agent if isinstance(agent, Mapping) else {}
         self._default_agent = None if isinstance(agent, Mapping) else agent
@@ -99,10 +108,10 @@ class Gateway:
                 )
             stack.push_async_callback(self._wind_down)
             if not self._paused:
-                await self.coordinator.recover(self._is_resumable)
-                for line in self._lines:
-                    self._listening.spawn(line.keep_running(self._explain))
-                self._listening.spawn(keep_pruning(self.coordinator, self.database))
+                await self.engine.recover(self._is_resumable)
+                for supervisor in self._supervisors:
+                    self._listening.spawn(supervisor.keep_running(self._explain))
+                self._listening.spawn(keep_pruning(self.engine, self.database))
             self._opened = stack.pop_all()
         return self
 
@@ -127,8 +136,8 @@ class Gateway:
         """Apply a config to later messages and runs. The channels stay as they are."""
         policies = self._resolve(config)
         self._intake.gate = Gate(policies, self._intake.gate)
-        self._policies = self.coordinator.policies = policies
-        self.coordinator.writer.submit(Job(lambda tx: None))  # There may be more slots now.
+        self._policies = self.engine.policies = policies
+        self.engine.writer.submit(Job(lambda tx: None))  # There may be more slots now.
 
     async def receive(self, message: InboundMessage) -> Receipt:
         """Commit a message. Once this returns, a crash cannot lose it."""
@@ -181,37 +190,37 @@ class Gateway:
         return self._feed.follow()
 
     def health(self) -> Health:
-        channels = [line.health for line in self._lines]
-        return examine(self.coordinator, channels, self._housekeeper.blocked_wal_bytes)
+        channels = [supervisor.health for supervisor in self._supervisors]
+        return examine(self.engine, channels, self._housekeeper.blocked_wal_bytes)
 
     async def _assemble(self, connection: Connection) -> None:
-        hub, clock, explain = self._hub, self.clock, self._explain
+        registry, clock, explain = self._registry, self.clock, self._explain
         startup = await load_startup(connection)
-        self.coordinator = coordinator = Coordinator(
-            connection, startup, self._policies, hub.traits_of, clock, self._random
+        self.engine = engine = Engine(
+            connection, startup, self._policies, registry.traits_of, clock, self._random
         )
-        coordinator.memory.paused = self._paused
-        self.controls = Controls(coordinator, self.database)
-        self._intake = Intake(coordinator, hub)
-        self._outcomes = Outcomes(coordinator)
-        self._sender = OutboxSender(coordinator, hub, self.files, explain)
-        downloader = Downloader(hub, self.files, clock, explain)
-        self._runner = Runner(coordinator, self._agent_for, downloader, self._feed, explain)
-        self._housekeeper = Housekeeper(coordinator.writer, clock)
+        engine.memory.paused = self._paused
+        self.controls = Controls(engine, self.database)
+        self._intake = Intake(engine, registry)
+        self._outcomes = Outcomes(engine)
+        self._sender = OutboxSender(engine, registry, self.files, explain)
+        downloader = Downloader(registry, self.files, clock, explain)
+        self._runner = Runner(engine, self._agent_for, downloader, self._feed, explain)
+        self._housekeeper = Housekeeper(engine.writer, clock)
         self._listening = Tasks()
-        self._lines = [
-            Line(
+        self._supervisors = [
+            ChannelSupervisor(
                 channel,
                 clock,
-                coordinator.memory.cursors[key],
+                engine.memory.cursors[key],
                 self._intake.receive,
                 self._sender.report,
                 self._sender.sent_file,
                 ChannelHealth(*key, "starting", clock.now()),
             )
-            for key, channel in hub.channels.items()
+            for key, channel in registry.channels.items()
         ]
-        coordinator.after_commit += [
+        engine.after_commit += [
             self._sender.start,
             self._runner.start,
             self._outcomes.notice,
@@ -219,14 +228,14 @@ class Gateway:
         ]
 
     def _announce(self, tx: Transaction) -> None:
-        self._housekeeper.stir()
+        self._housekeeper.schedule_round()
         if self._feed.listeners:
             for kind in (Message, Run, Entry, Transition, Delivery):
                 self._feed.publish(tx.changes.records[kind].values())
 
     async def _wind_down(self) -> None:
         runs, sends = self._runner.tasks, self._sender.tasks
-        self.coordinator.stopping = True
+        self.engine.stopping = True
         self._listening.cancel()
         if self._grace:
             with suppress(TimeoutError):
@@ -237,13 +246,13 @@ class Gateway:
         runs.cancel()
         if not self._crashed:
             self._runner.suspend()
-        await self.coordinator.close(finish=not self._crashed)
+        await self.engine.close(finish=not self._crashed)
         self._outcomes.close()
         self._feed.close()
         await self._housekeeper.close()
         for tasks in (self._listening, runs, sends):
             await tasks.close()
-        for channel in self._hub.channels.values():
+        for channel in self._registry.channels.values():
             await channel.close()
 
     def _resolve(self, config: Config | Mapping[str, Any]) -> Policies:

@@ -19,8 +19,8 @@ from openclaw_store.clock import MINUTE, SECOND, Clock, Millis, backoff
 from openclaw_store.config.policy import ModelSpec, Rates
 from openclaw_store.errors import RunError
 from openclaw_store.limits import MAX_TEXT_BYTES
-from openclaw_store.messages import well_formed
-from openclaw_store.transcript import ToolCall, Usage
+from openclaw_store.values.inbound import well_formed
+from openclaw_store.values.transcript import ToolCall, Usage
 
 log = logging.getLogger(__name__)
 

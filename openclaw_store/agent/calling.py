@@ -14,9 +14,9 @@ from openclaw_store.agent.tool import Tool, ToolContext, ToolError, ToolResult, 
 from openclaw_store.clock import SECOND
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
-from openclaw_store.messages import File, Media, well_formed
 from openclaw_store.redaction import Redactor
-from openclaw_store.transcript import Entry, ToolCall
+from openclaw_store.values.inbound import File, Media, well_formed
+from openclaw_store.values.transcript import Entry, ToolCall
 
 log = logging.getLogger(__name__)
 

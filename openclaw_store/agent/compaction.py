@@ -11,7 +11,7 @@ from openclaw_store.agent.summary import Summariser, excerpts
 from openclaw_store.config.policy import CompactionPolicy, ModelSpec
 from openclaw_store.errors import RunError
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
-from openclaw_store.transcript import Entry
+from openclaw_store.values.transcript import Entry
 
 log = logging.getLogger(__name__)
 

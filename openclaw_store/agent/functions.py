@@ -17,7 +17,7 @@ from openclaw_store.agent.model import ToolSpec
 from openclaw_store.agent.tool import ToolContext, ToolError, ToolResult
 from openclaw_store.clock import Millis
 from openclaw_store.errors import ConfigError
-from openclaw_store.messages import File
+from openclaw_store.values.inbound import File
 
 P = ParamSpec("P")
 R = TypeVar("R")

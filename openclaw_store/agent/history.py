@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Sequence
 
-from openclaw_store.transcript import Entry, ToolCall
+from openclaw_store.values.transcript import Entry, ToolCall
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")

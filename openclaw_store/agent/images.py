@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from openclaw_store.agent.own_entries import start_of_run
 from openclaw_store.agent.protocol import Turn
-from openclaw_store.transcript import Entry
+from openclaw_store.values.transcript import Entry
 
 MAX_IMAGES = 10
 MAX_IMAGE_BYTES = 15_000_000

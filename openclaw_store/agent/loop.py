@@ -29,8 +29,8 @@ from openclaw_store.agent.sizes import context_tokens, tokens_in, tokens_of
 from openclaw_store.agent.tool import Tool, Toolbox, is_offered
 from openclaw_store.errors import ConfigError, RunError
 from openclaw_store.outbound.reasoning import without_reasoning
-from openclaw_store.records.session import COMPACTING
 from openclaw_store.redaction import Redactor
+from openclaw_store.values.session import COMPACTING
 
 MAX_OVERFLOWS = 4
 """How often one request is made smaller before the run gives up."""

@@ -7,7 +7,7 @@ from openclaw_store.agent.model import ToolSpec
 from openclaw_store.agent.protocol import Turn
 from openclaw_store.agent.tool import ToolError, is_offered
 from openclaw_store.config.policy import ReplyPolicy, RunPolicy
-from openclaw_store.messages import Media, well_formed
+from openclaw_store.values.inbound import Media, well_formed
 
 MESSAGE_TOOL = ToolSpec(
     "message",

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from pydantic import JsonValue
 
 from openclaw_store.config.policy import ModelSpec, ThinkingLevel
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 
 class ToolSpec(NamedTuple):
@@ -31,25 +31,29 @@ class ModelRequest:
     """Content by `Media.file`. An entry's media that are not here are not to be sent."""
 
 
-class Text(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Text:
     """The next piece of the answer."""
 
     text: str
 
 
-class Reasoning(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Reasoning:
     """The next piece of the reasoning."""
 
     text: str
 
 
-class Replay(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Replay:
     """Stored with the answer, and given back as `Entry.replay`."""
 
     data: JsonValue
 
 
-class Working(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Working:
     """Real progress with nothing to show, such as a piece of a tool call's arguments."""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from openclaw_store.agent.protocol import Turn
-from openclaw_store.transcript import Entry
+from openclaw_store.values.transcript import Entry
 
 
 def own_entries(turn: Turn) -> list[Entry]:

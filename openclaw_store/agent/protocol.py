@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple, Protocol
 from openclaw_store.agent.model import Reasoning, Replay, Text, Working
 from openclaw_store.clock import Clock
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, RunPolicy
-from openclaw_store.messages import ChatType, File, Media, Route, Sender
 from openclaw_store.store.media import MediaFolder
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.inbound import ChatType, File, Media, Route, Sender
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 TurnKind = Literal["chat", "internal", "overflow", "compact", "upkeep"]
 """`compact` is a person's `/compact`, with its instructions as the text; `upkeep` is the

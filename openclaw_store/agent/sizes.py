@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from openclaw_store.transcript import Entry
+from openclaw_store.values.transcript import Entry
 
 BYTES_PER_TOKEN = 4
 _TOKENS_PER_FILE = 1500

@@ -9,9 +9,9 @@ from openclaw_store.agent.protocol import Turn
 from openclaw_store.agent.sizes import fair_share, shortened, tokens_in
 from openclaw_store.clock import SECOND
 from openclaw_store.errors import RunError
-from openclaw_store.messages import well_formed
 from openclaw_store.outbound.reasoning import without_reasoning
-from openclaw_store.transcript import Entry, Usage
+from openclaw_store.values.inbound import well_formed
+from openclaw_store.values.transcript import Entry, Usage
 
 MAX_SUMMARY_TOKENS = 8000
 _MAX_PIECES = 8

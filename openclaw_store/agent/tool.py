@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 from openclaw_store.agent.model import ToolSpec
 from openclaw_store.clock import Clock, Millis
 from openclaw_store.config.policy import RunPolicy
-from openclaw_store.messages import File, Route, Sender
+from openclaw_store.values.inbound import File, Route, Sender
 
 
 @dataclass(frozen=True, slots=True)

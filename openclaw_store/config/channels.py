@@ -17,7 +17,7 @@ from openclaw_store.config.platforms import (
     WhatsAppSettings,
 )
 from openclaw_store.config.section import Section, setting
-from openclaw_store.messages import DEFAULT_ACCOUNT
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT
 
 PLATFORMS: dict[str, type[ChannelSettings]] = {
     "telegram": TelegramSettings,

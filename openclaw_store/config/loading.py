@@ -21,7 +21,7 @@ from openclaw_store.config.root import Config
 from openclaw_store.config.spellings import Table
 from openclaw_store.errors import ConfigError
 from openclaw_store.limits import MAX_JSON_DEPTH
-from openclaw_store.messages import DEFAULT_ACCOUNT
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT
 
 CONFIG_VARIABLE = "OPENCLAW_STORE_CONFIG"
 CONFIG_FILE = "config.json5"

@@ -30,7 +30,7 @@ from openclaw_store.config.policy import (
 )
 from openclaw_store.config.root import Config
 from openclaw_store.config.sessions import SendMatch
-from openclaw_store.messages import LOCAL, ChatType
+from openclaw_store.values.inbound import LOCAL, ChatType
 
 _IMESSAGE_HOLD_MS = 7000
 _NATURAL_DELAY_MS = (800, 2500)

@@ -10,7 +10,7 @@ from openclaw_store.config.keys import spell
 from openclaw_store.config.precedence import Policies
 from openclaw_store.config.providers import APIS, DEMO_MODEL
 from openclaw_store.config.root import Config
-from openclaw_store.messages import LOCAL
+from openclaw_store.values.inbound import LOCAL
 
 # What a room's id looks like. OpenClaw also takes names, which we cannot look up.
 _ROOM_IDS = {

@@ -16,7 +16,7 @@ from openclaw_store.config.section import (
     required,
     setting,
 )
-from openclaw_store.messages import ChatType
+from openclaw_store.values.inbound import ChatType
 
 DmScope = Literal["main", "per-peer", "per-channel-peer", "per-account-channel-peer"]
 SendAction = Literal["allow", "deny"]

@@ -6,17 +6,17 @@ from functools import lru_cache
 from openclaw_store.config import Config
 from openclaw_store.config.accounts import Room
 from openclaw_store.inbound.allowlist import Allowlist, without_prefix
-from openclaw_store.messages import LOCAL, InboundMessage, Sender
-from openclaw_store.records.pairing import Approval
-from openclaw_store.records.standing import Authority
+from openclaw_store.values.access import Authority
+from openclaw_store.values.inbound import LOCAL, InboundMessage, Sender
+from openclaw_store.values.pairing import PairedSender
 
-Approvals = Mapping[tuple[str, str, str], Approval]
+Approvals = Mapping[tuple[str, str, str], PairedSender]
 """By channel, account and sender id."""
 
 _CACHE_SIZE = 1024
 
 
-class Access:
+class AccessRules:
     def __init__(self, config: Config, channel: str, account: str, case_sensitive: bool) -> None:
         self.settings = settings = config.channels.account(channel, account)
         self.room = lru_cache(_CACHE_SIZE)(settings.room)
@@ -42,17 +42,17 @@ class Access:
         inbound: InboundMessage,
         sender: Sender | None,
         room: Room | None,
-        approvals: Approvals,
+        paired: Approvals,
     ) -> str | None:
         if self._channel == LOCAL and (inbound.chat_type == "direct" or not self.settings.groups):
             return None  # Its clients hold the gateway's token.
         if not self.settings.enabled:
             return f"{self.path} is not enabled"
         if inbound.chat_type == "direct":
-            return self.direct_refusal(sender, approvals)
+            return self.direct_refusal(sender, paired)
         return self._group_refusal(inbound, room)
 
-    def direct_refusal(self, sender: Sender | None, approvals: Approvals) -> str | None:
+    def direct_refusal(self, sender: Sender | None, paired: Approvals) -> str | None:
         policy = self.settings.dm_policy
         if policy == "disabled":
             return f'{self.path}.dmPolicy is "disabled"'
@@ -60,7 +60,7 @@ class Access:
             return None
         if policy != "pairing":
             return f'the sender is not in {self.path}.allowFrom, and dmPolicy is "{policy}"'
-        if self._approval(sender, approvals):
+        if self._approval(sender, paired):
             return None
         return f'the sender is not paired, nor in {self.path}.allowFrom, and dmPolicy is "pairing"'
 
@@ -85,31 +85,31 @@ class Access:
         """The list for that room, or with None for direct chats, admits the sender."""
         return self._senders(room).admits(sender) or _has_role(sender, room)
 
-    def is_member(self, room: Room | None, sender: Sender | None, approvals: Approvals) -> bool:
+    def is_member(self, room: Room | None, sender: Sender | None, paired: Approvals) -> bool:
         """Listed in person, or paired."""
         return (
             self._channel == LOCAL
             or self._direct.names(sender)
             or self._senders(room).names(sender)
             or _has_role(sender, room)
-            or self._approval(sender, approvals) is not None
+            or self._approval(sender, paired) is not None
         )
 
-    def is_owner(self, sender: Sender | None, approvals: Approvals) -> bool:
+    def is_owner(self, sender: Sender | None, paired: Approvals) -> bool:
         if self._channel == LOCAL:
             return sender is None
-        approval = self._approval(sender, approvals)
+        approval = self._approval(sender, paired)
         if self._owners.names(sender) or (approval and approval.owner):
             return True
-        return self._sole_entry.names(sender) and not any(a.owner for a in approvals.values())
+        return self._sole_entry.names(sender) and not any(a.owner for a in paired.values())
 
     def authority(self, sender: Sender | None, *, owner: bool, member: bool) -> Authority:
         if self._commanders is None or (owner and self._channel == LOCAL):
             return "full" if owner else "member" if member else "guest"
         return "full" if self._commanders.admits(sender) else "none"
 
-    def _approval(self, sender: Sender | None, approvals: Approvals) -> Approval | None:
-        return approvals.get((self._channel, self._account, sender.id)) if sender else None
+    def _approval(self, sender: Sender | None, paired: Approvals) -> PairedSender | None:
+        return paired.get((self._channel, self._account, sender.id)) if sender else None
 
     def _senders(self, room: Room | None) -> Allowlist:
         if room is None:

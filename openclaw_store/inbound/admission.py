@@ -1,19 +1,19 @@
-"""The gate: whether a message is let in, with what standing, and into which session."""
+"""The gate: whether a message is let in, with what rights, and into which session."""
 
 from functools import lru_cache, partial
 
 from openclaw_store.clock import Millis
 from openclaw_store.config import Policies
 from openclaw_store.config.accounts import Room
-from openclaw_store.inbound.access import Access, Approvals, space_of
+from openclaw_store.inbound.access import AccessRules, Approvals, space_of
 from openclaw_store.inbound.bots import BotLoops
 from openclaw_store.inbound.commands import Interpreter
 from openclaw_store.inbound.mentions import Mentions
 from openclaw_store.inbound.prompt import command_text
 from openclaw_store.inbound.routing import Router
 from openclaw_store.limits import MAX_TEXT_BYTES
-from openclaw_store.messages import LOCAL, InboundMessage, Quote, Sender
-from openclaw_store.records.standing import Admission, Standing
+from openclaw_store.values.access import AccessDecision, Admission
+from openclaw_store.values.inbound import LOCAL, InboundMessage, Quote, Sender
 
 _ACCOUNTS_CACHED = 256
 _TOO_LONG = f"the text is longer than the limit of {MAX_TEXT_BYTES:,} bytes"
@@ -25,37 +25,37 @@ class Gate:
 
     def __init__(self, policies: Policies, previous: "Gate | None" = None) -> None:
         self._policies = policies
-        self._access = lru_cache(_ACCOUNTS_CACHED)(partial(Access, policies.config))
+        self._access = lru_cache(_ACCOUNTS_CACHED)(partial(AccessRules, policies.config))
         self._router = lru_cache(_ACCOUNTS_CACHED)(partial(Router, policies))
         agent_ids = {*policies.agent_ids, *(each.agent_id for each in policies.config.bindings)}
         self._mentions = {agent_id: Mentions(policies, agent_id) for agent_id in agent_ids}
         self._bot_loops: BotLoops = previous._bot_loops if previous else BotLoops()
 
     def locate(
-        self, inbound: InboundMessage, approvals: Approvals, *, case_sensitive: bool
+        self, inbound: InboundMessage, paired: Approvals, *, case_sensitive: bool
     ) -> Admission:
         """Routing alone, for what the operator sends into a chat."""
         account = (inbound.channel, inbound.account, case_sensitive)
         sender = _sender(inbound)
-        owner = self._access(*account).is_owner(sender, approvals)
+        owner = self._access(*account).is_owner(sender, paired)
         agent_id, session_key = self._router(*account).route(inbound, sender, owner)
-        return Admission(agent_id, session_key, Standing(owner, mentioned=True), "")
+        return Admission(agent_id, session_key, AccessDecision(owner, mentioned=True), "")
 
     def admit(
-        self, inbound: InboundMessage, approvals: Approvals, *, case_sensitive: bool, now: Millis
+        self, inbound: InboundMessage, paired: Approvals, *, case_sensitive: bool, now: Millis
     ) -> Admission:
-        located = self.locate(inbound, approvals, case_sensitive=case_sensitive)
-        access = self._access(inbound.channel, inbound.account, case_sensitive)
+        located = self.locate(inbound, paired, case_sensitive=case_sensitive)
+        rules = self._access(inbound.channel, inbound.account, case_sensitive)
         sender, direct = _sender(inbound), inbound.chat_type == "direct"
         is_bot = sender is not None and sender.is_bot
         room = (
-            None if direct else access.room(inbound.conversation, inbound.thread, space_of(inbound))
+            None if direct else rules.room(inbound.conversation, inbound.thread, space_of(inbound))
         )
 
         if inbound.from_self or _is_ours(inbound, inbound):
             return _refused(located, "the message is the bot's own")
-        if refusal := access.refusal(inbound, sender, room, approvals):
-            pairs = access.settings.enabled and access.settings.dm_policy == "pairing"
+        if refusal := rules.refusal(inbound, sender, room, paired):
+            pairs = rules.settings.enabled and rules.settings.dm_policy == "pairing"
             return _refused(located, refusal)._replace(may_pair=pairs and direct and not is_bot)
         if _is_too_long(inbound):
             notice = _SEND_LESS if direct and not is_bot else None
@@ -68,38 +68,41 @@ class Gate:
         elif inbound.mentioned:
             text = text.lstrip(",:")  # What is left of "@bot, stop".
         mentioned = bool(named or inbound.mentioned or _is_ours(inbound.reply_to, inbound))
-        if is_bot and (refusal := self._bot_refusal(inbound, access, room, mentioned, now)):
+        if is_bot and (refusal := self._bot_refusal(inbound, rules, room, mentioned, now)):
             return _refused(located, refusal)
 
-        owner = located.standing.owner
-        member = access.is_member(room, sender, approvals)
-        standing = Standing(
+        owner = located.access.owner
+        member = rules.is_member(room, sender, paired)
+        access = AccessDecision(
             owner=owner,
-            authority=access.authority(sender, owner=owner, member=member),
+            authority=rules.authority(sender, owner=owner, member=member),
             mentioned=mentioned,
             needs_mention=room is not None and room.require_mention,
             mention_detectable=inbound.mentioned is not None or bool(mentions),
-            listed=owner or access.is_heard_in(room, sender),
-            hidden_quotes=_hidden_quotes(inbound, access, room, approvals),
+            listed=owner or rules.is_heard_in(room, sender),
+            hidden_quotes=_hidden_quotes(inbound, rules, room, paired),
         )
         if not (direct or mentioned or inbound.mentions_others):
-            interpreter = Interpreter(standing, inbound.chat_type, located.agent_id, self._policies)
+            interpreter = Interpreter(access, inbound.chat_type, located.agent_id, self._policies)
             command = interpreter.command(text.strip())
-            standing = standing._replace(mentioned=command is not None and command.authorised)
-        return Admission(located.agent_id, located.session_key, standing, text)
+            access = access._replace(mentioned=command is not None and command.authorised)
+        return Admission(located.agent_id, located.session_key, access, text)
 
     def _bot_refusal(
-        self, inbound: InboundMessage, access: Access, room: Room | None, named: bool, now: Millis
+        self,
+        inbound: InboundMessage,
+        rules: AccessRules,
+        room: Room | None,
+        named: bool,
+        now: Millis,
     ) -> str | None:
-        settings = room or access.settings
+        settings = room or rules.settings
         if not settings.allow_bots:
-            return f"the sender is a bot, and {access.path}.allowBots is off"
+            return f"the sender is a bot, and {rules.path}.allowBots is off"
         if settings.allow_bots == "mentions" and not named:
-            return f'the bot did not mention us, and {access.path}.allowBots is "mentions"'
+            return f'the bot did not mention us, and {rules.path}.allowBots is "mentions"'
         if self._bot_loops.is_muted(inbound, settings.bot_loop_protection, now):
-            return (
-                f"the two bots have used up {access.path}.botLoopProtection, and are cooling down"
-            )
+            return f"the two bots have used up {rules.path}.botLoopProtection, and are cooling down"
         return None
 
 
@@ -111,7 +114,7 @@ def _sender(inbound: InboundMessage) -> Sender | None:
 
 
 def _refused(located: Admission, reason: str) -> Admission:
-    return located._replace(standing=Standing(), refusal=reason)
+    return located._replace(access=AccessDecision(), refusal=reason)
 
 
 def _is_too_long(inbound: InboundMessage) -> bool:
@@ -127,9 +130,9 @@ def _is_ours(words: InboundMessage | Quote | None, inbound: InboundMessage) -> b
 
 
 def _hidden_quotes(
-    inbound: InboundMessage, access: Access, room: Room | None, approvals: Approvals
+    inbound: InboundMessage, rules: AccessRules, room: Room | None, paired: Approvals
 ) -> tuple[str, ...]:
-    visibility = access.settings.context_visibility
+    visibility = rules.settings.context_visibility
     if visibility == "all":
         return ()
     quotes = {"thread_starter": inbound.thread_starter, "forwarded": inbound.forwarded}
@@ -137,10 +140,10 @@ def _hidden_quotes(
         quotes["reply_to"] = inbound.reply_to
 
     def is_visible(quote: Quote) -> bool:
-        if _is_ours(quote, inbound) or (quote.sender and access.is_owner(quote.sender, approvals)):
+        if _is_ours(quote, inbound) or (quote.sender and rules.is_owner(quote.sender, paired)):
             return True
         if inbound.chat_type == "direct":
-            return access.direct_refusal(quote.sender, approvals) is None
-        return access.is_heard_in(room, quote.sender)
+            return rules.direct_refusal(quote.sender, paired) is None
+        return rules.is_heard_in(room, quote.sender)
 
     return tuple(field for field, quote in quotes.items() if quote and not is_visible(quote))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from openclaw_store.messages import Sender
+from openclaw_store.values.inbound import Sender
 
 _SHORT_NAMES = {"telegram": "tg", "msteams": "teams"}
 _PHONE_NUMBER = re.compile(r"\+[\d ().-]+")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.config.accounts import BotLoopProtection
-from openclaw_store.messages import InboundMessage
+from openclaw_store.values.inbound import InboundMessage
 
 _MOST_PAIRS = 10_000
 

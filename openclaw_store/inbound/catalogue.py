@@ -11,8 +11,8 @@ from typing import Literal, get_args
 from openclaw_store.config import policy
 from openclaw_store.config.agents import AgentSettings
 from openclaw_store.config.spellings import other_values
-from openclaw_store.messages import ChatType
-from openclaw_store.records.standing import Standing
+from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.inbound import ChatType
 
 Rank = Literal["guest", "member", "full", "owner"]
 _RANKS = ("none", *get_args(Rank))
@@ -44,8 +44,8 @@ class Spec:
     """It may stand beside other text, and then affects that message only."""
     setting: Setting | None = None
 
-    def allows(self, standing: Standing, chat_type: ChatType) -> bool:
-        rank = "owner" if standing.owner and standing.authority == "full" else standing.authority
+    def allows(self, access: AccessDecision, chat_type: ChatType) -> bool:
+        rank = "owner" if access.owner and access.authority == "full" else access.authority
         needed = self.direct if chat_type == "direct" else self.shared
         return _RANKS.index(rank) >= _RANKS.index(needed)
 

@@ -11,8 +11,8 @@ from openclaw_store.inbound.catalogue import BY_ANY_NAME, COMMANDS
 from openclaw_store.inbound.directives import Directive
 from openclaw_store.inbound.settings import BadValue, NewValues, changes_for
 from openclaw_store.inbound.stop_words import is_stop_request
-from openclaw_store.messages import ChatType
-from openclaw_store.records.standing import Standing
+from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.inbound import ChatType
 
 _COMMAND = re.compile(r"/([A-Za-z]+)(?::|\s|\Z)")
 
@@ -38,9 +38,9 @@ class Intent(NamedTuple):
 
 
 def interpret(
-    text: str, standing: Standing, chat_type: ChatType, agent_id: str, policies: Policies
+    text: str, access: AccessDecision, chat_type: ChatType, agent_id: str, policies: Policies
 ) -> Intent:
-    interpreter = Interpreter(standing, chat_type, agent_id, policies)
+    interpreter = Interpreter(access, chat_type, agent_id, policies)
     if command := interpreter.command(text.strip()):
         return Intent(command, text)
     return interpreter.prompt(text)
@@ -49,13 +49,13 @@ def interpret(
 class Interpreter(NamedTuple):
     """Reads one sender's text, in the light of what they are allowed."""
 
-    standing: Standing
+    access: AccessDecision
     chat_type: ChatType
     agent_id: str
     policies: Policies
 
     def may_use(self, name: str) -> bool:
-        return COMMANDS[name].allows(self.standing, self.chat_type)
+        return COMMANDS[name].allows(self.access, self.chat_type)
 
     def command(self, text: str) -> Command | None:
         if (match := _COMMAND.match(text)) and (spec := BY_ANY_NAME.get(match[1].lower())):
@@ -69,7 +69,7 @@ class Interpreter(NamedTuple):
             head, rest = text[: len(trigger)], text[len(trigger) :]
             if head.lower() == trigger.lower() and not rest[:1].strip():
                 return Command("new", rest.strip(), self.may_use("new"))
-        addressed = self.chat_type == "direct" or self.standing.mentioned
+        addressed = self.chat_type == "direct" or self.access.mentioned
         if addressed and is_stop_request(text) and self.may_use("stop"):
             return Command("stop", bare=True)
         return None

@@ -2,7 +2,7 @@
 
 from hashlib import blake2b
 
-from openclaw_store.messages import InboundMessage
+from openclaw_store.values.inbound import InboundMessage
 
 
 def dedupe_key(inbound: InboundMessage, scope: str) -> str | None:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from openclaw_store.clock import SECOND, Millis
-from openclaw_store.messages import Sender
-from openclaw_store.records.session import Batch, Message
 from openclaw_store.text import cut
+from openclaw_store.values.inbound import Sender
+from openclaw_store.values.session import Batch, Message
 
 HISTORY_MARKER = "[Chat messages since your last reply - for context]"
 CURRENT_MARKER = "[Current message - respond to this]"
@@ -80,7 +80,7 @@ def _quote_blocks(batch: Batch) -> Iterator[str]:
     for field, title in _QUOTE_LABELS.items():
         for message in batch:
             quote = getattr(message.inbound, field)
-            if quote and field not in message.standing.hidden_quotes:
+            if quote and field not in message.access.hidden_quotes:
                 fields = {
                     "message_id": quote.id,
                     "sender": label(quote.sender) if quote.sender else None,

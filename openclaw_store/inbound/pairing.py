@@ -6,8 +6,8 @@ from random import Random
 
 from openclaw_store.clock import MINUTE, Millis
 from openclaw_store.errors import NotFound
-from openclaw_store.messages import InboundMessage
-from openclaw_store.records.pairing import CODE_LIFETIME, Approval, Pairing
+from openclaw_store.values.inbound import InboundMessage
+from openclaw_store.values.pairing import CODE_LIFETIME, PairedSender, Pairing
 
 CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 """Nothing that can be misread: no 0, O, 1 or I."""
@@ -37,8 +37,8 @@ class PairingBook:
     def __init__(self, pairings: Iterable[Pairing]) -> None:
         latest = {pairing[:3]: pairing for pairing in pairings}
         self._pairings = [p for p in latest.values() if p.code or p.approved_at]
-        self.approvals = {
-            p[:3]: Approval(*p[:3], bool(p.owner)) for p in self._pairings if p.approved_at
+        self.paired = {
+            p[:3]: PairedSender(*p[:3], bool(p.owner)) for p in self._pairings if p.approved_at
         }
 
     def including(self, pairing: Pairing, now: Millis) -> "PairingBook":
@@ -51,7 +51,7 @@ class PairingBook:
         asking = [p.sender_id for p in self._pending(now) if p[:2] == account]
         if sender is None or sender.id in asking or len(asking) >= MAX_PENDING:
             return None
-        if (*account, sender.id) in self.approvals:  # Approved while this message was on its way.
+        if (*account, sender.id) in self.paired:  # Approved while this message was on its way.
             return None
         return Pairing(*account, sender.id, sender.name or sender.username, new_code(random), now)
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from openclaw_store.config.policy import InboundPolicy
 from openclaw_store.inbound import directives, framing
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER
-from openclaw_store.messages import LOCAL, Attachment, InboundMessage
-from openclaw_store.records.session import Batch, Message, Overflow
 from openclaw_store.text import cut
+from openclaw_store.values.inbound import LOCAL, Attachment, InboundMessage
+from openclaw_store.values.session import Batch, Message, Overflow
 
 ABORTED_NOTE = "Note: the user aborted the previous run. Do not resume it unless they ask."
 COLLECTED_MARKER = "[Queued messages while agent was busy]"
@@ -121,7 +121,7 @@ def _framed(
 
     if history and not _wraps_its_own_history(latest.inbound):
         everyone = policy.context_visibility == "all"
-        visible = (message for message in history if everyone or message.standing.listed)
+        visible = (message for message in history if everyone or message.access.listed)
         entries = [framing.history_entry(each, _as_written(each.inbound)) for each in visible]
         current = framing.with_history(entries, current)
     return "\n\n".join([*blocks, current])

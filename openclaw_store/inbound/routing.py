@@ -5,7 +5,7 @@ import re
 from openclaw_store.config import Policies
 from openclaw_store.config.sessions import Binding, BindingMatch, DmScope, Peer
 from openclaw_store.inbound.allowlist import Allowlist
-from openclaw_store.messages import DEFAULT_ACCOUNT, InboundMessage, Sender
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT, InboundMessage, Sender
 
 # Ids may hold colons. Only those that could be read as a part of the key itself are escaped.
 # So is NUL, at which SQLite's functions cut a text.

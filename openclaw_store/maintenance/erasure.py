@@ -9,18 +9,15 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.transaction import Job, Transaction
 from openclaw_store.errors import InvalidRequest, StoreError
 from openclaw_store.inbound.pairing import PairingBook
+from openclaw_store.machine.events import Erased
 from openclaw_store.maintenance.attachments import FILES_IN_USE, file_names, sweep
 from openclaw_store.maintenance.backups import known_copies
 from openclaw_store.maintenance.person import SESSIONS_WITH_PERSON, Person, chat_of
 from openclaw_store.maintenance.sifting import Findings, Sieve, everything_in
-from openclaw_store.messages import well_formed
-from openclaw_store.records.pairing import Pairing
-from openclaw_store.records.session import ERASED, Session, agent_in
-from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.events import Erased
-from openclaw_store.session.transaction import Job, Transaction
 from openclaw_store.store.changes import Changes
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.loading import load_sessions
@@ -28,7 +25,10 @@ from openclaw_store.store.media import media_folder_of
 from openclaw_store.store.schema import explained, read_only
 from openclaw_store.store.search_index import merge_index, unindex
 from openclaw_store.store.tables import usage
-from openclaw_store.transcript import Entry
+from openclaw_store.values.inbound import well_formed
+from openclaw_store.values.pairing import Pairing
+from openclaw_store.values.session import ERASED, Session, agent_in
+from openclaw_store.values.transcript import Entry
 
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
@@ -101,7 +101,7 @@ class _DryRun(Exception):
 
 
 async def erase(
-    coordinator: Coordinator,
+    engine: Engine,
     database: Path,
     *,
     sender: str | None,
@@ -111,10 +111,10 @@ async def erase(
     if (sender is None) == (session is None):
         raise InvalidRequest("Name either a sender or a session to erase.")
     person = None if sender is None else Person.named(well_formed(sender))
-    eraser = _Eraser(coordinator, database, person, well_formed(session or ""))
-    receipt = await coordinator.writer.alone(lambda db: eraser.erase(db, dry_run=dry_run))
+    eraser = _Eraser(engine, database, person, well_formed(session or ""))
+    receipt = await engine.writer.run_exclusively(lambda db: eraser.erase(db, dry_run=dry_run))
     with explained(database):
-        async with coordinator.clock.busy():
+        async with engine.clock.busy():
             if not dry_run:  # A run that was cut short may have left a file that no row names.
                 await asyncio.to_thread(sweep, database, dry_run=False)
             copies = await asyncio.to_thread(eraser.copies_holding_it)
@@ -123,9 +123,9 @@ async def erase(
 
 class _Eraser:
     def __init__(
-        self, coordinator: Coordinator, database: Path, person: Person | None, session_key: str
+        self, engine: Engine, database: Path, person: Person | None, session_key: str
     ) -> None:
-        self._coordinator = coordinator
+        self._engine = engine
         self._database = database
         self._person = person
         self._search = (
@@ -158,7 +158,7 @@ class _Eraser:
                     (media_folder_of(self._database) / name).unlink(missing_ok=True)
             tx.committed()
             for key in self._whole:
-                self._coordinator.memory.sessions.discard(key)
+                self._engine.memory.sessions.discard(key)
             receipt = replace(receipt, unfinished=await self._purge(connection))
         return receipt
 
@@ -218,7 +218,7 @@ class _Eraser:
 
     async def _tell_sessions(self, connection: Connection) -> Transaction:
         """Step the sessions as they now are on disk. Adopting that replaces what is cached."""
-        memory = self._coordinator.memory
+        memory = self._engine.memory
         sessions = await load_sessions(connection, self._found)
         pairings = PairingBook(
             Pairing(*row) for row in await connection.rows("SELECT * FROM pairings")
@@ -233,9 +233,9 @@ class _Eraser:
             for session in sessions:
                 untried = _has_done_nothing(self._running.get(session.key))
                 tx.sessions[session.key] = session
-                tx.happen(session.key, Erased(self._found[session.key].reached_model, untried))
+                tx.apply_event(session.key, Erased(self._found[session.key].reached_model, untried))
 
-        tx = await self._coordinator.work(connection, [Job(apply)])
+        tx = await self._engine.work(connection, [Job(apply)])
         await tx.changes.write(connection)
         return tx
 

@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER, label
 from openclaw_store.inbound.prompt import OVERFLOW_MARKER, overflow_line
-from openclaw_store.messages import Sender
-from openclaw_store.records.session import Message
+from openclaw_store.values.inbound import Sender
+from openclaw_store.values.session import Message
 
 # For `Person.parameters`. It may find too much; reading a session then settles it.
 SESSIONS_WITH_PERSON = """

@@ -11,9 +11,9 @@ from sqlalchemy import ColumnElement, Table, exists, func, select, text
 
 from openclaw_store.clock import DAY, HOUR, MINUTE, Millis
 from openclaw_store.config.operations import Retention
+from openclaw_store.engine.engine import Engine
 from openclaw_store.errors import StoreError
 from openclaw_store.maintenance.attachments import sweep
-from openclaw_store.session.coordinator import Coordinator
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.schema import explained
 from openclaw_store.store.search_index import unindex
@@ -50,17 +50,17 @@ class Pruned:
 
 
 async def prune(
-    coordinator: Coordinator,
+    engine: Engine,
     database: Path,
     retention: Retention,
     *,
     dry_run: bool = False,
     progress: Progress | None = None,
 ) -> Pruned:
-    clock, counts = coordinator.clock, dict[str, int]()
-    for table, too_old in _rules(retention, clock.now(), coordinator.policies.dedupe.ttl_ms):
-        walk = _Walk(coordinator, table, too_old, dry_run)
-        while await coordinator.writer.alone(walk.batch):
+    clock, counts = engine.clock, dict[str, int]()
+    for table, too_old in _rules(retention, clock.now(), engine.policies.dedupe.ttl_ms):
+        walk = _Walk(engine, table, too_old, dry_run)
+        while await engine.writer.run_exclusively(walk.batch):
             if progress:
                 progress(table.name, walk.count)
         counts[table.name] = walk.count
@@ -70,17 +70,17 @@ async def prune(
     return Pruned(**counts, attachments=files)
 
 
-async def keep_pruning(coordinator: Coordinator, database: Path) -> None:
+async def keep_pruning(engine: Engine, database: Path) -> None:
     """Apply the config's retention now and then. Rows grow old in an idle gateway too."""
-    await coordinator.clock.sleep(FIRST_ROUND_AFTER)
+    await engine.clock.sleep(FIRST_ROUND_AFTER)
     while True:
-        retention = coordinator.policies.config.retention
+        retention = engine.policies.config.retention
         if any(retention.model_dump().values()):
             try:
-                log.debug("Retention: %s", await prune(coordinator, database, retention))
+                log.debug("Retention: %s", await prune(engine, database, retention))
             except StoreError as error:
                 log.warning("Retention is put off until its next round: %s", error)
-        await coordinator.clock.sleep(BETWEEN_ROUNDS)
+        await engine.clock.sleep(BETWEEN_ROUNDS)
 
 
 def _rules(
@@ -115,7 +115,7 @@ def _rules(
 class _Walk:
     """Goes through a table by id. Imported rows are old but have new ids, so it reads them all."""
 
-    coordinator: Coordinator
+    engine: Engine
     table: Table
     too_old: ColumnElement[bool]
     dry_run: bool
@@ -152,7 +152,7 @@ class _Walk:
                 await unindex(connection, ids)
             await connection.core.execute(self.table.delete().where(self.table.c.id.in_(ids)))
         if self.table is transcript:
-            cache = self.coordinator.memory.sessions
+            cache = self.engine.memory.sessions
             for session in filter(None, map(cache.get, {row.session_key for row in rows})):
                 kept = tuple(entry for entry in session.context if entry.id not in ids)
                 cache.put(session._replace(context=kept))

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from openclaw_store.maintenance.person import Person, Scissors
-from openclaw_store.messages import Quote
-from openclaw_store.records.session import Message
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.rows import entry_from, message_from
-from openclaw_store.transcript import Entry
+from openclaw_store.values.inbound import Quote
+from openclaw_store.values.session import Message
+from openclaw_store.values.transcript import Entry
 
 PAGE = 500
 GAP = "[erased]"

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 
 from openclaw_store.config.policy import ReplyPolicy, RunPolicy
-from openclaw_store.messages import Media, well_formed
 from openclaw_store.outbound.prefix import fill_prefix, with_prefix
+from openclaw_store.outbound.presented_run import PresentedRun
 from openclaw_store.outbound.reasoning import reasoning_message
-from openclaw_store.outbound.reply import Reply, ReplyKind
-from openclaw_store.outbound.stage import Stage
 from openclaw_store.outbound.tags import Reference
 from openclaw_store.outbound.threads import reply_target
+from openclaw_store.values.inbound import Media, well_formed
+from openclaw_store.values.reply import Reply, ReplyKind
 
 
 class Composer:
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
-        self._first = not stage.has_replied
+    def __init__(self, run: PresentedRun) -> None:
+        self._run = run
+        self._first = not run.has_replied
         self._sent_files: set[str] = set()
-        self.model = stage.policy.models[0]
-        self.answered = stage.has_replied
+        self.model = run.policy.models[0]
+        self.answered = run.has_replied
         self.voice = False
         """Audio goes out as a voice note."""
 
@@ -51,12 +51,12 @@ class Composer:
         )
 
     def _prefixed(self, text: str) -> str:
-        stage = self._stage
-        return with_prefix(fill_prefix(stage.reply_policy.prefix, stage.policy, self.model), text)
+        run = self._run
+        return with_prefix(fill_prefix(run.reply_policy.prefix, run.policy, self.model), text)
 
     def _target(self, asked: Reference | None) -> str | None:
-        stage = self._stage
-        return reply_target(stage.reply_policy, stage.answering, asked, first=self._first)
+        run = self._run
+        return reply_target(run.reply_policy, run.answering, asked, first=self._first)
 
     def _reply(self, kind: ReplyKind, text: str, asked: Reference | None = None) -> Reply:
         reply = Reply(
@@ -64,7 +64,7 @@ class Composer:
             well_formed(text),
             verbatim=kind == "tool",
             reply_to=self._target(asked),
-            thread_every_chunk=self._stage.reply_policy.reply_to_mode == "all",
+            thread_every_chunk=self._run.reply_policy.reply_to_mode == "all",
         )
         self._first = False
         return reply

@@ -15,8 +15,8 @@ from openclaw_store.channel import (
 )
 from openclaw_store.clock import MINUTE, SECOND, Millis, Timer
 from openclaw_store.outbound.markup import chunk
-from openclaw_store.outbound.reply import DraftKind, Reply
-from openclaw_store.outbound.stage import Stage
+from openclaw_store.outbound.presented_run import PresentedRun
+from openclaw_store.values.reply import DraftKind, Reply
 
 _FIRST_DELAY: Millis = 500
 """An answer that is complete by then costs no extra request."""
@@ -30,11 +30,11 @@ _WAIT_FOR_EDIT: Millis = MINUTE
 class Draft:
     """`content` gives what to show now. It is asked only when a request can be made."""
 
-    def __init__(self, stage: Stage, kind: DraftKind, content: Callable[[], Reply]) -> None:
-        self._stage = stage
+    def __init__(self, run: PresentedRun, kind: DraftKind, content: Callable[[], Reply]) -> None:
+        self._run = run
         self.kind: DraftKind = kind
         self._content = content
-        self._platform_id = stage.draft(kind)
+        self._platform_id = run.draft(kind)
         self._shown = ""
         self._plain = False
         self._stale = False
@@ -46,7 +46,7 @@ class Draft:
     @property
     def pause_left(self) -> Millis:
         """Until the platform will take requests again, if it has asked for a pause."""
-        return max(0, self._limited_until - self._stage.clock.elapsed())
+        return max(0, self._limited_until - self._run.clock.elapsed())
 
     @property
     def is_open(self) -> bool:
@@ -71,44 +71,44 @@ class Draft:
         if self._request:
             limit = _WAIT_FOR_EDIT if self._platform_id else _WAIT_FOR_OPENING
             with suppress(TimeoutError):
-                async with self._stage.clock.timeout(limit):
+                async with self._run.clock.timeout(limit):
                     await asyncio.wait([self._request])
 
     def _look_in(self, delay: Millis) -> None:
         if not self._closed:
-            self._timer = self._stage.clock.call_later(delay, self._look)
+            self._timer = self._run.clock.call_later(delay, self._look)
 
     def _look(self) -> None:
         self._timer = None
         if not self._stale:
             return
-        if self._platform_id is None and not self._stage.outbox_is_empty():
+        if self._platform_id is None and not self._run.outbox_is_empty():
             self._look_in(_INTERVAL)
             return
         self._stale = False
         if (message := self._message()) and (message.formatted or message.text) != self._shown:
-            self._request = self._stage.spawn(self._show(message))
+            self._request = self._run.spawn(self._show(message))
 
     def _message(self) -> OutboundMessage | None:
-        stage, reply = self._stage, self._content()
-        traits = stage.channel.traits
+        run, reply = self._run, self._content()
+        traits = run.channel.traits
         # Only the first chunk is shown, and markup rarely takes three characters in four.
         text = reply.text[: 4 * traits.text_limit]
-        if not (chunks := chunk(text, traits, stage.reply_policy.chunking) if text else []):
+        if not (chunks := chunk(text, traits, run.reply_policy.chunking) if text else []):
             return None
         return OutboundMessage(
-            stage.route,
+            run.route,
             chunks[0].text,
             None if self._plain else chunks[0].formatted,
             reply_to=reply.reply_to,
             key=secrets.token_hex(12),
-            created_at=stage.clock.now(),
+            created_at=run.clock.now(),
         )
 
     async def _show(self, message: OutboundMessage) -> None:
         try:
             if self._platform_id:
-                outcome = await self._stage.channel.edit(self._platform_id, message)
+                outcome = await self._run.channel.edit(self._platform_id, message)
             else:
                 outcome = await self._open(message)
         except Exception as error:
@@ -120,7 +120,7 @@ class Draft:
                 self._shown = message.formatted or message.text
             case RetryLater(after_ms=after_ms):
                 self._stale, pause = True, max(pause, after_ms or 0)
-                self._limited_until = self._stage.clock.elapsed() + (after_ms or 0)
+                self._limited_until = self._run.clock.elapsed() + (after_ms or 0)
             case Refused(bad_markup=True) if not self._plain:
                 self._stale = self._plain = True
             case Unknown() if self._platform_id:
@@ -130,11 +130,11 @@ class Draft:
         self._look_in(pause)
 
     async def _open(self, message: OutboundMessage) -> SendOutcome:
-        channel = self._stage.channel
+        channel = self._run.channel
         outcome = await channel.send(message)
         if isinstance(outcome, Unknown) and isinstance(found := await channel.check(message), Sent):
             outcome = found
         if isinstance(outcome, Sent) and outcome.platform_id:
             self._platform_id = outcome.platform_id
-            self._stage.opened_draft(self.kind, outcome.platform_id)
+            self._run.opened_draft(self.kind, outcome.platform_id)
         return outcome

@@ -1,9 +1,9 @@
 """One assistant message, read as it streams: reasoning out, then reply tags, then the token."""
 
-from openclaw_store.messages import well_formed
 from openclaw_store.outbound.reasoning import ThinkFilter
 from openclaw_store.outbound.silence import SILENT_TOKEN, SilenceFilter, trimmed
 from openclaw_store.outbound.tags import Reference, TagFilter
+from openclaw_store.values.inbound import well_formed
 
 
 class AssistantMessage:

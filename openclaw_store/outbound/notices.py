@@ -4,11 +4,11 @@ from typing import Literal
 
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, UsageFooter, VerboseLevel
 from openclaw_store.errors import FailureKind
-from openclaw_store.messages import ChatType
-from openclaw_store.outbound.reply import Reply
 from openclaw_store.redaction import Redactor
 from openclaw_store.text import cut
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.inbound import ChatType
+from openclaw_store.values.reply import Reply
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 NoticeKind = FailureKind | Literal["run_timeout", "gave_up"]
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from openclaw_store.config.policy import ModelSpec
 from openclaw_store.errors import RunError
-from openclaw_store.messages import Media
 from openclaw_store.outbound import notices
 from openclaw_store.outbound.blocks import Block
 from openclaw_store.outbound.coalesce import BlockStream, HumanPace
@@ -14,11 +13,12 @@ from openclaw_store.outbound.drafts import Draft
 from openclaw_store.outbound.fences import unclosed_fence
 from openclaw_store.outbound.indicator import TypingIndicator, typing_mode
 from openclaw_store.outbound.message import AssistantMessage
+from openclaw_store.outbound.presented_run import PresentedRun
 from openclaw_store.outbound.reasoning import reasoning_message
-from openclaw_store.outbound.reply import Reply
-from openclaw_store.outbound.stage import Stage
 from openclaw_store.outbound.tags import asks_for_voice
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.inbound import Media
+from openclaw_store.values.reply import Reply
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 
 class Spoken(NamedTuple):
@@ -30,29 +30,29 @@ class Spoken(NamedTuple):
 
 
 class Presenter:
-    def __init__(self, stage: Stage) -> None:
-        policy = stage.reply_policy
-        self._stage = stage
-        self._composer = Composer(stage)
+    def __init__(self, run: PresentedRun) -> None:
+        policy = run.reply_policy
+        self._run = run
+        self._composer = Composer(run)
         self._private = policy.message_tool_only
         self._block_policy = None if self._private else policy.blocks
         self._pace = HumanPace(
-            policy.blocks.human_delay_ms if policy.blocks else None, stage.clock, stage.random
+            policy.blocks.human_delay_ms if policy.blocks else None, run.clock, run.random
         )
         self._blocks: BlockStream | None = None
-        self._said = stage.said if self._block_policy else ""
+        self._said = run.said if self._block_policy else ""
         self._begin_message()
 
         self._drafts: list[Draft] = []
         self._preview_is_buried = False
-        if stage.channel.traits.edits and stage.may_send and not (self._private or stage.internal):
-            if stage.policy.reasoning == "stream":
-                self._drafts.append(Draft(stage, "reasoning", self._bubble))
+        if run.channel.traits.edits and run.may_send and not (self._private or run.internal):
+            if run.policy.reasoning == "stream":
+                self._drafts.append(Draft(run, "reasoning", self._bubble))
             if policy.preview and not policy.blocks:
-                self._drafts.append(Draft(stage, "preview", self._preview))
+                self._drafts.append(Draft(run, "preview", self._preview))
 
-        self._typing = TypingIndicator(stage)
-        self._typing_starts = typing_mode(stage)
+        self._typing = TypingIndicator(run)
+        self._typing_starts = typing_mode(run)
         self._streams_blocks = bool(
             self._block_policy and self._block_policy.break_at == "text_end"
         )
@@ -77,7 +77,7 @@ class Presenter:
     def reasoning(self, delta: str) -> None:
         self._message.thoughts.append(delta)
         self._typing.touch()
-        if self._drafts and self._stage.policy.reasoning == "stream":
+        if self._drafts and self._run.policy.reasoning == "stream":
             self._drafts[0].touch()
         if self._typing_starts == "thinking":
             self._start_typing()
@@ -89,18 +89,18 @@ class Presenter:
 
     def tool_started(self, call: ToolCall) -> list[Reply]:
         self._typing.touch()
-        if self._private or self._stage.policy.verbose == "off":
+        if self._private or self._run.policy.verbose == "off":
             return []
         return self._composer.tool(notices.tool_start_line(call))
 
     def tool_finished(self, result: Entry, say: str, media: Sequence[Media]) -> list[Reply]:
         """`say` is the text that the message tool sends."""
         self._typing.touch()
-        stage, composer = self._stage, self._composer
+        run, composer = self._run, self._composer
         if self._private:
             return self._say(say, media)
         composer.voice |= bool(media) and asks_for_voice(result.content)
-        summary = notices.tool_result_text(result, stage.policy.verbose, stage.reply_policy)
+        summary = notices.tool_result_text(result, run.policy.verbose, run.reply_policy)
         return composer.tool(summary) + self._say(say, media)
 
     def interjected(self) -> None:
@@ -117,7 +117,7 @@ class Presenter:
             return self._spoken([])
         message, composer = self._message, self._composer
         text, media = message.visible, composer.unsent(media)
-        may_be_silent = self._stage.reply_policy.allows_silence(internal=self._stage.internal)
+        may_be_silent = self._run.reply_policy.allows_silence(internal=self._run.internal)
         if not (text or media or message.silent or composer.answered or may_be_silent):
             raise RunError("empty", "the model's answer was empty")
         replies = self._unshown_reasoning() if text else []
@@ -157,13 +157,13 @@ class Presenter:
         self._begin_blocks()
 
     def _begin_blocks(self) -> None:
-        stage = self._stage
+        run = self._run
         if self._blocks:
             self._blocks.close()
         if self._block_policy:
-            limit = stage.reply_policy.chunking.limit_under(stage.channel.traits.text_limit)
+            limit = run.reply_policy.chunking.limit_under(run.channel.traits.text_limit)
             self._blocks = BlockStream(
-                self._block_policy, limit, stage.clock, self._send_blocks, self._said
+                self._block_policy, limit, run.clock, self._send_blocks, self._said
             )
 
     def _read(self) -> None:
@@ -200,7 +200,7 @@ class Presenter:
         replies = self._unshown_reasoning() + self._block_replies(blocks)
         said = "".join(block.source for block in blocks)
         self._said += said
-        self._stage.say(replies, said)
+        self._run.say(replies, said)
 
     def _block_replies(self, blocks: list[Block]) -> list[Reply]:
         return [
@@ -210,7 +210,7 @@ class Presenter:
         ]
 
     def _unshown_reasoning(self) -> list[Reply]:
-        if self._stage.policy.reasoning != "on" or self._private:
+        if self._run.policy.reasoning != "on" or self._private:
             return []
         thoughts = self._message.thoughts[self._thoughts_shown :]
         self._thoughts_shown += len(thoughts)
@@ -224,7 +224,7 @@ class Presenter:
         return self._composer.answer(message.visible, media, message.take_reference())
 
     def _add_footer(self, replies: list[Reply], usage: Usage, context_tokens: int) -> None:
-        mode = self._stage.policy.usage_footer
+        mode = self._run.policy.usage_footer
         if not (footer := notices.usage_footer(mode, usage, self._composer.model, context_tokens)):
             return
         if not (replies and replies[-1].kind == "answer" and (text := replies[-1].text)):
@@ -241,5 +241,5 @@ class Presenter:
     def _bubble(self) -> Reply:
         """The end of the reasoning, since that is the part that moves."""
         self._read()
-        latest = self._message.reasoning[-self._stage.channel.traits.text_limit // 2 :]
+        latest = self._message.reasoning[-self._run.channel.traits.text_limit // 2 :]
         return Reply("reasoning", latest and reasoning_message(latest))

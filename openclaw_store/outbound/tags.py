@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from openclaw_store.messages import well_formed
 from openclaw_store.outbound.filter import StreamFilter
+from openclaw_store.values.inbound import well_formed
 
 _LONGEST_ID = 256
 

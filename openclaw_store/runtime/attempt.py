@@ -14,15 +14,15 @@ from openclaw_store.agent.model import Reasoning, Replay, Text, Working
 from openclaw_store.agent.protocol import Agent, AgentEvent
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import RunError, StoreError
-from openclaw_store.messages import File, Media, well_formed
+from openclaw_store.machine import events
 from openclaw_store.outbound.long_replies import cut_if_long
 from openclaw_store.outbound.presenter import Presenter, Spoken
-from openclaw_store.outbound.reply import Reply
-from openclaw_store.records.session import COMPACTING
 from openclaw_store.runtime.feed import Delta, Feed
 from openclaw_store.runtime.live_turn import LiveTurn
-from openclaw_store.session import events
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.inbound import File, Media, well_formed
+from openclaw_store.values.reply import Reply
+from openclaw_store.values.session import COMPACTING
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 log = logging.getLogger(__name__)
 

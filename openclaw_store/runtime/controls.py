@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from openclaw_store.config.operations import Retention
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.lanes import lane_of
+from openclaw_store.engine.transaction import Job, Transaction
 from openclaw_store.errors import InvalidRequest, NotFound
+from openclaw_store.machine.events import MessageCancelled, StopRequested, TurnRequested
 from openclaw_store.maintenance.erasure import Erasure, erase
 from openclaw_store.maintenance.pruning import Progress, Pruned, prune
-from openclaw_store.outbound.lane import lane_of
-from openclaw_store.records.delivery import Delivery
-from openclaw_store.records.pairing import Pairing
-from openclaw_store.records.session import Message
-from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.events import MessageCancelled, StopRequested, TurnRequested
-from openclaw_store.session.transaction import Job, Transaction
 from openclaw_store.store.loading import load_delivery, load_message
+from openclaw_store.values.delivery import Delivery
+from openclaw_store.values.pairing import Pairing
+from openclaw_store.values.session import Message
 
 T = TypeVar("T")
 
@@ -25,10 +25,10 @@ UNANSWERED = ("failed", "dropped", "summarized", "superseded", "cancelled")
 class Controls:
     """Each returns after its commit, and raises `NotFound` or `InvalidRequest` if it cannot be."""
 
-    def __init__(self, coordinator: Coordinator, database: Path) -> None:
-        self._coordinator = coordinator
+    def __init__(self, engine: Engine, database: Path) -> None:
+        self._engine = engine
         self._database = database
-        self._writer = coordinator.writer
+        self._writer = engine.writer
 
     async def stop(self, session_key: str) -> bool:
         """Like `/stop`. False if the session was idle."""
@@ -37,7 +37,7 @@ class Controls:
             if (session := tx.find(session_key)) is None:
                 raise NotFound(f"There is no session {session_key!r}.")
             if session.state != "idle":
-                tx.happen(session_key, StopRequested())
+                tx.apply_event(session_key, StopRequested())
             return session.state != "idle"
 
         return await self._commit(apply, session_key)
@@ -52,7 +52,7 @@ class Controls:
                 raise InvalidRequest(
                     f"Message {message_id} is not waiting. If it is running, stop its session."
                 )
-            tx.happen(key, MessageCancelled(message_id))
+            tx.apply_event(key, MessageCancelled(message_id))
 
         await self._commit(apply, key)
 
@@ -66,7 +66,7 @@ class Controls:
 
         def apply(tx: Transaction) -> None:
             if all(m.id != message_id for m in tx.session(message.session_key).messages):
-                tx.happen(message.session_key, TurnRequested(again))
+                tx.apply_event(message.session_key, TurnRequested(again))
 
         await self._commit(apply, message.session_key)
 
@@ -111,14 +111,14 @@ class Controls:
         **limits: int,
     ) -> Pruned:
         """Delete old rows and unused files. `limits`, such as `outbox_days`, outrank the config."""
-        retention = self._coordinator.policies.config.retention
+        retention = self._engine.policies.config.retention
         for name, days in limits.items():
             if name not in Retention.model_fields or days < 1:
                 names = ", ".join(Retention.model_fields)
                 raise InvalidRequest(f"{name}={days} is no limit. Give 1 or more for {names}.")
         retention = retention.model_copy(update=limits)
         return await prune(
-            self._coordinator, self._database, retention, dry_run=dry_run, progress=progress
+            self._engine, self._database, retention, dry_run=dry_run, progress=progress
         )
 
     async def erase(
@@ -126,7 +126,7 @@ class Controls:
     ) -> Erasure:
         """Remove for good the words of a `sender`, as `channel:id`, or all of a `session`."""
         return await erase(
-            self._coordinator, self._database, sender=sender, session=session, dry_run=dry_run
+            self._engine, self._database, sender=sender, session=session, dry_run=dry_run
         )
 
     async def _commit(self, apply: Callable[[Transaction], T], *sessions: str) -> T:
@@ -134,12 +134,12 @@ class Controls:
         return result
 
     async def _message(self, message_id: int) -> Message:
-        if message := await self._writer.alone(lambda db: load_message(db, message_id)):
+        if message := await self._writer.run_exclusively(lambda db: load_message(db, message_id)):
             return message
         raise NotFound(f"There is no message {message_id}.")
 
     async def _delivery(self, reply_id: int) -> Delivery:
-        row = await self._writer.alone(lambda db: load_delivery(db, reply_id))
+        row = await self._writer.run_exclusively(lambda db: load_delivery(db, reply_id))
         if row is None or row.action == "delete":
             raise NotFound(f"There is no reply {reply_id} in the outbox.")
         return row

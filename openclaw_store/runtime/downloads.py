@@ -9,10 +9,10 @@ from openclaw_store.clock import MINUTE, SECOND, Clock, backoff
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.prompt import attachment_lines
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
-from openclaw_store.messages import File, Media
-from openclaw_store.runtime.hub import Hub
+from openclaw_store.runtime.registry import ChannelRegistry
 from openclaw_store.store.media import MediaFolder
-from openclaw_store.transcript import Download, Entry
+from openclaw_store.values.inbound import File, Media
+from openclaw_store.values.transcript import Download, Entry
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _PICTURE_TYPES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"GI": "gif", b"RI": "we
 
 @dataclass(frozen=True, slots=True)
 class Downloader:
-    hub: Hub
+    registry: ChannelRegistry
     files: MediaFolder
     clock: Clock
     explain: Callable[[Exception], str]
@@ -45,7 +45,10 @@ class Downloader:
 
     async def _fetch(self, download: Download) -> Media | str:
         """The stored file, or why there is none."""
-        attachment, channel = download.attachment, self.hub.find(download.channel, download.account)
+        attachment, channel = (
+            download.attachment,
+            self.registry.find(download.channel, download.account),
+        )
         if (attachment.size or 0) > MAX_ATTACHMENT_BYTES:
             return f"it is larger than the limit of {MAX_ATTACHMENT_BYTES:,} bytes"
         for failures in range(TRIES):

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from openclaw_store.errors import GatewayError
-from openclaw_store.records.delivery import Delivery
-from openclaw_store.records.session import Message, Run, Transition
-from openclaw_store.transcript import Entry
+from openclaw_store.values.delivery import Delivery
+from openclaw_store.values.session import Message, Run, Transition
+from openclaw_store.values.transcript import Entry
 
 MAX_BACKLOG = 10_000
 

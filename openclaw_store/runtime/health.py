@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from openclaw_store.clock import MINUTE, Millis
-from openclaw_store.runtime.line import ChannelHealth
-from openclaw_store.session.coordinator import Coordinator
+from openclaw_store.engine.engine import Engine
+from openclaw_store.runtime.supervisor import ChannelHealth
 
 STUCK_AFTER = 5 * MINUTE
 
@@ -26,11 +26,9 @@ class Health:
     blocked_wal_bytes: int
 
 
-def examine(
-    coordinator: Coordinator, channels: Sequence[ChannelHealth], blocked_wal_bytes: int
-) -> Health:
-    busy, lanes = coordinator.memory.sessions.busy.values(), coordinator.memory.lanes.values()
-    now, fault = coordinator.clock.now(), coordinator.writer.fault
+def examine(engine: Engine, channels: Sequence[ChannelHealth], blocked_wal_bytes: int) -> Health:
+    busy, lanes = engine.memory.sessions.busy.values(), engine.memory.lanes.values()
+    now, fault = engine.clock.now(), engine.writer.fault
     oldest = max((now - lane[0].created_at for lane in lanes), default=0)
     slow = sum(1 for session in busy if session.run and session.run.slow_since)
 

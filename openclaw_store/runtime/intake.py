@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from openclaw_store.channel import Receipt
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.transaction import Job, Transaction
 from openclaw_store.errors import InvalidRequest, StoreError
 from openclaw_store.inbound.admission import Gate
 from openclaw_store.inbound.dedupe import dedupe_key
 from openclaw_store.inbound.pairing import pairing_reply
 from openclaw_store.limits import MAX_TEXT_BYTES
-from openclaw_store.messages import LOCAL, ChatType, InboundMessage, Route, Sender
-from openclaw_store.outbound.reply import Post, Reply
-from openclaw_store.records.session import Message, MessageKind, agent_in
-from openclaw_store.records.standing import Admission, Standing
-from openclaw_store.runtime.hub import Hub
-from openclaw_store.session.arrivals import read
-from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.events import MessageEdited, TextDelivered, TurnRequested
-from openclaw_store.session.transaction import Job, Transaction
-from openclaw_store.store.changes import Cursor
+from openclaw_store.machine.arrivals import read
+from openclaw_store.machine.events import MessageEdited, TextDelivered, TurnRequested
+from openclaw_store.runtime.registry import ChannelRegistry
 from openclaw_store.store.loading import Seen, load_latest_from
+from openclaw_store.values.access import AccessDecision, Admission
+from openclaw_store.values.cursor import Cursor
+from openclaw_store.values.inbound import LOCAL, ChatType, InboundMessage, Route, Sender
+from openclaw_store.values.reply import Post, Reply
+from openclaw_store.values.session import Message, MessageKind, agent_in
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +36,10 @@ class _Arrival(NamedTuple):
 
 
 class Intake:
-    def __init__(self, coordinator: Coordinator, hub: Hub) -> None:
-        self.gate = Gate(coordinator.policies)
-        self._coordinator = coordinator
-        self._hub = hub
+    def __init__(self, engine: Engine, registry: ChannelRegistry) -> None:
+        self.gate = Gate(engine.policies)
+        self._engine = engine
+        self._registry = registry
 
     async def receive(
         self, messages: Sequence[InboundMessage], cursors: Sequence[Cursor] = ()
@@ -69,12 +69,12 @@ class Intake:
             self._require_known_agent(key)
         if to:
             inbound = await self._as_if_from(to, chat_type, inbound)
-        approvals = self._coordinator.memory.pairings.approvals
-        case_sensitive = self._hub.traits_of(inbound.route).case_sensitive_ids
-        located = self.gate.locate(inbound, approvals, case_sensitive=case_sensitive)
+        paired = self._engine.memory.pairings.paired
+        case_sensitive = self._registry.traits_of(inbound.route).case_sensitive_ids
+        located = self.gate.locate(inbound, paired, case_sensitive=case_sensitive)
         key = session_key or located.session_key
         # Sent to someone else's chat, it must not carry the owner's private context there.
-        admission = Admission(agent_in(key), key, Standing(owner=located.standing.owner), "")
+        admission = Admission(agent_in(key), key, AccessDecision(owner=located.access.owner), "")
         arrival = _Arrival(
             inbound.model_copy(update={"sender": None}),
             admission,
@@ -88,8 +88,8 @@ class Intake:
         self, to: Route, chat_type: ChatType | None, inbound: InboundMessage
     ) -> InboundMessage:
         """Routing goes by the sender and the kind of chat, so borrow those of its last message."""
-        self._hub.require(to)
-        latest = await self._coordinator.writer.alone(lambda db: load_latest_from(db, to))
+        self._registry.require(to)
+        latest = await self._engine.writer.run_exclusively(lambda db: load_latest_from(db, to))
         someone = None if to.channel == LOCAL else Sender(id=to.conversation)
         borrowed = {"sender", "chat_type", "guild", "team", "thread_kind"}
         fields: dict[str, Any] = {"sender": someone}
@@ -100,7 +100,7 @@ class Intake:
         return InboundMessage(**to._asdict(), **fields, text=inbound.text, id=inbound.id)
 
     def _require_known_agent(self, session_key: str) -> None:
-        agents = self._coordinator.policies.agent_ids
+        agents = self._engine.policies.agent_ids
         if "\0" in session_key or not session_key.startswith(tuple(f"agent:{a}:" for a in agents)):
             raise InvalidRequest(
                 f"{session_key!r} is no session key. One begins with agent:<id>:, and the agents "
@@ -110,9 +110,9 @@ class Intake:
     def _admit(self, inbound: InboundMessage) -> _Arrival:
         admission = self.gate.admit(
             inbound,
-            self._coordinator.memory.pairings.approvals,
-            case_sensitive=self._hub.traits_of(inbound.route).case_sensitive_ids,
-            now=self._coordinator.clock.now(),
+            self._engine.memory.pairings.paired,
+            case_sensitive=self._registry.traits_of(inbound.route).case_sensitive_ids,
+            now=self._engine.clock.now(),
         )
         key = dedupe_key(inbound, admission.agent_id)
         if not inbound.edited:
@@ -122,7 +122,7 @@ class Intake:
         return _Arrival(inbound, admission, own_key, edits=key)
 
     async def _commit(self, arrivals: list[_Arrival], cursors: Sequence[Cursor]) -> list[Receipt]:
-        if self._coordinator.stopping:
+        if self._engine.stopping:
             raise StoreError("The gateway is stopping. Nothing was stored.")
 
         def apply(tx: Transaction) -> list[Receipt]:
@@ -135,7 +135,7 @@ class Intake:
             tuple(a.admission.session_key for a in arrivals if a.admission.refusal is None),
             tuple(key for a in arrivals for key in (a.dedupe_key, a.edits) if key),
         )
-        receipts: list[Receipt] = await self._coordinator.writer.submit(job)
+        receipts: list[Receipt] = await self._engine.writer.submit(job)
         return receipts
 
 
@@ -143,15 +143,15 @@ def _take(tx: Transaction, arrival: _Arrival) -> Receipt:
     inbound, admission, key = arrival.inbound, arrival.admission, arrival.admission.session_key
     original = _first_copy(tx, arrival.edits)
     if original and admission.refusal is None and original.session_key == key:
-        edited = Message(original.id, key, inbound, admission.standing, tx.now)
-        tx.happen(key, MessageEdited(edited._replace(command_text=admission.command_text)))
+        edited = Message(original.id, key, inbound, admission.access, tx.now)
+        tx.apply_event(key, MessageEdited(edited._replace(command_text=admission.command_text)))
     if first := original or _first_copy(tx, arrival.dedupe_key):
         return Receipt(first.id, first.session_key, duplicate=True)
 
     message = tx.new_message(
         key,
         inbound,
-        admission.standing,
+        admission.access,
         command_text=admission.command_text,
         words=inbound.text,
         kind=arrival.kind,
@@ -166,11 +166,11 @@ def _take(tx: Transaction, arrival: _Arrival) -> Receipt:
         reason = "an edit of a message that is not known here"
         tx.changes.add(message.without_text()._replace(status="dropped", reason=reason))
     elif message.kind == "delivery":
-        tx.happen(key, TextDelivered(message))
+        tx.apply_event(key, TextDelivered(message))
     elif message.kind == "internal":
-        tx.happen(key, TurnRequested(message))
+        tx.apply_event(key, TurnRequested(message))
     else:
-        tx.happen(key, read(tx.session(key), message, tx.policies))
+        tx.apply_event(key, read(tx.session(key), message, tx.policies))
     return Receipt(message.id, key, duplicate=False)
 
 

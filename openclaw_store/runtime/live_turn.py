@@ -9,31 +9,31 @@ from typing import Any
 from openclaw_store.agent.message_tool import speaks_by_tool
 from openclaw_store.agent.own_entries import own_entries
 from openclaw_store.agent.protocol import TurnKind
-from openclaw_store.messages import Sender, well_formed
-from openclaw_store.outbound.lane import lane_of
-from openclaw_store.outbound.reply import DraftKind, Reply
-from openclaw_store.records.session import Message, Run, Session
-from openclaw_store.runtime.downloads import Downloader
-from openclaw_store.session import queue
-from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.events import (
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.lanes import lane_of
+from openclaw_store.engine.transaction import Job
+from openclaw_store.machine import queue
+from openclaw_store.machine.events import (
     DraftOpened,
     EntryRevised,
     RunEvent,
     SteersTaken,
     StepTaken,
 )
-from openclaw_store.session.machine import is_live
-from openclaw_store.session.transaction import Job
+from openclaw_store.machine.rules import is_live
+from openclaw_store.runtime.downloads import Downloader
 from openclaw_store.store.loading import load_spending
 from openclaw_store.tasks import Tasks
-from openclaw_store.transcript import Entry, Usage
+from openclaw_store.values.inbound import Sender, well_formed
+from openclaw_store.values.reply import DraftKind, Reply
+from openclaw_store.values.session import Message, Run, Session
+from openclaw_store.values.transcript import Entry, Usage
 
 
 class LiveTurn:
     def __init__(
         self,
-        coordinator: Coordinator,
+        engine: Engine,
         session: Session,
         run: Run,
         downloader: Downloader,
@@ -41,13 +41,13 @@ class LiveTurn:
         *,
         has_message_tool: bool,
     ) -> None:
-        taken, policies = session.having("running"), coordinator.policies
+        taken, policies = session.having("running"), engine.policies
         first = taken[0]
         self.run_id = run.id
         self.attempt = run.attempts
         self.kind: TurnKind = "internal" if first.kind == "delivery" else first.kind
         self.internal = self.kind == "internal"
-        self.mentioned = any(message.standing.mentioned for message in taken)
+        self.mentioned = any(message.access.mentioned for message in taken)
         self.session_key = session.key
         self.route = run.route
         self.chat_type = first.inbound.chat_type
@@ -58,25 +58,25 @@ class LiveTurn:
         ):
             self.reply_policy = replace(self.reply_policy, message_tool_only=False)
         self.may_send = policies.may_send(run.route.channel, self.chat_type, session.key)
-        self.channel = downloader.hub.find(*run.route[:2])
+        self.channel = downloader.registry.find(*run.route[:2])
         self.files = downloader.files
-        self.clock = coordinator.clock
-        self.random = coordinator.memory.ids.random
+        self.clock = engine.clock
+        self.random = engine.memory.ids.random
         self.has_said = False
         """Blocks have gone out since the model was last asked."""
-        self._coordinator = coordinator
+        self._engine = engine
         self._downloader = downloader
         self._tasks = tasks
         self._parent = (first.parent_key,) if first.parent_key else ()
         self._last_seen = session, run
 
     def report(self, event: RunEvent) -> asyncio.Future[None]:
-        return self._coordinator.tell(self.session_key, event, *self._parent)
+        return self._engine.tell(self.session_key, event, *self._parent)
 
     async def commit(self, event: RunEvent) -> None:
         """An agent that outlives its run, by ignoring its cancellation, gets no further."""
         await self.report(event)
-        session = self._coordinator.memory.sessions.get(self.session_key)
+        session = self._engine.memory.sessions.get(self.session_key)
         if session is None or not is_live(session, self.run_id):
             raise asyncio.CancelledError
 
@@ -108,7 +108,7 @@ class LiveTurn:
 
     @property
     def is_owner(self) -> bool:
-        return all(message.standing.owner for message in self._taken)
+        return all(message.access.owner for message in self._taken)
 
     async def steered(self) -> Sequence[Entry]:
         began = waited_until = self.clock.now()
@@ -127,7 +127,9 @@ class LiveTurn:
 
     async def spent_today(self) -> Usage:
         agent_id, now = self.policy.agent_id, self.clock.now()
-        return await self._coordinator.writer.alone(lambda db: load_spending(db, agent_id, now))
+        return await self._engine.writer.run_exclusively(
+            lambda db: load_spending(db, agent_id, now)
+        )
 
     @property
     def answering(self) -> Sequence[str | None]:
@@ -148,7 +150,7 @@ class LiveTurn:
         return run.preview_id if kind == "preview" else run.reasoning_draft_id
 
     def outbox_is_empty(self) -> bool:
-        return lane_of(self.route) not in self._coordinator.memory.lanes
+        return lane_of(self.route) not in self._engine.memory.lanes
 
     def spawn(self, request: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         return self._tasks.spawn(request)
@@ -156,7 +158,7 @@ class LiveTurn:
     def opened_draft(self, kind: DraftKind, platform_id: str) -> None:
         key, event = self.session_key, DraftOpened(self.run_id, kind, platform_id)
         job = Job(lambda tx: tx.open_draft(key, self.route, event), (key,))
-        self._coordinator.writer.submit(job, insist=True)
+        self._engine.writer.submit(job, insist=True)
 
     def say(self, replies: Sequence[Reply], said: str) -> None:
         self.has_said = True
@@ -169,7 +171,7 @@ class LiveTurn:
     @property
     def _committed(self) -> tuple[Session, Run]:
         """The session and the run as they are on disk, or as they last were while it lived."""
-        session = self._coordinator.memory.sessions.busy.get(self.session_key)
+        session = self._engine.memory.sessions.busy.get(self.session_key)
         if session and session.run and session.run.id == self.run_id:
             self._last_seen = session, session.run
         return self._last_seen

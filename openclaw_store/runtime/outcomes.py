@@ -4,12 +4,12 @@ import asyncio
 from collections import defaultdict
 from typing import NamedTuple, get_args
 
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.transaction import Transaction
 from openclaw_store.errors import NotFound, StoreError
-from openclaw_store.records.session import Message, Outcome
-from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.transaction import Transaction
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.loading import load_message, load_reply
+from openclaw_store.values.session import Message, Outcome
 
 _SETTLED = {*get_args(Outcome), "history"}
 
@@ -23,8 +23,8 @@ class MessageResult(NamedTuple):
 
 
 class Outcomes:
-    def __init__(self, coordinator: Coordinator) -> None:
-        self._writer = coordinator.writer
+    def __init__(self, engine: Engine) -> None:
+        self._writer = engine.writer
         self._waiting: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
 
     async def wait(self, message_id: int) -> MessageResult:
@@ -41,7 +41,7 @@ class Outcomes:
 
         self._waiting[message_id].add(settled)
         try:
-            while (result := await self._writer.alone(look)) is None:
+            while (result := await self._writer.run_exclusively(look)) is None:
                 await settled.wait()
             return result
         except StoreError as error:

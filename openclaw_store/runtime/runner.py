@@ -5,28 +5,28 @@ from collections.abc import Callable
 
 from openclaw_store.agent.loop import ToolLoop
 from openclaw_store.agent.protocol import Agent
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.transaction import Transaction
+from openclaw_store.machine.effects import EndRun, StartRun
+from openclaw_store.machine.events import RunFailed, RunSuspended
 from openclaw_store.runtime.attempt import Attempt
 from openclaw_store.runtime.downloads import Downloader
 from openclaw_store.runtime.feed import Feed
 from openclaw_store.runtime.live_turn import LiveTurn
-from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.effects import EndRun, StartRun
-from openclaw_store.session.events import RunFailed, RunSuspended
-from openclaw_store.session.transaction import Transaction
 from openclaw_store.tasks import Tasks
 
 
 class Runner:
     def __init__(
         self,
-        coordinator: Coordinator,
+        engine: Engine,
         agent_for: Callable[[str], Agent],
         downloader: Downloader,
         feed: Feed,
         explain: Callable[[Exception | str], str],
     ) -> None:
         self.tasks = Tasks()
-        self._coordinator = coordinator
+        self._engine = engine
         self._agent_for = agent_for
         self._downloader = downloader
         self._feed = feed
@@ -49,16 +49,16 @@ class Runner:
         """Leave the runs that are still working for the next start, at no cost to their budget."""
         self.tasks.cancel()
         for run_id, (key, _) in self._working.items():
-            self._coordinator.tell(key, RunSuspended(run_id))
+            self._engine.tell(key, RunSuspended(run_id))
 
     async def _run(self, start: StartRun) -> None:
-        session = self._coordinator.memory.sessions.busy.get(start.session_key)
+        session = self._engine.memory.sessions.busy.get(start.session_key)
         if not (session and session.run and session.run.id == start.run_id):
             return
         try:
             agent = self._agent_for(session.agent_id)
             turn = LiveTurn(
-                self._coordinator,
+                self._engine,
                 session,
                 session.run,
                 self._downloader,
@@ -69,6 +69,6 @@ class Runner:
         finally:
             # Whatever escaped the attempt, even a cancellation from inside the agent, the
             # session must not stay running.
-            if start.run_id in self._working and not self._coordinator.stopping:
+            if start.run_id in self._working and not self._engine.stopping:
                 failed = RunFailed(start.run_id, "other", "the run's task ended unexpectedly")
-                self._coordinator.tell(session.key, failed)
+                self._engine.tell(session.key, failed)

@@ -20,16 +20,16 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import MINUTE
-from openclaw_store.messages import File
-from openclaw_store.outbound.lane import lane_of
-from openclaw_store.records.delivery import Delivery, id_in
-from openclaw_store.runtime.hub import Hub
-from openclaw_store.session.coordinator import Coordinator
-from openclaw_store.session.effects import React
-from openclaw_store.session.transaction import Job, Transaction
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.lanes import lane_of
+from openclaw_store.engine.transaction import Job, Transaction
+from openclaw_store.machine.effects import React
+from openclaw_store.runtime.registry import ChannelRegistry
 from openclaw_store.store.loading import load_delivery, load_sent_twins
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.tasks import Tasks
+from openclaw_store.values.delivery import Delivery, id_in
+from openclaw_store.values.inbound import File
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +40,14 @@ MAX_REQUESTS_PER_ACCOUNT = 128
 class OutboxSender:
     def __init__(
         self,
-        coordinator: Coordinator,
-        hub: Hub,
+        engine: Engine,
+        registry: ChannelRegistry,
         files: MediaFolder,
         explain: Callable[[Exception | str], str],
     ) -> None:
         self.tasks = Tasks()
-        self._coordinator = coordinator
-        self._hub = hub
+        self._engine = engine
+        self._registry = registry
         self._files = files
         self._explain = explain
         self._room: defaultdict[tuple[str, str], asyncio.Semaphore] = defaultdict(
@@ -76,7 +76,7 @@ class OutboxSender:
             elif row.in_doubt or (row.unknowns and row.status != "sent"):
                 tx.outbox.replace(row.as_sent(outcome.platform_id, tx.now))
 
-        await self._coordinator.writer.submit(Job(apply))
+        await self._engine.writer.submit(Job(apply))
 
     async def sent_file(self, channel: Channel, conversation: str, key: str) -> File | None:
         row = await self._stored(channel, key)
@@ -86,14 +86,16 @@ class OutboxSender:
         return None
 
     async def _stored(self, channel: Channel, key: str) -> Delivery | None:
-        row = await self._coordinator.writer.alone(lambda db: load_delivery(db, id_in(key) or 0))
+        row = await self._engine.writer.run_exclusively(
+            lambda db: load_delivery(db, id_in(key) or 0)
+        )
         is_theirs = row and row.key == key and row.route[:2] == (channel.name, channel.account)
         return row if is_theirs else None
 
     async def _deliver(self, row: Delivery) -> None:
         outcome: SendOutcome | CheckOutcome
         try:
-            async with self._room[row.route[:2]], self._coordinator.clock.timeout(REQUEST_TIMEOUT):
+            async with self._room[row.route[:2]], self._engine.clock.timeout(REQUEST_TIMEOUT):
                 outcome = await self._request(row)
         except Exception as error:
             outcome = Unknown(self._explain(error))
@@ -104,10 +106,10 @@ class OutboxSender:
             if not row.failures:
                 log.warning("Reply %d on %s: %s", row.id, row.route.channel, outcome.reason)
         job = Job(lambda tx: tx.outbox.settle(row, outcome))
-        await self._coordinator.writer.submit(job, insist=True)
+        await self._engine.writer.submit(job, insist=True)
 
     async def _request(self, row: Delivery) -> SendOutcome | CheckOutcome:
-        channel = self._hub.find(row.route.channel, row.route.account)
+        channel = self._registry.find(row.route.channel, row.route.account)
         if row.action == "delete":
             return await channel.delete(row.route, row.platform_id or "")
         try:
@@ -133,14 +135,14 @@ class OutboxSender:
 
     async def _unless_a_twin(self, row: Delivery, found: Sent) -> CheckOutcome:
         """A platform that is searched by content may have found an earlier row's message."""
-        twins = await self._coordinator.writer.alone(lambda db: load_sent_twins(db, row))
+        twins = await self._engine.writer.run_exclusively(lambda db: load_sent_twins(db, row))
         if None in twins:
             return CannotTell()
         return SafeToResend() if found.platform_id in twins else found
 
     async def _react(self, react: React) -> None:
         try:
-            async with self._coordinator.clock.timeout(MINUTE):
-                await self._hub.find(*react.route[:2]).react(*react)
+            async with self._engine.clock.timeout(MINUTE):
+                await self._registry.find(*react.route[:2]).react(*react)
         except Exception as error:
             log.debug("No reaction on %s: %s", react.route.channel, self._explain(error))

@@ -6,20 +6,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import Table, func
 from sqlalchemy.dialects.sqlite import insert
 
-from openclaw_store.records.delivery import Delivery
-from openclaw_store.records.pairing import Pairing
-from openclaw_store.records.session import Message, Run, Session, Spending, Transition
 from openclaw_store.store import rows, tables
 from openclaw_store.store.connection import Connection, Write, compiled
-from openclaw_store.transcript import Entry
-
-
-class Cursor(NamedTuple):
-    channel: str
-    account: str
-    name: str
-    value: str
-
+from openclaw_store.values.cursor import Cursor
+from openclaw_store.values.delivery import Delivery
+from openclaw_store.values.pairing import Pairing
+from openclaw_store.values.session import Message, Run, Session, Spending, Transition
+from openclaw_store.values.transcript import Entry
 
 Record = Session | Message | Run | Entry | Delivery | Transition | Spending | Cursor | Pairing
 

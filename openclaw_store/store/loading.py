@@ -9,12 +9,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, func, literal_column, s
 
 from openclaw_store.clock import MINUTE, Millis
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
-from openclaw_store.messages import Route
-from openclaw_store.records.delivery import Delivery
-from openclaw_store.records.pairing import Pairing
-from openclaw_store.records.session import Message, Session
 from openclaw_store.store import rows
-from openclaw_store.store.changes import Cursor
 from openclaw_store.store.connection import Connection, compiled
 from openclaw_store.store.tables import (
     IS_ERASED,
@@ -29,7 +24,12 @@ from openclaw_store.store.tables import (
     transcript,
     usage_totals,
 )
-from openclaw_store.transcript import Entry, Usage
+from openclaw_store.values.cursor import Cursor
+from openclaw_store.values.delivery import Delivery
+from openclaw_store.values.inbound import Route
+from openclaw_store.values.pairing import Pairing
+from openclaw_store.values.session import Message, Session
+from openclaw_store.values.transcript import Entry, Usage
 
 _CLOCK_SKEW = 5 * MINUTE
 """How far a platform's clock may be from ours."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from openclaw_store.clock import Clock
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
-from openclaw_store.messages import File, Media
+from openclaw_store.values.inbound import File, Media
 
 STORED_NAME = re.compile(r"[0-9a-f]{64}(?:\.[^/\0]{1,100})?")
 """The hash of the content, and the suffix of its MIME type."""

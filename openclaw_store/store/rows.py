@@ -9,11 +9,11 @@ from pydantic_core import to_json
 
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides
-from openclaw_store.messages import Attachment, InboundMessage, Media, Route, well_formed
-from openclaw_store.records.delivery import Delivery
-from openclaw_store.records.session import Message, Overflow, Run, Session, Spending
-from openclaw_store.records.standing import Standing
-from openclaw_store.transcript import Download, Entry, ToolCall, Usage
+from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.delivery import Delivery
+from openclaw_store.values.inbound import Attachment, InboundMessage, Media, Route, well_formed
+from openclaw_store.values.session import Message, Overflow, Run, Session, Spending
+from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
 
 Row = Sequence[Any]
 
@@ -72,7 +72,7 @@ def _payload(message: Message) -> dict[str, Any]:
     """All that has no column, leaving out what is usual."""
     text = message.inbound.text
     payload = message.inbound.model_dump(exclude=_IN_COLUMNS, exclude_defaults=True)
-    payload["standing"] = _sparse(message.standing)
+    payload["standing"] = _sparse(message.access)
     if message.command_text != text:
         payload["command_text"] = message.command_text
     if message.words != text:
@@ -90,13 +90,13 @@ def message_from(row: Row) -> Message:
     number, session_key, kind, channel, account, conversation, thread, chat_type = row[:8]
     dedupe_key, received_at, status, reason, run_id, batch_id, mode, queued_at, due_at = row[11:20]
     text, payload = row[20] or "", json.loads(row[21] or "{}")
-    standing = Standing(**payload.pop("standing", {}))
+    access = AccessDecision(**payload.pop("standing", {}))
     overrides = Overrides(**payload.pop("overrides", {}))
     overflow = payload.pop("overflow", None)
     return Message(
         id=number,
         session_key=session_key,
-        standing=standing._replace(hidden_quotes=tuple(standing.hidden_quotes)),
+        access=access._replace(hidden_quotes=tuple(access.hidden_quotes)),
         received_at=received_at,
         command_text=payload.pop("command_text", text),
         words=payload.pop("words", text),

@@ -20,8 +20,8 @@ from sqlalchemy import (
     text,
 )
 
-from openclaw_store.records.delivery import DeliveryAction, DeliveryStatus
-from openclaw_store.records.session import (
+from openclaw_store.values.delivery import DeliveryAction, DeliveryStatus
+from openclaw_store.values.session import (
     ERASED,
     MessageKind,
     OpenStatus,
@@ -29,7 +29,7 @@ from openclaw_store.records.session import (
     RunStatus,
     State,
 )
-from openclaw_store.transcript import Role
+from openclaw_store.values.transcript import Role
 
 metadata = MetaData()
 

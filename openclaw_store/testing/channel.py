@@ -17,7 +17,7 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import Clock, Millis
-from openclaw_store.messages import DEFAULT_ACCOUNT, Attachment, Route
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT, Attachment, Route
 
 
 @dataclass

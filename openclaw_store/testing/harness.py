@@ -11,11 +11,11 @@ from typing import Any, Self
 from openclaw_store.channel import Receipt
 from openclaw_store.clock import Millis
 from openclaw_store.gateway import Gateway
-from openclaw_store.messages import InboundMessage, Sender
 from openclaw_store.store.schema import read_only
 from openclaw_store.testing.channel import Bubble, MemoryChannel
 from openclaw_store.testing.clock import ManualClock
 from openclaw_store.testing.model import ScriptedModel
+from openclaw_store.values.inbound import InboundMessage, Sender
 
 
 class Harness:

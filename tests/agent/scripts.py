@@ -2,8 +2,8 @@
 
 import json
 
-from openclaw_store.messages import Attachment
-from openclaw_store.transcript import ToolCall
+from openclaw_store.values.inbound import Attachment
+from openclaw_store.values.transcript import ToolCall
 
 
 def config(model=None, **defaults):

@@ -8,7 +8,7 @@ from openclaw_store.agent.model import Reasoning, Text, Working
 from openclaw_store.agent.protocol import Agent
 from openclaw_store.clock import DAY, MINUTE, SECOND
 from openclaw_store.errors import RunError
-from openclaw_store.transcript import Usage
+from openclaw_store.values.transcript import Usage
 from tests.agent.scripts import call, config, photo, text_of, with_fallback
 
 SEEING = config({"input": ["text", "image"]})

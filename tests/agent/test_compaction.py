@@ -8,7 +8,7 @@ import pytest
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import RunError
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
-from openclaw_store.transcript import Usage
+from openclaw_store.values.transcript import Usage
 from tests.agent.scripts import call, config, is_summarising, results_in, text_of
 
 PROVIDER_LIMIT = 20_000

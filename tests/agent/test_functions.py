@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from openclaw_store.agent.functions import tool
 from openclaw_store.agent.tool import ToolContext, ToolError, ToolResult
 from openclaw_store.errors import ConfigError
-from openclaw_store.messages import File, Route
+from openclaw_store.values.inbound import File, Route
 
 CONTEXT = ToolContext(Route("sms", "default", "7"), None, False, "main", "agent:main:main", "1")
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openclaw_store.agent.history import repaired
-from openclaw_store.messages import Media
-from openclaw_store.transcript import Entry, ToolCall
+from openclaw_store.values.inbound import Media
+from openclaw_store.values.transcript import Entry, ToolCall
 
 PHOTO = Media("a.png", "image/png")
 

@@ -17,7 +17,7 @@ from openclaw_service.channels.contract import until
 from openclaw_service.mcp import McpTools
 from openclaw_store.agent.tool import ToolContext, ToolError
 from openclaw_store.config.agents import McpServer
-from openclaw_store.messages import File, Route
+from openclaw_store.values.inbound import File, Route
 
 CONTEXT = ToolContext(Route("local", "default", "main"), None, True, "main", "agent:main:main", "1")
 SCRIPT = str(Path(__file__).with_name("stdio_server.py"))

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from openclaw_store.clock import DAY
-from openclaw_store.messages import InboundMessage
+from openclaw_store.values.inbound import InboundMessage
 from tests.agent.scripts import config
 
 OWNED = {"commands": {"ownerAllowFrom": ["memory:ada"]}}

@@ -9,8 +9,8 @@ import pytest
 from openclaw_store.agent.functions import tool
 from openclaw_store.agent.tool import ToolContext, ToolResult
 from openclaw_store.clock import SECOND
-from openclaw_store.messages import File
-from openclaw_store.transcript import ToolCall
+from openclaw_store.values.inbound import File
+from openclaw_store.values.transcript import ToolCall
 from tests.agent.scripts import call, config, photo, results_in, text_of
 
 BY_TOOL = {"messages": {"visibleReplies": "message_tool"}}

@@ -13,7 +13,7 @@ from openclaw_service.channels.discord import connection
 from openclaw_store.channel import CannotTell, OutboundMessage, Refused, SafeToResend, Sent
 from openclaw_store.clock import SECOND
 from openclaw_store.errors import GatewayError
-from openclaw_store.messages import Route
+from openclaw_store.values.inbound import Route
 from tests.channels.fake_discord import (
     ADA_ID,
     ADMINS,

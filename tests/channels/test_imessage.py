@@ -8,7 +8,7 @@ from openclaw_service.channels.contract import ChannelContract, RecordingInbox, 
 from openclaw_service.channels.contract.suite import PICTURE, reply
 from openclaw_store.channel import DownloadRefused, Refused, RetryLater, Sent, Unknown
 from openclaw_store.errors import GatewayError
-from openclaw_store.messages import Attachment
+from openclaw_store.values.inbound import Attachment
 from tests.channels.fake_imsg import BOT, GROUP, FakeImsg, delivery_error
 
 

@@ -9,7 +9,7 @@ from openclaw_service.channels.contract.suite import reply
 from openclaw_store.channel import CannotTell, DownloadRefused, SafeToResend
 from openclaw_store.clock import DAY
 from openclaw_store.errors import ConfigError
-from openclaw_store.messages import Attachment
+from openclaw_store.values.inbound import Attachment
 from tests.channels.fake_matrix import ADA, BOB, BOT, DIRECT, GROUP, FakeMatrix
 
 NEW = "!New:example.org"

@@ -10,8 +10,8 @@ from openclaw_store import ToolCall, ToolResult
 from openclaw_store.channel import DownloadRefused, Refused, Sent, Unknown
 from openclaw_store.clock import DAY, MINUTE
 from openclaw_store.errors import ConfigError
-from openclaw_store.messages import File
 from openclaw_store.testing import Harness, ManualClock
+from openclaw_store.values.inbound import File
 from tests.channels.fake_teams import ADA, BOT, DIRECT, PASSWORD, FakeTeams, mention_of
 from tests.channels.server import WebhookCaller
 

@@ -10,7 +10,7 @@ from openclaw_service.channels.contract.suite import PICTURE, reply
 from openclaw_service.channels.http import CallFailed
 from openclaw_store.channel import DownloadRefused, OutboundMessage, Refused, Sent
 from openclaw_store.errors import ConfigError
-from openclaw_store.messages import Attachment, File, Route
+from openclaw_store.values.inbound import Attachment, File, Route
 from tests.channels.fake_telegram import ADA, GROUP, WEBHOOK_SECRET, FakeTelegram, Refusal
 from tests.channels.server import WebhookCaller
 

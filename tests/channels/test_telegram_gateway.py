@@ -77,9 +77,9 @@ async def test_the_poller_outlasts_conflicts_and_a_poll_that_hangs(platform, har
 
     platform.scripted["getUpdates"] = [CONFLICT] * 12 + ["hang"]
     async with harness:
-        (line,) = harness.gateway._lines
+        (supervisor,) = harness.gateway._supervisors
         for failures in range(1, 13):
-            await until(lambda n=failures: line.failures == n)
+            await until(lambda n=failures: supervisor.failures == n)
             assert health(harness).state == "degraded" and "409" in health(harness).cause
             await harness.clock.advance(backoff(failures) - 1)
             assert polls() == failures

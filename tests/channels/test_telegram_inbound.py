@@ -4,7 +4,7 @@ import pytest
 
 from openclaw_service.channels.telegram.inbound import translate
 from openclaw_service.channels.telegram.objects import Party
-from openclaw_store.messages import Attachment, Sender
+from openclaw_store.values.inbound import Attachment, Sender
 from tests.channels.fake_telegram import ADA, BOT, DATE, GROUP
 
 FORUM = GROUP | {"is_forum": True}

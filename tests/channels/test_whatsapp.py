@@ -13,7 +13,7 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.errors import ConfigError
-from openclaw_store.messages import Attachment, File
+from openclaw_store.values.inbound import Attachment, File
 from tests.channels.fake_whatsapp import (
     ADA,
     GROUP,

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 
 from openclaw_service.cli.inspecting import MessageStatus
 from openclaw_store import Usage
-from openclaw_store.records.session import OpenStatus, Outcome
+from openclaw_store.values.session import OpenStatus, Outcome
 from tests.cli.program import PROGRAM
 
 ADA = "agent:main:memory:direct:ada"

@@ -4,8 +4,8 @@ import pytest
 
 from openclaw_store import RetryLater, Traits, Unknown
 from openclaw_store.clock import DAY, HOUR, MINUTE
+from openclaw_store.engine.transaction import Transaction
 from openclaw_store.runtime.live_turn import LiveTurn
-from openclaw_store.session.transaction import Transaction
 from openclaw_store.testing import MemoryChannel
 from tests.outbound.scenes import blocks
 

@@ -9,15 +9,15 @@ import pytest
 
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import StoreError
+from openclaw_store.maintenance.housekeeping import PAGE_SIZE
 from openclaw_store.store.connection import WAL_SIZE_LIMIT
 from openclaw_store.store.copies import read_only
-from openclaw_store.store.housekeeping import PAGE_SIZE
 
 PAGES_OF_TEXT = "word " * 4000
 
 
 def pragma(harness, statement):
-    return harness.gateway.coordinator.writer.alone(lambda db: db.rows(f"PRAGMA {statement}"))
+    return harness.gateway.engine.writer.run_exclusively(lambda db: db.rows(f"PRAGMA {statement}"))
 
 
 def wal_size(harness):

@@ -6,7 +6,7 @@ import pytest
 
 from openclaw_store import Unknown
 from openclaw_store.clock import MINUTE
-from openclaw_store.session.transaction import Job
+from openclaw_store.engine.transaction import Job
 from openclaw_store.testing import MemoryChannel
 from tests.outbound.scenes import PREVIEW, SlowChannel, defaults
 
@@ -31,11 +31,11 @@ async def test_a_late_timer_leaves_a_reply_on_its_way_as_it_is_on_disk(start):
     channel.stall()
     await harness.person("ada").says("hello")
     await harness.clock.advance(1000)
-    coordinator = harness.gateway.coordinator
-    [(key, lane)] = coordinator.memory.lanes.items()
-    await coordinator.writer.submit(Job(lambda tx: tx.outbox.wake(key, tx.now)))
+    engine = harness.gateway.engine
+    [(key, lane)] = engine.memory.lanes.items()
+    await engine.writer.submit(Job(lambda tx: tx.outbox.wake(key, tx.now)))
 
-    assert coordinator.memory.lanes[key] == lane
+    assert engine.memory.lanes[key] == lane
 
 
 @pytest.mark.parametrize("crash", [False, True])

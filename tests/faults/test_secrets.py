@@ -5,8 +5,8 @@ from openclaw_store import Agent, ToolCall
 from openclaw_store.channel import Refused, RetryLater
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import RunError
-from openclaw_store.messages import Attachment
 from openclaw_store.testing import MemoryChannel
+from openclaw_store.values.inbound import Attachment
 
 KEY = "dummy-key-of-the-provider"
 CONFIG = {

@@ -13,9 +13,9 @@ from random import Random
 
 from openclaw_store import Gateway, Text, ToolCall
 from openclaw_store.channel import Channel, Sent
-from openclaw_store.messages import InboundMessage, Sender
 from openclaw_store.reading.invariants import violations
 from openclaw_store.store.copies import read_only
+from openclaw_store.values.inbound import InboundMessage, Sender
 
 KILLS = 12
 NEW_MESSAGES = 8

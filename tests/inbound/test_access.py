@@ -5,7 +5,7 @@ import pytest
 
 from openclaw_store.clock import HOUR
 from openclaw_store.errors import NotFound
-from openclaw_store.messages import InboundMessage, Sender
+from openclaw_store.values.inbound import InboundMessage, Sender
 from tests.inbound.looking import OPEN, heard, latest, telegram
 
 

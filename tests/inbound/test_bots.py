@@ -1,7 +1,7 @@
 import pytest
 
 from openclaw_store.clock import SECOND
-from openclaw_store.messages import Sender
+from openclaw_store.values.inbound import Sender
 from tests.inbound.looking import OPEN, heard, latest, telegram
 
 OTHER_BOT = Sender(id="77", is_bot=True)

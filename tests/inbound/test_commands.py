@@ -3,9 +3,9 @@ import pytest
 from openclaw_store.clock import MINUTE
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.inbound.prompt import ABORTED_NOTE
-from openclaw_store.messages import Attachment, Quote
-from openclaw_store.session.commands import HANDLERS
-from openclaw_store.transcript import ToolCall, Usage
+from openclaw_store.machine.commands import HANDLERS
+from openclaw_store.values.inbound import Attachment, Quote
+from openclaw_store.values.transcript import ToolCall, Usage
 from tests.inbound.looking import MODELS, OPEN, answer, latest, memory, prompt, telegram
 
 FOLLOWUP = {"messages": {"queue": {"mode": "followup"}}}

@@ -6,8 +6,8 @@ from openclaw_store import RunError
 from openclaw_store.config import Policies, parse_config
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides
 from openclaw_store.inbound.commands import Command, Intent, interpret
-from openclaw_store.messages import Attachment
-from openclaw_store.records.standing import Standing
+from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.inbound import Attachment
 from tests.agent.scripts import config, with_fallback
 from tests.inbound.looking import MODELS, answer, prompt
 
@@ -15,7 +15,7 @@ POLICIES = Policies(parse_config(MODELS))
 
 
 def read(text, authority="full", chat_type="direct"):
-    return interpret(text, Standing(authority=authority), chat_type, "main", POLICIES)
+    return interpret(text, AccessDecision(authority=authority), chat_type, "main", POLICIES)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from openclaw_store.config import Policies, parse_config
 from openclaw_store.inbound.mentions import Mentions
-from openclaw_store.messages import Quote, Sender
+from openclaw_store.values.inbound import Quote, Sender
 from tests.inbound.looking import OPEN, heard, latest, prompt, telegram
 
 BEA = {"agents": {"list": [{"id": "main", "identity": {"name": "Bea", "emoji": "❤️"}}]}}

@@ -3,7 +3,7 @@
 import pytest
 
 from openclaw_store.clock import MINUTE
-from openclaw_store.messages import Attachment
+from openclaw_store.values.inbound import Attachment
 from tests.inbound.looking import OPEN, memory, prompt
 
 URL = "https://example.org/a"

@@ -6,8 +6,8 @@ import pytest
 from openclaw_store.clock import MINUTE
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER, label
 from openclaw_store.inbound.prompt import overflow_line, overflow_text
-from openclaw_store.messages import Attachment, Quote, Sender
-from openclaw_store.records.session import Overflow
+from openclaw_store.values.inbound import Attachment, Quote, Sender
+from openclaw_store.values.session import Overflow
 from tests.inbound.looking import OPEN, answer, latest, prompt, telegram
 
 ENVELOPE = "[Memory g Fri 2027-01-01 12:00:00 UTC]"

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from openclaw_store.channel import Traits
 from openclaw_store.config import Policies, parse_config
 from openclaw_store.inbound.admission import Gate
-from openclaw_store.messages import InboundMessage, Sender
 from openclaw_store.testing import MemoryChannel
+from openclaw_store.values.inbound import InboundMessage, Sender
 from tests.inbound.looking import OPEN, heard, memory, telegram
 
 GROUP = {"chat_type": "group", "conversation": "G"}

@@ -314,7 +314,9 @@ async def test_a_dry_run_counts_the_same_and_changes_nothing(start):
 async def test_a_long_reader_is_named_and_erasing_again_finishes(start):
     harness = await start()
     await harness.person("ada").says(SECRET)
-    await harness.gateway.coordinator.writer.alone(lambda db: db.rows("PRAGMA busy_timeout = 0"))
+    await harness.gateway.engine.writer.run_exclusively(
+        lambda db: db.rows("PRAGMA busy_timeout = 0")
+    )
     with closing(read_only(harness.database)) as reader:
         reader.executescript("BEGIN; SELECT count(*) FROM messages")
         receipt = await harness.gateway.controls.erase(sender="memory:ada")

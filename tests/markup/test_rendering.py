@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from openclaw_store.outbound.reply import Chunk
+from openclaw_store.values.reply import Chunk
 from tests.markup.platforms import MARKUPS, sent, split
 
 TABLE = "| Name | Qty |\n|---|--:|\n| **배** | 3 |\n| apple | 12 |"

@@ -12,7 +12,7 @@ from openclaw_store.agent.model import ModelRequest, Reasoning, Replay, Text, To
 from openclaw_store.config import Config
 from openclaw_store.config.policy import ModelSpec
 from openclaw_store.errors import RunError
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 KEY = "key-for-acme"
 WEATHER = ToolSpec("weather", "The weather.", {"type": "object", "properties": {"city": {}}})

@@ -6,8 +6,8 @@ import pytest
 
 from openclaw_service.models.completions import body
 from openclaw_service.models.endpoint import Endpoint
-from openclaw_store.messages import Media
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.inbound import Media
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 from tests.models.calls import CALL, QUESTION, RESULT, request
 from tests.models.streams import chunk, completions
 

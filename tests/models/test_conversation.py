@@ -6,8 +6,8 @@ import json
 import pytest
 
 from openclaw_store.agent.model import Text, Working
-from openclaw_store.messages import Media
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.inbound import Media
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 from tests.models.calls import CALL, QUESTION, RESULT, WEATHER, as_the_sdk_reads, request
 from tests.models.server import Refusal, frame
 from tests.models.streams import STREAMS

@@ -8,8 +8,8 @@ import pytest
 from openai.types import responses as r
 
 from openclaw_service.models import sse
-from openclaw_store.messages import Media
-from openclaw_store.transcript import Entry
+from openclaw_store.values.inbound import Media
+from openclaw_store.values.transcript import Entry
 from tests.models.calls import CALL, KEY, config_of
 from tests.models.server import DROP, Refusal
 from tests.models.streams import chunk, response_end

@@ -9,7 +9,7 @@ import pytest
 
 from openclaw_service.models import Providers
 from openclaw_store.agent.model import Text
-from openclaw_store.transcript import Entry
+from openclaw_store.values.transcript import Entry
 from tests.models.calls import CALL, QUESTION, RESULT, WEATHER, config_of, outcome_of, request
 
 URL = os.environ.get("LIVE_MODEL_URL")

@@ -2,7 +2,7 @@ import pytest
 
 from openclaw_service.models.endpoint import Endpoint
 from openclaw_service.models.messages import body, headers
-from openclaw_store.transcript import Entry
+from openclaw_store.values.transcript import Entry
 from tests.models.calls import CALL, QUESTION, RESULT, request
 from tests.models.streams import block, message_event, messages
 

@@ -9,7 +9,7 @@ import pytest
 from openclaw_service.models import Providers
 from openclaw_service.models.endpoint import Endpoint
 from openclaw_store.clock import Clock
-from openclaw_store.transcript import Entry
+from openclaw_store.values.transcript import Entry
 from tests.models.calls import KEY, config_of, outcome_of, request
 from tests.models.server import DROP, HANG, FakeProvider, Refusal
 from tests.models.streams import completions

@@ -6,7 +6,7 @@ import pytest
 
 from openclaw_store import Reasoning, RunError, ToolCall
 from openclaw_store.clock import MINUTE
-from openclaw_store.messages import Route
+from openclaw_store.values.inbound import Route
 from tests.outbound.scenes import LOOK, PREVIEW, SPEAK, TOOLS, blocks, defaults, ever_shown
 
 STREAMING = pytest.mark.parametrize("config", [PREVIEW, blocks(1)], ids=["preview", "blocks"])

@@ -2,8 +2,8 @@
 
 from typing import get_args
 
-from openclaw_store.records.session import State
-from openclaw_store.session.machine import RULES
+from openclaw_store.machine.rules import RULES
+from openclaw_store.values.session import State
 
 STATES = get_args(State)
 

@@ -4,8 +4,8 @@ import pytest
 
 from openclaw_store import Route, RunError
 from openclaw_store.errors import InvalidRequest, NotFound
-from openclaw_store.records.session import Transition
 from openclaw_store.runtime.feed import Delta
+from openclaw_store.values.session import Transition
 
 MAIN = "agent:main:main"
 

@@ -4,14 +4,14 @@ import pytest
 
 from openclaw_store.config import Config, Policies
 from openclaw_store.ids import Ids
-from openclaw_store.messages import InboundMessage
-from openclaw_store.records.session import Message, Session
-from openclaw_store.records.standing import Standing
-from openclaw_store.session import events
-from openclaw_store.session.machine import RULES, IllegalTransition, advance
+from openclaw_store.machine import events
+from openclaw_store.machine.rules import RULES, IllegalTransition, advance
+from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.inbound import InboundMessage
+from openclaw_store.values.session import Message, Session
 
 IDLE = Session("agent:main:main", "main", "first", started_at=0)
-HELLO = Message(1, IDLE.key, InboundMessage(channel="local", conversation="c"), Standing(), 0)
+HELLO = Message(1, IDLE.key, InboundMessage(channel="local", conversation="c"), AccessDecision(), 0)
 
 
 def step(session, event):

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 
-from openclaw_store.messages import LOCAL, Route
+from openclaw_store.machine.runs import NEVER_STARTED
 from openclaw_store.reading.invariants import violations
-from openclaw_store.records.delivery import id_in
-from openclaw_store.session.turns import NEVER_STARTED
 from openclaw_store.store.loading import load_sessions, load_startup
+from openclaw_store.values.delivery import id_in
+from openclaw_store.values.inbound import LOCAL, Route
 from tests.simulation.platforms import SECRET
 from tests.simulation.witness import tags_in, words_in
 
@@ -31,7 +31,7 @@ def at_any_moment(world):
 
 
 async def cache_equals_disk(world, gateway):
-    memory = gateway.coordinator.memory
+    memory = gateway.engine.memory
 
     async def compare(connection):
         for loaded in await load_sessions(connection, world.sql("SELECT key FROM sessions")):
@@ -42,7 +42,7 @@ async def cache_equals_disk(world, gateway):
         held = sorted(r for lane in memory.lanes.values() for r in lane if r.status == "pending")
         world.witness.require(held == stored, "the cache equals the disk", held, stored)
 
-    await gateway.coordinator.writer.alone(compare)
+    await gateway.engine.writer.run_exclusively(compare)
 
 
 def at_the_end(world):

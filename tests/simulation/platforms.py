@@ -16,7 +16,7 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.errors import StoreError
-from openclaw_store.messages import Route
+from openclaw_store.values.inbound import Route
 
 SECRET = "hunter2-is-the-token"
 """It is in the config, and in the text of every error."""

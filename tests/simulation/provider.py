@@ -9,7 +9,7 @@ from openclaw_store.agent.model import Reasoning, Text, ToolSpec
 from openclaw_store.agent.tool import ToolResult
 from openclaw_store.clock import HOUR
 from openclaw_store.errors import RunError
-from openclaw_store.transcript import ToolCall, Usage
+from openclaw_store.values.transcript import ToolCall, Usage
 from tests.simulation.platforms import SECRET
 
 FAILURES = [

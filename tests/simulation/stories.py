@@ -1,6 +1,6 @@
 """Short, fixed conversations. A model call takes 600 ms or more, and a tool call 200."""
 
-from openclaw_store.messages import Attachment
+from openclaw_store.values.inbound import Attachment
 
 BLOCKS = {"defaults": {"blockStreamingChunk": {"minChars": 10, "maxChars": 50}}}
 

@@ -6,12 +6,12 @@ import re
 import pytest
 
 from openclaw_store.agent.calling import ToolRunner
-from openclaw_store.outbound import outbox
+from openclaw_store.engine import engine, outbox
+from openclaw_store.engine.writer import Writer
+from openclaw_store.machine import rules
+from openclaw_store.machine.step import Step
 from openclaw_store.runtime import intake
-from openclaw_store.session import coordinator, machine
-from openclaw_store.session.step import Step
 from openclaw_store.store import rows
-from openclaw_store.store.writer import Writer
 from tests.simulation.traffic import random_story
 from tests.simulation.world import BrokenPromise
 
@@ -43,7 +43,7 @@ def run_a_tool_again_after_a_crash(patch):
 
 
 def skip_the_run_id_check(patch):
-    patch(machine, "is_live", lambda session, run_id: True)
+    patch(rules, "is_live", lambda session, run_id: True)
 
 
 def forget_which_messages_were_seen(patch):
@@ -51,12 +51,12 @@ def forget_which_messages_were_seen(patch):
 
 
 def resend_blindly_after_a_crash(patch):
-    patch(coordinator, "recovered", lambda row, now: row._replace(in_flight=False))
+    patch(engine, "recovered", lambda row, now: row._replace(in_flight=False))
 
 
 def skip_the_recovery_of_sessions(patch):
-    rule = machine.RULES[machine.events.Restarted]._replace(handler=lambda step, event: None)
-    patch(machine, "RULES", {**machine.RULES, machine.events.Restarted: rule})
+    rule = rules.RULES[rules.events.Restarted]._replace(handler=lambda step, event: None)
+    patch(rules, "RULES", {**rules.RULES, rules.events.Restarted: rule})
 
 
 def send_the_newest_reply_first(patch):

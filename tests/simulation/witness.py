@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from openclaw_store.records.delivery import id_in
+from openclaw_store.values.delivery import id_in
 from tests.simulation.platforms import SECRET
 
 tags_in = re.compile(r"\bm\d+\b").findall

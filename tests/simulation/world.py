@@ -12,9 +12,9 @@ from openclaw_store import Gateway
 from openclaw_store.clock import MINUTE, SECOND
 from openclaw_store.config import parse_config
 from openclaw_store.errors import GatewayError, StoreError
-from openclaw_store.messages import InboundMessage, Route, Sender
 from openclaw_store.store.copies import read_only
 from openclaw_store.store.media import media_folder_of
+from openclaw_store.values.inbound import InboundMessage, Route, Sender
 from tests.simulation import checks
 from tests.simulation.disk import Disk
 from tests.simulation.loop import VirtualClock, VirtualLoop
@@ -79,7 +79,7 @@ class World:
                 stack.enter_context(patch.multiple(logger, handlers=[self.witness], propagate=0))
             stack.enter_context(self.disk.plugged_in())
             # At its usual pace, tidying would take a tenth of the simulation's time.
-            stack.enter_context(patch("openclaw_store.store.housekeeping.DELAY", 15 * SECOND))
+            stack.enter_context(patch("openclaw_store.maintenance.housekeeping.DELAY", 15 * SECOND))
             self.reader = stack.enter_context(closing(read_only(self.database)))
             stack.enter_context(asyncio.Runner(loop_factory=VirtualLoop)).run(self._play(story))
         if self.witness.violations:

@@ -1,12 +1,12 @@
 import pytest
 
 from openclaw_store.config.policy import Overrides
-from openclaw_store.messages import Attachment, InboundMessage, Media, Quote, Route, Sender
-from openclaw_store.records.delivery import Delivery
-from openclaw_store.records.session import Message, Overflow, Run, Session
-from openclaw_store.records.standing import Standing
 from openclaw_store.store import rows, tables
-from openclaw_store.transcript import Download, Entry, ToolCall, Usage
+from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.delivery import Delivery
+from openclaw_store.values.inbound import Attachment, InboundMessage, Media, Quote, Route, Sender
+from openclaw_store.values.session import Message, Overflow, Run, Session
+from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
 
 ROUTE = Route("slack", "work", "C1", "171.2")
 USAGE = Usage(1, 2, 3, 4, 5, 0.5)
@@ -47,7 +47,7 @@ CASES = {
         distinct(
             Message,
             inbound=INBOUND,
-            standing=Standing(owner=True, hidden_quotes=("reply_to",)),
+            access=AccessDecision(owner=True, hidden_quotes=("reply_to",)),
             overrides=Overrides(thinking="low"),
             overflow=Overflow(3, ("a", "b")),
             has_text=True,

@@ -11,8 +11,8 @@ from openclaw_service.client import Client, NotRunning
 from openclaw_service.tui import app
 from openclaw_service.tui.widgets import Block
 from openclaw_store.errors import RunError
-from openclaw_store.messages import InboundMessage
-from openclaw_store.transcript import ToolCall
+from openclaw_store.values.inbound import InboundMessage
+from openclaw_store.values.transcript import ToolCall
 
 ADA = "agent:main:memory:direct:ada"
 

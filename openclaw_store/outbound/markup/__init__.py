@@ -5,7 +5,7 @@ import re
 from openclaw_store.channel import Traits
 from openclaw_store.config.policy import ChunkPolicy
 from openclaw_store.outbound.markup.dialects import DIALECTS
-from openclaw_store.outbound.reply import Chunk
+from openclaw_store.values.reply import Chunk
 
 # Text with none of these comes out of the parser as it went in.
 _INLINE_SYNTAX = re.compile(r"[*_~`\[<&\\|\r\t]")

@@ -5,7 +5,7 @@ import regex
 from openclaw_store.config.policy import ChunkPolicy
 from openclaw_store.outbound.markup.dialects import Plain
 from openclaw_store.outbound.markup.document import Document, Mark, Piece
-from openclaw_store.outbound.reply import Chunk
+from openclaw_store.values.reply import Chunk
 
 _KEPT_WHOLE = ("block", "code", "link", "mention", "unit")
 _JOINS_BACK = r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from openclaw_store.channel import Markup
 from openclaw_store.outbound.markup.document import Document, Mark, Marks, Piece
-from openclaw_store.outbound.reply import Chunk
+from openclaw_store.values.reply import Chunk
 
 TELEGRAM_ENTITIES = 100
 TELEGRAM_BYTES = 32_768

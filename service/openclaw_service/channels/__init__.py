@@ -8,12 +8,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from openclaw_service.channels.webhooks import Webhooks
-from openclaw_store.channel import Channel
-from openclaw_store.errors import ConfigError
-from openclaw_store.messages import LOCAL
+from openclaw_store import LOCAL, Channel, ConfigError
 
 if TYPE_CHECKING:
-    from openclaw_store.config import Config
+    from openclaw_store import Config
 
 PLATFORMS: dict[str, str | None] = {
     "telegram": None,

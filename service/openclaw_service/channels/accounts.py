@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from pydantic import SecretStr
 
 from openclaw_service.channels.http import CallFailed
-from openclaw_store.channel import Refused
-from openclaw_store.errors import ConfigError
-from openclaw_store.messages import DEFAULT_ACCOUNT
+from openclaw_store import DEFAULT_ACCOUNT, ConfigError, Refused
 
 
 def config_path(channel: str, account: str) -> str:

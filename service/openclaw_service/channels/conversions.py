@@ -5,8 +5,8 @@ import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
 
+from openclaw_store import File
 from openclaw_store.clock import Millis
-from openclaw_store.messages import File
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f/\\"]|^\.')

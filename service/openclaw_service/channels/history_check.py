@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from openclaw_store.channel import CannotTell, OutboundMessage, SafeToResend, Sent
+from openclaw_store import CannotTell, OutboundMessage, SafeToResend, Sent
 from openclaw_store.clock import MINUTE, Millis
 
 HISTORY_DEPTH = 100

@@ -13,9 +13,8 @@ import aiohttp
 from aiohttp.typedefs import StrOrURL
 from yarl import URL
 
-from openclaw_store.channel import DownloadRefused, Refused, RetryLater, Unknown
+from openclaw_store import DownloadRefused, GatewayError, Refused, RetryLater, Unknown
 from openclaw_store.clock import SECOND, Clock, Millis
-from openclaw_store.errors import GatewayError
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 
 if TYPE_CHECKING:

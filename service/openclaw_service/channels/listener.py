@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from openclaw_service.channels.http import TooLarge, read_bounded
 from openclaw_service.channels.webhooks import Call, Handler, Rejected
-from openclaw_store.errors import ConfigError, StoreError
+from openclaw_store import ConfigError, StoreError
 
 log = logging.getLogger(__name__)
 

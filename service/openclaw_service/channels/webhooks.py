@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from openclaw_store.errors import ConfigError
+from openclaw_store import ConfigError
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
 
 if TYPE_CHECKING:

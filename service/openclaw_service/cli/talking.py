@@ -123,7 +123,7 @@ def deliver(
         return submit(text, to=chat if to else None, chatType=chat_type, sessionKey=session, id=id)
 
     async def stopped(gateway: "Gateway") -> "Json":
-        from openclaw_store.messages import Route
+        from openclaw_store.values.inbound import Route
 
         route = None
         if channel and to:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from openclaw_service.importing.files import text_in
 from openclaw_service.importing.layouts import Transcript
 from openclaw_service.importing.report import Report
-from openclaw_store.messages import well_formed
+from openclaw_store.values.inbound import well_formed
 
 _SPOKEN = {"message", "compaction", "reset", "branch_summary", "custom_message"}
 _BOOKKEEPING = {"thinking_level_change", "model_change", "custom", "label", "session_info"}

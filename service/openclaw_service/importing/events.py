@@ -18,9 +18,9 @@ from pydantic_core import PydanticUseDefault
 
 from openclaw_store.agent.details import stored_details
 from openclaw_store.clock import SECOND, Millis
-from openclaw_store.messages import Unicode, well_formed
 from openclaw_store.redaction import Redactor
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store.values.inbound import Unicode, well_formed
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 
 def _or_default(value: object, validate: ValidatorFunctionWrapHandler) -> object:

@@ -23,10 +23,10 @@ from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.errors import DatabaseInUse
 from openclaw_store.inbound.access import Approvals
 from openclaw_store.inbound.pairing import PairingBook
-from openclaw_store.records.pairing import Approval, Pairing
-from openclaw_store.records.session import agent_in
 from openclaw_store.redaction import Redactor
 from openclaw_store.store.schema import claimed, explained, prepare, read_only, revision_of
+from openclaw_store.values.pairing import PairedSender, Pairing
+from openclaw_store.values.session import agent_in
 
 Progress = Callable[[str, int], None]
 """Given the stage, "Read" or "Written", and the number of entries so far."""
@@ -89,13 +89,13 @@ def _approvals(
 ) -> Approvals:
     """Stage those that are new. Returns ours, since only they can make an owner."""
     rows = target.execute("SELECT * FROM pairings") if target else ()
-    ours = PairingBook(map(Pairing._make, rows)).approvals
+    ours = PairingBook(map(Pairing._make, rows)).paired
     for channel, account, sender_id, _ in source.approvals:
         spellings = {name.lower(): name for name in config.channels.account_ids(channel)}
         person = (channel, spellings.get(account, account), sender_id)
         is_new = sender_id != "*" and staging.claim("pairing", channel, account, sender_id)
         if is_new and person not in ours:
-            staging.approvals.append(Approval(*person))
+            staging.approvals.append(PairedSender(*person))
     return ours
 
 

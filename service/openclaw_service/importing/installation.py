@@ -10,8 +10,8 @@ from openclaw_store.config import Config, parse_config
 from openclaw_store.config.files import read_tree
 from openclaw_store.errors import ConfigError, InvalidRequest
 from openclaw_store.inbound.allowlist import without_prefix
-from openclaw_store.messages import DEFAULT_ACCOUNT
-from openclaw_store.records.pairing import Approval
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT
+from openclaw_store.values.pairing import PairedSender
 
 NOT_CHANNELS = ("defaults", "modelByChannel")
 """Other keys under `channels`."""
@@ -63,7 +63,7 @@ class Installation:
                 f"OpenClaw's cannot stand in for it. {error}"
             ) from None
 
-    def _approvals_in_files(self) -> Iterator[Approval]:
+    def _approvals_in_files(self) -> Iterator[PairedSender]:
         for path in sorted(self.folder.glob("credentials/*-allowFrom.json")):
             if name := _APPROVALS_FILE.fullmatch(path.name):
                 for entry in _ids(read_json(path), "allowFrom"):
@@ -81,8 +81,8 @@ class Installation:
             self.stores_secrets = any(list(rows_of(state, "secret_store_entries", "LIMIT 1")))
 
 
-def _approval(channel: str, account: str, entry: str) -> Approval:
-    return Approval(channel, account, without_prefix(entry, channel))
+def _approval(channel: str, account: str, entry: str) -> PairedSender:
+    return PairedSender(channel, account, without_prefix(entry, channel))
 
 
 def _allowed(settings: object) -> list[str]:

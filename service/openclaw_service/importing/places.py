@@ -16,8 +16,8 @@ from openclaw_store.config import Policies
 from openclaw_store.inbound.access import Approvals
 from openclaw_store.inbound.admission import Gate
 from openclaw_store.inbound.allowlist import without_prefix
-from openclaw_store.messages import DEFAULT_ACCOUNT, InboundMessage, well_formed
-from openclaw_store.records.standing import Admission
+from openclaw_store.values.access import Admission
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT, InboundMessage, well_formed
 
 CASE_SENSITIVE = ("matrix", "whatsapp")
 
@@ -98,7 +98,7 @@ class Places:
             return shelf_key(transcript)
         routed = self._route(person)
         key = _for_agent(routed, transcript.session)
-        if speaker.was_owner and not routed.standing.owner:
+        if speaker.was_owner and not routed.access.owner:
             self._report.warn(
                 f"{person.channel}:{person.id} is an owner in OpenClaw but not here, so their "
                 f"turns are in {key}. Making them one later moves their chat to the main session, "
@@ -138,7 +138,7 @@ class Places:
         self, session: OldSession, person: Person, thread: str, *, was_private: bool
     ) -> str:
         routed = self._route(person)
-        if was_private and routed.session_key.endswith(":main") and not routed.standing.owner:
+        if was_private and routed.session_key.endswith(":main") and not routed.access.owner:
             self._report.warn(
                 'session.dmScope is "main", which everyone shares. Direct chats that were private '
                 "in OpenClaw keep sessions of their own, and go on only once that is unset."

@@ -12,9 +12,9 @@ from openclaw_service.importing.speakers import Speaker, speaker_of
 from openclaw_service.importing.staging import Staging, Tier
 from openclaw_store.clock import Millis
 from openclaw_store.inbound.framing import label
-from openclaw_store.messages import Sender, well_formed
 from openclaw_store.redaction import Redactor
-from openclaw_store.transcript import Entry
+from openclaw_store.values.inbound import Sender, well_formed
+from openclaw_store.values.transcript import Entry
 
 _RUNTIME_CONTEXT = "openclaw.runtime-context"
 """Notes for the model about one turn, which mean nothing after it."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from openclaw_service.importing.events import Message
 from openclaw_service.importing.files import text_in
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER
-from openclaw_store.messages import well_formed
+from openclaw_store.values.inbound import well_formed
 
 OWN_CLIENTS = ("webchat", "internal", "heartbeat")
 """Channels in name only. Whoever wrote there ran the gateway."""

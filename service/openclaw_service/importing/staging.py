@@ -10,8 +10,8 @@ from enum import IntEnum
 from openclaw_service.importing.report import SessionReport
 from openclaw_store.clock import Millis
 from openclaw_store.config.policy import Overrides
-from openclaw_store.records.pairing import Approval
-from openclaw_store.transcript import Entry
+from openclaw_store.values.pairing import PairedSender
+from openclaw_store.values.transcript import Entry
 
 _SCHEMA = """
 PRAGMA journal_mode = off;
@@ -38,7 +38,7 @@ class Staging:
         """`target` is our database, if it exists, which remembers earlier imports."""
         scratch.executescript(_SCHEMA)
         self.overrides: dict[str, Overrides] = {}
-        self.approvals: list[Approval] = []
+        self.approvals: list[PairedSender] = []
         self.known: Counter[str] = Counter()
         """How many things of each kind an earlier import had brought."""
         self._scratch = scratch

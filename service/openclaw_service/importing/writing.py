@@ -9,14 +9,14 @@ from openclaw_service.importing.staging import Staging, Tier
 from openclaw_store.clock import Millis
 from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.ids import Ids
-from openclaw_store.records.pairing import Pairing
-from openclaw_store.records.session import Session, Spending, agent_in
 from openclaw_store.store.changes import Changes, Record
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.loading import load_startup
 from openclaw_store.store.rows import entry_from, session_from
 from openclaw_store.store.search_index import unindex
-from openclaw_store.transcript import Entry, Usage
+from openclaw_store.values.pairing import Pairing
+from openclaw_store.values.session import Session, Spending, agent_in
+from openclaw_store.values.transcript import Entry, Usage
 
 BATCH_ROWS = 500
 BATCH_CHARACTERS = 2_000_000

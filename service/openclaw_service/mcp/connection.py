@@ -18,11 +18,9 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp.shared.message import SessionMessage
 from pydantic import SecretStr, ValidationError
 
-from openclaw_store.agent.tool import ToolError
+from openclaw_store import McpServer, Redactor, ToolError
 from openclaw_store.clock import MINUTE, SECOND, backoff
-from openclaw_store.config.agents import McpServer
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
-from openclaw_store.redaction import Redactor
 
 log = logging.getLogger(__name__)
 

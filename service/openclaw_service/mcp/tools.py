@@ -9,11 +9,17 @@ from mcp import types
 from pydantic_core import to_json
 
 from openclaw_service.mcp.connection import Connection, ServerStatus
-from openclaw_store.agent.history import MAX_TOOL_NAME, tool_name
-from openclaw_store.agent.model import ToolSpec
-from openclaw_store.agent.tool import Tool, ToolContext, ToolResult, matches_any
-from openclaw_store.config.agents import McpServer
-from openclaw_store.messages import File
+from openclaw_store import (
+    MAX_TOOL_NAME,
+    File,
+    McpServer,
+    Tool,
+    ToolContext,
+    ToolResult,
+    ToolSpec,
+    matches_any,
+    tool_name,
+)
 
 _MAX_SERVER_NAME = 30
 

@@ -5,9 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, Literal
 
-from openclaw_store.agent.model import ModelEvent, Reasoning, Replay, Text, Working
-from openclaw_store.errors import RunError
-from openclaw_store.transcript import ToolCall, Usage
+from openclaw_store import ModelEvent, Reasoning, Replay, RunError, Text, ToolCall, Usage, Working
 
 Json = dict[str, Any]
 

@@ -11,8 +11,7 @@ from openclaw_service.models.failures import Reported
 from openclaw_service.models.history import arguments_text, image_urls, replay_of
 from openclaw_service.models.params import COMPLETIONS, Params, openai_effort
 from openclaw_service.models.wire import Wire
-from openclaw_store.agent.model import ModelRequest
-from openclaw_store.transcript import Entry, ToolCall
+from openclaw_store import Entry, ModelRequest, ToolCall
 
 _FOLDERS = {"ollama": ("v1",), "google-generative-ai": ("v1beta", "openai")}
 _OPENAI_REASONER = re.compile(r"gpt-[5-9]|o\d")

@@ -4,7 +4,7 @@ import math
 from collections.abc import AsyncGenerator
 from itertools import takewhile
 
-from openclaw_store.agent.model import ModelEvent, ModelRequest, Text
+from openclaw_store import ModelEvent, ModelRequest, Text
 from openclaw_store.clock import Clock, Millis
 
 _INTRODUCTION = (

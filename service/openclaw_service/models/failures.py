@@ -10,9 +10,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from openclaw_store.agent.model import ModelRequest
+from openclaw_store import FailureKind, ModelRequest, RunError
 from openclaw_store.clock import SECOND, Millis
-from openclaw_store.errors import FailureKind, RunError
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:

@@ -5,8 +5,7 @@ from base64 import b64encode
 from pydantic_core import from_json
 
 from openclaw_service.models.answer import Json
-from openclaw_store.agent.model import ModelRequest
-from openclaw_store.transcript import Entry, ToolCall
+from openclaw_store import Entry, ModelRequest, ToolCall
 
 
 def replay_of(entry: Entry, request: ModelRequest) -> Json:

@@ -10,8 +10,7 @@ from openclaw_service.models.failures import Reported
 from openclaw_service.models.history import arguments_of, images_of, replay_of, with_calls
 from openclaw_service.models.params import MESSAGES, SAMPLING, Params
 from openclaw_service.models.wire import Wire
-from openclaw_store.agent.model import ModelRequest
-from openclaw_store.transcript import Entry, ToolCall, Usage
+from openclaw_store import Entry, ModelRequest, ToolCall, Usage
 
 _HOST = "api.anthropic.com"
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"

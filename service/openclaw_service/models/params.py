@@ -7,8 +7,7 @@ from functools import lru_cache
 
 from openclaw_service.models.answer import Json
 from openclaw_service.models.endpoint import Endpoint
-from openclaw_store.agent.model import ModelRequest
-from openclaw_store.config.policy import ModelSpec
+from openclaw_store import ModelRequest, ModelSpec
 
 log = logging.getLogger(__name__)
 

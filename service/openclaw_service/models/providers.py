@@ -9,12 +9,9 @@ from typing import TYPE_CHECKING
 
 from openclaw_service.models.demo import DemoModel
 from openclaw_service.models.endpoint import Endpoint
-from openclaw_store.agent.model import ModelEvent, ModelRequest
+from openclaw_store import Config, ModelEvent, ModelRequest, Redactor, RunError
 from openclaw_store.clock import Clock
-from openclaw_store.config import Config
 from openclaw_store.config.providers import BUILT_IN, Provider
-from openclaw_store.errors import RunError
-from openclaw_store.redaction import Redactor
 
 if TYPE_CHECKING:
     from openclaw_service.models.remote import RemoteModel

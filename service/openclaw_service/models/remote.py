@@ -15,9 +15,7 @@ from openclaw_service.models.history import replay_of
 from openclaw_service.models.sse import EventReader, parse
 from openclaw_service.models.transport import Pools, Transport
 from openclaw_service.models.wire import Wire
-from openclaw_store.agent.model import ModelEvent, ModelRequest
-from openclaw_store.errors import RunError
-from openclaw_store.redaction import Redactor
+from openclaw_store import ModelEvent, ModelRequest, Redactor, RunError
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,7 @@ from openclaw_service.models.failures import Reported
 from openclaw_service.models.history import arguments_text, image_urls, replay_of, with_calls
 from openclaw_service.models.params import RESPONSES, Params, openai_effort
 from openclaw_service.models.wire import Wire
-from openclaw_store.agent.model import ModelRequest
-from openclaw_store.transcript import Entry, ToolCall
+from openclaw_store import Entry, ModelRequest, ToolCall
 
 _MIN_OUTPUT_TOKENS = 16
 

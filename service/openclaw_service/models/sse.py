@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from openclaw_store.messages import well_formed
+from openclaw_store import well_formed
 
 MAX_STREAM_BYTES = 100_000_000
 _MAX_STRAY_BYTES = 8192

@@ -15,7 +15,7 @@ import httpx2
 from openclaw_service.models.endpoint import Endpoint
 from openclaw_service.models.failures import Reported
 from openclaw_service.models.wire import Sdk, Wire
-from openclaw_store.errors import RunError
+from openclaw_store import RunError
 
 _CONNECT_SECONDS = 15
 _KEEPALIVE_SECONDS = 60

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from openclaw_service.models.answer import Answer, Json
 from openclaw_service.models.endpoint import Endpoint
-from openclaw_store.agent.model import ModelRequest
+from openclaw_store import ModelRequest
 
 Sdk = Literal["openai", "anthropic"]
 

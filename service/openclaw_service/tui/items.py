@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from openclaw_service.client import Json
 from openclaw_service.terminal import excerpt
 from openclaw_service.tui.session import WAITING, Session, is_own
-from openclaw_store.messages import LOCAL
+from openclaw_store.values.inbound import LOCAL
 
 Kind = Literal["person", "agent", "tool", "gateway", "failure", "waiting", "divider"]
 

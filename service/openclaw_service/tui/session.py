@@ -7,7 +7,7 @@ from functools import partial
 from openclaw_service.client import Event, Json
 from openclaw_service.tui.link import Link
 from openclaw_store.errors import NotFound
-from openclaw_store.messages import LOCAL
+from openclaw_store.values.inbound import LOCAL
 
 USUAL_KEY = "agent:main:main"
 WAITING = ("debouncing", "queued")

@@ -22,8 +22,8 @@ from openclaw_store.clock import SECOND
 from openclaw_store.reading import Reader, rows
 from openclaw_store.reading.reader import PAGE
 from openclaw_store.reading.rows import Page
-from openclaw_store.records.delivery import DeliveryStatus
-from openclaw_store.records.session import OpenStatus, Outcome, RunStatus, State
+from openclaw_store.values.delivery import DeliveryStatus
+from openclaw_store.values.session import OpenStatus, Outcome, RunStatus, State
 
 MAX_PAGE = 500
 

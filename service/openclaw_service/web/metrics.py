@@ -13,7 +13,7 @@ from openclaw_service.web.routing import TheReader, TheSite, router
 from openclaw_service.web.status import Status, status_of
 from openclaw_store.clock import SECOND
 from openclaw_store.reading.rows import Counts, UsageRow
-from openclaw_store.records.session import State
+from openclaw_store.values.session import State
 
 _PREFIX = "openclaw_store_"
 

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
 
 from openclaw_store.errors import GatewayError, NotFound, StoreError
-from openclaw_store.messages import well_formed
+from openclaw_store.values.inbound import well_formed
 
 REFUSALS = (GatewayError, RequestValidationError, HTTPException, ClientDisconnect)
 

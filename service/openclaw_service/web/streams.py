@@ -16,12 +16,12 @@ from pydantic_core import to_json
 
 from openclaw_service.web.routing import MAX_ID, AnySession, TheGateway, TheReader, router
 from openclaw_store.errors import GatewayError
-from openclaw_store.messages import LOCAL
 from openclaw_store.reading.rows import Page
-from openclaw_store.records.delivery import Delivery
-from openclaw_store.records.session import Message, Run, Transition
 from openclaw_store.runtime.feed import Delta, FeedEvent
-from openclaw_store.transcript import Entry
+from openclaw_store.values.delivery import Delivery
+from openclaw_store.values.inbound import LOCAL
+from openclaw_store.values.session import Message, Run, Transition
+from openclaw_store.values.transcript import Entry
 
 _NAMES = {
     Message: "message",

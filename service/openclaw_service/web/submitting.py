@@ -12,7 +12,7 @@ from openclaw_service.web.shapes import Body, Name, Shape, Text
 from openclaw_store.clock import MINUTE, SECOND
 from openclaw_store.config import Config
 from openclaw_store.errors import InvalidRequest, NotFound
-from openclaw_store.messages import (
+from openclaw_store.values.inbound import (
     LOCAL,
     File,
     GivenChatType,
@@ -185,7 +185,7 @@ async def upload_attachment(
     """Store the request's body as a file of its `Content-Type`, for a message's `attachments`."""
     mime = request.headers.get("content-type", "").partition(";")[0].strip().lower()[:255]
     attachment = await gateway.attach(File(await request.body(), mime or _BINARY, name))
-    return Upload(**attachment.model_dump())
+    return Upload(**attachment.model_dump(exclude={"voice"}))
 
 
 @routes.get(

@@ -5,10 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Self, TypeVar
 
-from openclaw_store.channel import Channel, Receipt, Refused, Sent
+from openclaw_store import Channel, File, InboundMessage, Receipt, Refused, Sent, StoreError
 from openclaw_store.clock import Clock
-from openclaw_store.errors import StoreError
-from openclaw_store.messages import File, InboundMessage
 
 T = TypeVar("T")
 

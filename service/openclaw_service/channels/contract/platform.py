@@ -4,8 +4,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from openclaw_store.channel import Channel
-from openclaw_store.messages import File
+from openclaw_store import Channel, File
 
 Fault = Literal["rate_limit", "unavailable", "refuse", "lose_answer", "lose_request"]
 """How a send goes wrong.

@@ -11,8 +11,10 @@ import pytest_asyncio
 
 from openclaw_service.channels.contract.inbox import RecordingInbox, until
 from openclaw_service.channels.contract.platform import RETRY_AFTER_SECONDS, Fault, Platform
-from openclaw_store.channel import (
+from openclaw_store import (
     CannotTell,
+    File,
+    InboundMessage,
     OutboundMessage,
     Refused,
     RetryLater,
@@ -21,7 +23,6 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import SECOND
-from openclaw_store.messages import File, InboundMessage
 
 AWKWARD_TEXT = "naïve 😀 <b> & *not bold*\nsecond line"
 PICTURE = File(b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "image/png", "picture.png")

@@ -13,26 +13,29 @@ from openclaw_service.channels.accounts import config_path, required, verifying
 from openclaw_service.channels.conversions import file_name, millis
 from openclaw_service.channels.discord.connection import Connection
 from openclaw_service.channels.discord.reader import Reader
+from openclaw_service.channels.discord.settings import DiscordSettings
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
 from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, Json, refusing_download
-from openclaw_store.channel import (
+from openclaw_store import (
+    Attachment,
     CannotTell,
     Channel,
     CheckOutcome,
+    ConfigError,
     DownloadRefused,
+    File,
+    GatewayError,
     Inbox,
     OutboundMessage,
     Refused,
     RetryLater,
+    Route,
     SafeToResend,
     SendOutcome,
     Sent,
     Traits,
 )
 from openclaw_store.clock import MINUTE, SECOND, Clock
-from openclaw_store.config.platforms import DiscordSettings
-from openclaw_store.errors import ConfigError, GatewayError
-from openclaw_store.messages import Attachment, File, Route
 
 _NONCE_HOLDS = 2 * MINUTE  # Discord promises "the past few minutes"
 _SPARE_LOGINS = 10

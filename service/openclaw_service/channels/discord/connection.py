@@ -9,7 +9,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
-from openclaw_store.errors import GatewayError
+from openclaw_store import GatewayError
 
 _MAX_WAITING_EVENTS = 10_000
 

@@ -6,7 +6,7 @@ import discord
 
 from openclaw_service.channels.conversions import millis
 from openclaw_service.channels.events import described
-from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
+from openclaw_store import Attachment, InboundMessage, Quote, Sender
 
 _SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
 _MENTION = re.compile(r"<@[!&]?(\d+)>")

@@ -16,9 +16,8 @@ from discord.abc import Messageable, Snowflake
 from openclaw_service.channels.discord.connection import Connection, Heard
 from openclaw_service.channels.discord.inbound import translate
 from openclaw_service.channels.lookups import Lookups
-from openclaw_store.channel import Inbox
+from openclaw_store import InboundMessage, Inbox
 from openclaw_store.clock import SECOND
-from openclaw_store.messages import InboundMessage
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,9 @@ from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, r
 from openclaw_service.channels.imessage.inbound import Echoes, Row, translate
 from openclaw_service.channels.imessage.reader import Reader
 from openclaw_service.channels.imessage.rpc import Rpc
-from openclaw_store.channel import (
+from openclaw_service.channels.imessage.settings import IMessageSettings
+from openclaw_store import (
+    Attachment,
     Channel,
     CheckOutcome,
     DownloadRefused,
@@ -22,13 +24,12 @@ from openclaw_store.channel import (
     OutboundMessage,
     Refused,
     RetryLater,
+    Route,
     SendOutcome,
     Sent,
     Traits,
     Unknown,
 )
-from openclaw_store.config.platforms import IMessageSettings
-from openclaw_store.messages import Attachment, Route
 
 _RECENT_CHATS = 200
 _TAPBACKS = {"❤": "love", "👍": "like", "👎": "dislike", "😂": "laugh", "‼": "emphasis"}

@@ -7,9 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from openclaw_service.channels.conversions import file_name
-from openclaw_store.channel import DownloadRefused
+from openclaw_store import DownloadRefused, File
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
-from openclaw_store.messages import File
 
 MESSAGES_FOLDER = Path("/Users/*/Library/Messages/Attachments")
 

@@ -6,8 +6,8 @@ from pydantic import AwareDatetime, BaseModel
 
 from openclaw_service.channels.conversions import millis
 from openclaw_service.channels.events import described
+from openclaw_store import Attachment, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND, Millis
-from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
 
 _FILE_PLACEHOLDER = "\ufffc"
 _LINK_PREVIEW = ".pluginPayloadAttachment"

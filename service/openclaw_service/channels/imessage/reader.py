@@ -14,10 +14,8 @@ from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import Json
 from openclaw_service.channels.imessage.inbound import Row
 from openclaw_service.channels.imessage.rpc import Rpc
-from openclaw_store.channel import Inbox
+from openclaw_store import GatewayError, InboundMessage, Inbox
 from openclaw_store.clock import SECOND, Millis
-from openclaw_store.errors import GatewayError
-from openclaw_store.messages import InboundMessage
 
 _CURSOR = "position"
 _PAGE_ROWS = 200

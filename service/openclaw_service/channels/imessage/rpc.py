@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import cast
 
 from openclaw_service.channels.http import CallFailed, Failure, Json
-from openclaw_store.channel import Refused, RetryLater, Unknown
+from openclaw_store import Refused, RetryLater, Unknown
 
 _CALL_SECONDS = 150  # AppleScript can take minutes over a file
 _EXIT_SECONDS = 2

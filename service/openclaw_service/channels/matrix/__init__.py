@@ -1,9 +1,9 @@
 """Matrix, through the client API, in rooms without encryption."""
 
 from openclaw_service.channels.matrix.channel import Matrix
+from openclaw_service.channels.matrix.settings import MatrixSettings
 from openclaw_service.channels.webhooks import Webhooks
-from openclaw_store.channel import Channel
-from openclaw_store.config.platforms import MatrixSettings
+from openclaw_store import Channel
 
 
 def create(account_id: str, settings: MatrixSettings, webhooks: Webhooks) -> Channel:

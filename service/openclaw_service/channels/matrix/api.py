@@ -7,8 +7,7 @@ from urllib.parse import quote
 from yarl import URL
 
 from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, before_sending
-from openclaw_store.channel import DownloadRefused, RetryLater
-from openclaw_store.messages import File
+from openclaw_store import DownloadRefused, File, RetryLater
 
 _CONTENT_URI = re.compile(r"mxc://([\w\[][\w.:\]-]*)/([\w-]+)", re.ASCII)
 

@@ -7,22 +7,24 @@ from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.matrix.api import MatrixApi
 from openclaw_service.channels.matrix.reader import Reader
-from openclaw_store.channel import (
+from openclaw_service.channels.matrix.settings import MatrixSettings
+from openclaw_store import (
+    Attachment,
     CannotTell,
     Channel,
     CheckOutcome,
+    ConfigError,
+    File,
     Inbox,
     OutboundMessage,
     RetryLater,
+    Route,
     SafeToResend,
     SendOutcome,
     Sent,
     Traits,
 )
 from openclaw_store.clock import HOUR, SECOND, Clock
-from openclaw_store.config.platforms import MatrixSettings
-from openclaw_store.errors import ConfigError
-from openclaw_store.messages import Attachment, File, Route
 
 TRANSACTION_LIFE = 23 * HOUR
 """Synapse forgets a transaction id after 24 hours."""

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from openclaw_service.channels.events import described
 from openclaw_service.channels.matrix.events import Content, Event, Room
-from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
+from openclaw_store import Attachment, InboundMessage, Quote, Sender
 
 _PILL = re.compile(r"https://matrix\.to/#/((?:@|%40)[^\"'\s?)]+)")
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")

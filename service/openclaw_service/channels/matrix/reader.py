@@ -13,9 +13,8 @@ from openclaw_service.channels.http import LONG_POLL, SLOW_TIMEOUT, CallFailed
 from openclaw_service.channels.matrix.api import MatrixApi
 from openclaw_service.channels.matrix.events import Event, Room, Sync, Timeline, since_invitation
 from openclaw_service.channels.matrix.inbound import Post, read_post, translate
-from openclaw_store.channel import Inbox
-from openclaw_store.config.platforms import MatrixSettings
-from openclaw_store.messages import InboundMessage
+from openclaw_service.channels.matrix.settings import MatrixSettings
+from openclaw_store import InboundMessage, Inbox
 
 log = logging.getLogger(__name__)
 

@@ -19,9 +19,11 @@ from openclaw_service.channels.msteams.files import (
 )
 from openclaw_service.channels.msteams.inbound import THREAD_MARK, Activity, Conversation, translate
 from openclaw_service.channels.msteams.links import Links
+from openclaw_service.channels.msteams.settings import TeamsSettings
 from openclaw_service.channels.msteams.verifier import CHANNEL_ID, Verifier
 from openclaw_service.channels.webhooks import Call, Endpoint, Rejected, Webhooks, until_cancelled
-from openclaw_store.channel import (
+from openclaw_store import (
+    Attachment,
     CannotTell,
     Channel,
     CheckOutcome,
@@ -30,12 +32,11 @@ from openclaw_store.channel import (
     OutboundMessage,
     Refused,
     RetryLater,
+    Route,
     SendOutcome,
     Sent,
     Traits,
 )
-from openclaw_store.config.platforms import TeamsSettings
-from openclaw_store.messages import Attachment, Route
 
 _GROUP_PREFIX = "19:"
 _REACTIONS = {"👍": "like", "❤": "heart"}

@@ -8,9 +8,9 @@ from yarl import URL
 from openclaw_service.channels.accounts import required
 from openclaw_service.channels.hosts import is_own_address
 from openclaw_service.channels.http import CallFailed, Failure, Http, Response
-from openclaw_store.channel import Refused, RetryLater, Unknown
+from openclaw_service.channels.msteams.settings import TeamsSettings
+from openclaw_store import Refused, RetryLater, Unknown
 from openclaw_store.clock import MINUTE, SECOND, Clock, Millis
-from openclaw_store.config.platforms import TeamsSettings
 
 _GLOBAL_SERVICE_URL = "https://smba.trafficmanager.net/teams"
 # No wildcard for trafficmanager.net: any Azure customer can have a name there.

@@ -9,8 +9,7 @@ from openclaw_service.channels.hosts import is_own_address
 from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Json, as_signed
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.inbound import Camel
-from openclaw_store.channel import Refused
-from openclaw_store.messages import File
+from openclaw_store import File, Refused
 
 STORAGE_HOSTS = ("*.sharepoint.com", "*.asm.skype.com", "*.asyncgw.teams.microsoft.com")
 """Where Teams keeps files. They are reached without our token."""

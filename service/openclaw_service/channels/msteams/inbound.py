@@ -7,7 +7,7 @@ from pydantic import AliasPath, AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from openclaw_service.channels.conversions import millis
-from openclaw_store.messages import Attachment, ChatType, InboundMessage, Quote, Sender
+from openclaw_store import Attachment, ChatType, InboundMessage, Quote, Sender
 
 THREAD_MARK = ";messageid="
 

@@ -5,8 +5,7 @@ import hmac
 
 from cryptography.fernet import Fernet, InvalidToken
 
-from openclaw_store.channel import DownloadRefused
-from openclaw_store.messages import InboundMessage
+from openclaw_store import DownloadRefused, InboundMessage
 
 
 class Links:

@@ -8,7 +8,7 @@ import jwt
 
 from openclaw_service.channels.http import CallFailed, Http
 from openclaw_service.channels.webhooks import Rejected
-from openclaw_store.channel import RetryLater
+from openclaw_store import RetryLater
 from openclaw_store.clock import DAY, MINUTE, Clock, Millis
 
 CHANNEL_ID = "msteams"

@@ -8,7 +8,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from openclaw_service.channels.http import CallFailed, Failure, Http, Json, Response
-from openclaw_store.channel import Refused, RetryLater, Unknown
+from openclaw_store import Refused, RetryLater, Unknown
 
 _PASSING = {"ratelimited", "rate_limited", "service_unavailable", "request_timeout"}
 _MAYBE_APPLIED = {"internal_error", "fatal_error"}

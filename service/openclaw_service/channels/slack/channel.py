@@ -20,25 +20,27 @@ from openclaw_service.channels.http import (
 from openclaw_service.channels.slack.api import Api, refused_with
 from openclaw_service.channels.slack.inbound import TS_PATTERN, Identity, Post, time_of
 from openclaw_service.channels.slack.reader import Reader
+from openclaw_service.channels.slack.settings import SlackSettings
 from openclaw_service.channels.slack.transports import EventsApi, SocketMode
 from openclaw_service.channels.webhooks import Endpoint, Webhooks
-from openclaw_store.channel import (
+from openclaw_store import (
+    Attachment,
     CannotTell,
     Channel,
     CheckOutcome,
     DownloadRefused,
+    File,
     Inbox,
     OutboundMessage,
     Refused,
     RetryLater,
+    Route,
     SafeToResend,
     SendOutcome,
     Sent,
     Traits,
 )
 from openclaw_store.clock import MINUTE, SECOND
-from openclaw_store.config.platforms import SlackSettings
-from openclaw_store.messages import Attachment, File, Route
 
 _TS = re.compile(TS_PATTERN)
 _FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")

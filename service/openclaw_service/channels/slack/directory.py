@@ -7,8 +7,7 @@ from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.lookups import Lookups
 from openclaw_service.channels.slack.api import Api
 from openclaw_service.channels.slack.inbound import Chat, Post, readable, time_of
-from openclaw_store.channel import Refused
-from openclaw_store.messages import ChatType, Quote, Sender
+from openclaw_store import ChatType, Quote, Refused, Sender
 
 _PATIENCE_SECONDS = 0.7  # a message can need three, and Slack wants its answer in 3 s
 

@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from openclaw_store import Attachment, ChatType, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND, Millis
-from openclaw_store.messages import Attachment, ChatType, InboundMessage, Quote, Sender
 
 TS_PATTERN = r"^[0-9]{1,12}\.[0-9]{1,6}$"
 Ts = Annotated[str, Field(pattern=TS_PATTERN)]

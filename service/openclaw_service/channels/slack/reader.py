@@ -18,9 +18,8 @@ from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.slack.api import Api, refused_with
 from openclaw_service.channels.slack.directory import Directory
 from openclaw_service.channels.slack.inbound import Identity, Post, translate
-from openclaw_store.channel import Inbox, Refused, RetryLater
+from openclaw_store import ChatType, InboundMessage, Inbox, Refused, RetryLater
 from openclaw_store.clock import SECOND
-from openclaw_store.messages import ChatType, InboundMessage
 
 log = logging.getLogger(__name__)
 

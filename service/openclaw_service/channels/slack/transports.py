@@ -12,8 +12,7 @@ from openclaw_service.channels.http import CallFailed, Http, Json
 from openclaw_service.channels.slack.api import Api
 from openclaw_service.channels.slack.reader import Reader
 from openclaw_service.channels.webhooks import Call, Endpoint, Rejected, Webhooks, until_cancelled
-from openclaw_store.channel import Inbox
-from openclaw_store.errors import ConfigError, GatewayError
+from openclaw_store import ConfigError, GatewayError, Inbox
 
 log = logging.getLogger(__name__)
 

@@ -21,6 +21,7 @@ from openclaw_service.channels.http import (
 )
 from openclaw_service.channels.telegram.inbound import DIRECT_TOPIC, GENERAL_TOPIC, translate
 from openclaw_service.channels.telegram.objects import UPDATE_KINDS, Party
+from openclaw_service.channels.telegram.settings import TelegramSettings
 from openclaw_service.channels.webhooks import (
     Call,
     Endpoint,
@@ -29,23 +30,24 @@ from openclaw_service.channels.webhooks import (
     require_match,
     until_cancelled,
 )
-from openclaw_store.channel import (
+from openclaw_store import (
+    Attachment,
     CannotTell,
     Channel,
     CheckOutcome,
+    ConfigError,
+    File,
     Inbox,
     OutboundMessage,
     Refused,
     RetryLater,
+    Route,
     SendOutcome,
     Sent,
     Traits,
     Unknown,
 )
 from openclaw_store.clock import SECOND
-from openclaw_store.config.platforms import TelegramSettings
-from openclaw_store.errors import ConfigError
-from openclaw_store.messages import Attachment, File, Route
 
 Params = dict[str, Any]
 

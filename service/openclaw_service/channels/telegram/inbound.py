@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from openclaw_service.channels.events import described
 from openclaw_service.channels.telegram.objects import Message, Origin, Party, Update, Upload
+from openclaw_store import Attachment, ChatType, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND
-from openclaw_store.messages import Attachment, ChatType, InboundMessage, Quote, Sender
 
 log = logging.getLogger(__name__)
 

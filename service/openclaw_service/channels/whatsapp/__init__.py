@@ -2,8 +2,8 @@
 
 from openclaw_service.channels.webhooks import Webhooks
 from openclaw_service.channels.whatsapp.channel import WhatsApp
-from openclaw_store.channel import Channel
-from openclaw_store.config.platforms import WhatsAppSettings
+from openclaw_service.channels.whatsapp.settings import WhatsAppSettings
+from openclaw_store import Channel
 
 
 def create(account_id: str, settings: WhatsAppSettings, webhooks: Webhooks) -> Channel:

@@ -37,23 +37,25 @@ from openclaw_service.channels.whatsapp.inbound import (
     Status,
     translate,
 )
-from openclaw_store.channel import (
+from openclaw_service.channels.whatsapp.settings import WhatsAppSettings
+from openclaw_store import (
+    Attachment,
     CannotTell,
     Channel,
     CheckOutcome,
     DownloadRefused,
+    File,
     Inbox,
     OutboundMessage,
     Refused,
     RetryLater,
+    Route,
     SendOutcome,
     Sent,
     Traits,
     Unknown,
 )
 from openclaw_store.clock import SECOND
-from openclaw_store.config.platforms import WhatsAppSettings
-from openclaw_store.messages import Attachment, File, Route
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field
 
 from openclaw_service.channels.events import described
+from openclaw_store import Attachment, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND
-from openclaw_store.messages import Attachment, InboundMessage, Quote, Sender
 
 
 class Profile(BaseModel):

@@ -14,7 +14,7 @@ from openclaw_store.config import Config, Policies, parse_config
 from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.config.providers import BUILT_IN, DEMO_MODEL
 from openclaw_store.errors import GatewayError, RunError
-from openclaw_store.transcript import Entry
+from openclaw_store.values.transcript import Entry
 
 PATIENCE_SECONDS = 120
 """A local server may first have to load the model."""

@@ -26,7 +26,7 @@ from openclaw_store.config import parse_config
 from openclaw_store.config.platforms import TelegramSettings
 from openclaw_store.errors import GatewayError, InvalidRequest
 from openclaw_store.inbound.pairing import new_code
-from openclaw_store.messages import DEFAULT_ACCOUNT, Sender
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT, Sender
 
 T = TypeVar("T")
 

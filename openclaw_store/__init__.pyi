@@ -1,0 +1,147 @@
+"""The public names. `docs/reference.md` is generated from this list."""
+
+from .agent.functions import tool
+from .agent.history import MAX_TOOL_NAME, tool_name
+from .agent.loop import ToolLoop
+from .agent.model import Model, ModelEvent, ModelRequest, Reasoning, Replay, Text, ToolSpec, Working
+from .agent.protocol import Agent, AgentEvent, Turn
+from .agent.tool import Tool, Toolbox, ToolContext, ToolError, ToolResult, matches_any
+from .channel import (
+    CannotTell,
+    Channel,
+    CheckOutcome,
+    DownloadRefused,
+    Inbox,
+    OutboundMessage,
+    Receipt,
+    Refused,
+    RetryLater,
+    SafeToResend,
+    SendOutcome,
+    Sent,
+    Traits,
+    Unknown,
+)
+from .clock import Clock
+from .config import Config, LoadedConfig, load_config, parse_config
+from .config.agents import McpServer
+from .config.policy import ModelSpec
+from .errors import (
+    ConfigError,
+    DatabaseInUse,
+    FailureKind,
+    GatewayError,
+    InvalidRequest,
+    NotFound,
+    RunError,
+    StoreError,
+)
+from .gateway import Gateway
+from .reading import Reader
+from .redaction import Redactor
+from .runtime.controls import Controls
+from .runtime.feed import Delta, FeedEvent, FellBehind
+from .runtime.health import Health
+from .runtime.outcomes import MessageResult
+from .runtime.supervisor import ChannelHealth
+from .values.delivery import Delivery
+from .values.inbound import (
+    DEFAULT_ACCOUNT,
+    LOCAL,
+    Attachment,
+    ChatType,
+    Choice,
+    File,
+    InboundMessage,
+    Media,
+    Quote,
+    Route,
+    Sender,
+    well_formed,
+)
+from .values.pairing import Pairing
+from .values.session import Message, Run, Transition
+from .values.transcript import Entry, ToolCall, Usage
+
+__all__ = [
+    "DEFAULT_ACCOUNT",
+    "LOCAL",
+    "MAX_TOOL_NAME",
+    "Agent",
+    "AgentEvent",
+    "Attachment",
+    "CannotTell",
+    "Channel",
+    "ChannelHealth",
+    "ChatType",
+    "CheckOutcome",
+    "Choice",
+    "Clock",
+    "Config",
+    "ConfigError",
+    "Controls",
+    "DatabaseInUse",
+    "Delivery",
+    "Delta",
+    "DownloadRefused",
+    "Entry",
+    "FailureKind",
+    "FeedEvent",
+    "FellBehind",
+    "File",
+    "Gateway",
+    "GatewayError",
+    "Health",
+    "InboundMessage",
+    "Inbox",
+    "InvalidRequest",
+    "LoadedConfig",
+    "McpServer",
+    "Media",
+    "Message",
+    "MessageResult",
+    "Model",
+    "ModelEvent",
+    "ModelRequest",
+    "ModelSpec",
+    "NotFound",
+    "OutboundMessage",
+    "Pairing",
+    "Quote",
+    "Reader",
+    "Reasoning",
+    "Receipt",
+    "Redactor",
+    "Refused",
+    "Replay",
+    "RetryLater",
+    "Route",
+    "Run",
+    "RunError",
+    "SafeToResend",
+    "SendOutcome",
+    "Sender",
+    "Sent",
+    "StoreError",
+    "Text",
+    "Tool",
+    "ToolCall",
+    "ToolContext",
+    "ToolError",
+    "ToolLoop",
+    "ToolResult",
+    "ToolSpec",
+    "Toolbox",
+    "Traits",
+    "Transition",
+    "Turn",
+    "Unknown",
+    "Usage",
+    "Working",
+    "load_config",
+    "matches_any",
+    "parse_config",
+    "tool",
+    "tool_name",
+    "well_formed",
+]

@@ -1,0 +1,1 @@
+"""The engine: applies events to sessions and commits the result."""

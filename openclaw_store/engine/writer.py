@@ -1,0 +1,216 @@
+"""The single writer, with group commit.
+
+One loop takes every job that waits, in arrival order and with no added delay, and commits them
+together. So the busier the gateway is, the fewer syncs each message costs.
+"""
+
+import asyncio
+import logging
+import sqlite3
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from openclaw_store.clock import SECOND, Clock, Timer, backoff
+from openclaw_store.errors import GatewayError, StoreError
+from openclaw_store.store.changes import Changes
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.schema import describe, storage_fault
+
+log = logging.getLogger(__name__)
+
+MAX_GROUP = 256
+"""Jobs in one commit: enough to spread a sync's cost, and few enough not to stall the loop."""
+
+Job = TypeVar("Job")
+T = TypeVar("T")
+
+
+class Worked(Protocol):
+    """Jobs applied to working copies. Dropping it undoes them."""
+
+    changes: Changes
+    results: list[Any]
+
+    def committed(self) -> None:
+        """Adopt the copies and start the effects."""
+
+
+@dataclass(slots=True)
+class _Ticket(Generic[Job]):
+    job: Job
+    insist: bool
+    answer: asyncio.Future[Any]
+
+
+@dataclass(slots=True)
+class _Solo:
+    work: Callable[[Connection], Awaitable[Any]]
+    answer: asyncio.Future[Any]
+
+
+class Writer(Generic[Job]):
+    def __init__(
+        self,
+        connection: Connection,
+        clock: Clock,
+        work: Callable[[Connection, Sequence[Job]], Awaitable[Worked]],
+    ) -> None:
+        self.fault: str | None = None
+        """Why the last commit failed, until the database can be written again."""
+        self._damaged = False
+        self._connection = connection
+        self._clock = clock
+        self._work = work
+        self._waiting: deque[_Ticket[Job] | _Solo] = deque()
+        self._put_off: list[_Ticket[Job]] = []
+        self._failures = 0
+        self._retry: Timer | None = None
+        self._wanted = asyncio.Event()
+        self._closed = False
+        self._loop = asyncio.create_task(self._run(), name="writer")
+
+    def submit(self, job: Job, *, insist: bool = False) -> asyncio.Future[Any]:
+        """The job's result, once committed. Cancelling the future does not cancel the job.
+
+        While the disk fails, a job gets a `StoreError`, unless it insists: those wait, in order.
+        """
+        return self._enqueue(_Ticket(job, insist, asyncio.get_running_loop().create_future()))
+
+    def run_exclusively(self, work: Callable[[Connection], Awaitable[T]]) -> asyncio.Future[T]:
+        """Lend the connection out between two commits. Everything else waits, so be brief."""
+        return self._enqueue(_Solo(work, asyncio.get_running_loop().create_future()))
+
+    async def close(self, *, finish: bool = True) -> None:
+        """Stop after the jobs that wait, or else after the commit in progress."""
+        self._closed = True
+        if not finish:
+            self._abandon([*self._waiting])
+            self._waiting.clear()
+        self._wanted.set()
+        await self._loop
+        self._abandon(self._put_off)
+        if self._retry:
+            self._retry.cancel()
+
+    def _enqueue(self, item: _Ticket[Job] | _Solo) -> asyncio.Future[Any]:
+        if self._closed:
+            self._abandon([item])
+        else:
+            self._waiting.append(item)
+            self._wanted.set()
+        return item.answer
+
+    def _abandon(self, items: Sequence[_Ticket[Job] | _Solo]) -> None:
+        for item in items:
+            _refuse(item.answer, StoreError("The gateway has stopped. Nothing was stored."))
+
+    async def _run(self) -> None:
+        while not self._closed:
+            await self._wanted.wait()
+            self._wanted.clear()
+            async with self._clock.busy():
+                await self._serve_next()
+                while self._waiting:
+                    await self._serve_next()
+            if self.fault and not self._retry:
+                self._failures += 1
+                delay = backoff(self._failures, first=100, longest=5 * SECOND)
+                self._retry = self._clock.call_later(delay, self._try_again)
+
+    def _try_again(self) -> None:
+        self._retry = None
+        if self._put_off:
+            self._wanted.set()
+        elif self.fault and not self._damaged:  # A write elsewhere in the file would prove nothing.
+            self.run_exclusively(self._probe)
+
+    async def _probe(self, connection: Connection) -> None:
+        """A supervisor that sends no messages to an unhealthy gateway must still see it heal."""
+        await connection.try_writing()
+        self._note_success()
+
+    def _note_success(self) -> None:
+        if self.fault and not self._put_off:
+            log.info("The database can be written again")
+            self.fault, self._failures = None, 0
+
+    async def _serve_next(self) -> None:
+        if self._waiting and isinstance(solo := self._waiting[0], _Solo):
+            self._waiting.popleft()
+            await self._lend(solo)
+            return
+        group, self._put_off = self._put_off, []
+        for _ in range(MAX_GROUP):
+            if not self._waiting or isinstance(ticket := self._waiting[0], _Solo):
+                break
+            self._waiting.popleft()
+            group.append(ticket)
+        if group and (error := await self._commit(group)):
+            await self._salvage(group, error)
+
+    async def _lend(self, solo: _Solo) -> None:
+        try:
+            _resolve(solo.answer, await solo.work(self._connection))
+        except Exception as error:
+            _refuse(solo.answer, _told(error))
+
+    async def _commit(self, group: Sequence[_Ticket[Job]]) -> Exception | None:
+        try:
+            worked = await self._work(self._connection, [ticket.job for ticket in group])
+            if writes := worked.changes.writes():
+                await self._connection.commit(writes)
+                self._note_success()
+        except Exception as error:
+            return error
+        worked.committed()
+        for ticket, result in zip(group, worked.results, strict=True):
+            _resolve(ticket.answer, result)
+        return None
+
+    async def _salvage(self, group: Sequence[_Ticket[Job]], error: Exception) -> None:
+        """Try the jobs singly, so that one bad job fails alone."""
+        for ticket in group:
+            if ticket.insist and self._put_off:
+                self._put_off.append(ticket)
+                continue
+            # Each try at a locked database would wait out the busy timeout again.
+            if len(group) > 1 and not _is_locked(error):
+                if (own_error := await self._commit([ticket])) is None:
+                    continue
+                error = own_error
+            self._fail(ticket, error)
+
+    def _fail(self, ticket: _Ticket[Job], error: Exception) -> None:
+        if fault := storage_fault(error):
+            if self.fault is None:
+                log.error("Cannot write to the database: %s", describe(fault))
+            self.fault = describe(fault)
+            self._damaged = not isinstance(fault, sqlite3.OperationalError)
+            if ticket.insist:
+                self._put_off.append(ticket)
+                return
+        elif not isinstance(error, GatewayError):
+            log.error("A step failed and was not stored", exc_info=error)
+        _refuse(ticket.answer, _told(error))
+
+
+def _is_locked(error: Exception) -> bool:
+    return str(getattr(storage_fault(error), "sqlite_errorname", "")).startswith("SQLITE_BUSY")
+
+
+def _told(error: Exception) -> Exception:
+    fault = storage_fault(error)
+    return StoreError(f"Nothing was stored: {describe(fault)}") if fault else error
+
+
+def _resolve(answer: asyncio.Future[T], result: T) -> None:
+    if not answer.done():
+        answer.set_result(result)
+
+
+def _refuse(answer: asyncio.Future[Any], error: Exception) -> None:
+    if not answer.done():
+        answer.set_exception(error)
+        answer.exception()  # It has been logged, so asyncio need not complain if nobody waits.

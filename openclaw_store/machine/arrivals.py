@@ -1,0 +1,201 @@
+"""A message's way in: command or text, debounce, the mention gate, and then the queue."""
+
+from openclaw_store.clock import Millis
+from openclaw_store.config import Policies
+from openclaw_store.config.policy import InboundPolicy
+from openclaw_store.inbound.catalogue import COMMANDS
+from openclaw_store.inbound.commands import Command, Interpreter, interpret
+from openclaw_store.inbound.prompt import merge_imessage, words_of
+from openclaw_store.inbound.settings import thinking_refusal
+from openclaw_store.machine.commands import execute, interpreter_for
+from openclaw_store.machine.effects import React
+from openclaw_store.machine.events import (
+    BatchDue,
+    CommandGiven,
+    MessageArrived,
+    MessageEdited,
+    TextDelivered,
+    TurnRequested,
+)
+from openclaw_store.machine.queue import MOST_WINDOWS, batches_of, offer
+from openclaw_store.machine.step import Step
+from openclaw_store.values.reply import Reply
+from openclaw_store.values.session import Batch, Message, Session
+from openclaw_store.values.transcript import Entry
+
+ALBUM_WINDOW: Millis = 500
+MAX_BATCH = 100
+MAX_DEBOUNCING = 200
+"""In all of a session's batches. Beyond that, the oldest batch waits no longer."""
+
+
+def read(session: Session, message: Message, policies: Policies) -> MessageArrived | CommandGiven:
+    """Decide whether a message is a command, and take the directives out of one that is not."""
+    inbound = message.inbound
+    message, command = _interpreted(session, message, policies)
+    policy = policies.inbound(inbound.channel, inbound.account, inbound.chat_type, session.agent_id)
+    if command and not policy.coalesce:
+        return CommandGiven(message, command)
+    return MessageArrived(message)
+
+
+def run_command(step: Step, event: CommandGiven) -> None:
+    if event.command.authorised:
+        execute(step, event.message, event.command)
+    else:
+        reason = f"the sender may not use /{event.command.name}; see commands.allowFrom"
+        step.close([event.message.without_text()], "rejected", reason)
+
+
+def debounce(step: Step, event: MessageArrived) -> None:
+    message = event.message
+    window = _window(message, step.inbound_policy(message))
+    batch = tuple(
+        waiting
+        for waiting in step.session.having("debouncing")
+        if (waiting.route, waiting.inbound.sender_id) == (message.route, message.inbound.sender_id)
+    )
+    if batch and not (window and _has_room(batch, message)):
+        _release(step, batch)
+        batch = ()
+    if not window:
+        _release(step, (message,))
+        return
+    first, due_at = batch[0] if batch else message, step.now + window
+    if message.inbound.album is None:
+        due_at = min(due_at, first.received_at + MOST_WINDOWS * window)
+    step.keep(message._replace(status="debouncing", batch_id=first.batch_id, due_at=due_at))
+    if len(debouncing := step.session.having("debouncing")) > MAX_DEBOUNCING:
+        _release(step, batches_of(debouncing)[0])
+
+
+def release_due(step: Step, event: BatchDue) -> None:
+    debouncing = step.session.having("debouncing")
+    _release(step, tuple(message for message in debouncing if message.batch_id == event.batch_id))
+
+
+def edit(step: Step, event: MessageEdited) -> None:
+    """A message that still waits gets its new text. An edit is never run as a command."""
+    for old in step.session.messages:
+        if old.id == event.message.id and old.status != "running":
+            new, command = _interpreted(step.session, event.message, step.policies)
+            if command and command.name == ("compact" if old.kind == "compact" else "steer"):
+                intent = interpreter_for(step, new).prompt(command.args)
+                new = new._replace(words=intent.text, overrides=intent.overrides)
+            step.keep(
+                old._replace(
+                    inbound=new.inbound,
+                    access=new.access,
+                    command_text=new.command_text,
+                    words=new.words,
+                    overrides=new.overrides,
+                )
+            )
+
+
+def request_turn(step: Step, event: TurnRequested) -> None:
+    offer(step, (event.message,), "followup")
+
+
+def deliver(step: Step, event: TextDelivered) -> None:
+    """The agent remembers the text as its own, so that an answer to it makes sense."""
+    message = event.message
+    step.append(Entry("assistant", message.words), None)
+    step.post(Reply("answer", message.words, verbatim=True), message)
+    step.close([message], "answered")
+
+
+def _interpreted(
+    session: Session, message: Message, policies: Policies
+) -> tuple[Message, Command | None]:
+    inbound, text = message.inbound, message.command_text
+    intent = interpret(text, message.access, inbound.chat_type, session.agent_id, policies)
+    command = intent.command
+    if command is None:
+        words = words_of(inbound, text, intent.text)
+        refusal = thinking_refusal(intent.overrides, session.overrides, session.agent_id, policies)
+        if refusal and _is_addressed(session, message):
+            command = Command("think", refusal=refusal)
+        return message._replace(words=words, overrides=intent.overrides), command
+    if inbound.attachments and COMMANDS[command.name].directive:
+        return _as_prompt(session, message, policies), None
+    nothing_to_stop = all(m.status == "history" or m.id == message.id for m in session.messages)
+    for_someone_else = inbound.mentions_others and not _is_addressed(session, message)
+    if for_someone_else or (command.bare and nothing_to_stop):
+        command = None
+    return message._replace(words=words_of(inbound, text, text)), command
+
+
+def _as_prompt(session: Session, message: Message, policies: Policies) -> Message:
+    """Directives with no text still belong to a prompt, if a file or a link came with them."""
+    inbound, text = message.inbound, message.command_text
+    interpreter = Interpreter(message.access, inbound.chat_type, session.agent_id, policies)
+    intent = interpreter.prompt(text)
+    return message._replace(words=words_of(inbound, text, intent.text), overrides=intent.overrides)
+
+
+def _window(message: Message, policy: InboundPolicy) -> Millis:
+    if message.inbound.album is not None:
+        return ALBUM_WINDOW
+    return 0 if message.inbound.attachments and not policy.coalesce else policy.debounce_ms
+
+
+def _has_room(batch: Batch, message: Message) -> bool:
+    return batch[0].inbound.album == message.inbound.album and len(batch) < MAX_BATCH
+
+
+def _release(step: Step, batch: Batch) -> None:
+    last = batch[-1]
+    policy = step.inbound_policy(last)
+    if policy.coalesce:
+        merged = last._replace(command_text=merge_imessage(batch))
+        _, command = _interpreted(step.session, merged, step.policies)
+        if command:
+            step.close(batch, "command")
+            run_command(step, CommandGiven(last._replace(due_at=None), command))
+            return
+        batch = tuple(_as_prompt(step.session, message, step.policies) for message in batch)
+    if _is_addressed(step.session, *batch):
+        for chatter in batches_of(step.session.having("debouncing")):
+            # What others said before it is its context, though their own windows are still open.
+            earlier = chatter[0].route == last.route and chatter[0].id < last.id
+            if earlier and not _is_addressed(step.session, *chatter):
+                _keep_as_history(step, chatter, policy.history_limit)
+        _acknowledge(step, batch, policy)
+        offer(step, batch)
+    else:
+        _keep_as_history(step, batch, policy.history_limit)
+
+
+def _is_addressed(session: Session, *batch: Message) -> bool:
+    return any(_passes_mention_gate(session, message) for message in batch)
+
+
+def _passes_mention_gate(session: Session, message: Message) -> bool:
+    access, activation = message.access, session.overrides.activation
+    if message.inbound.chat_type == "direct" or access.mentioned:
+        return True
+    needs_mention = access.needs_mention if activation is None else activation == "mention"
+    return not (needs_mention and access.mention_detectable)
+
+
+def _acknowledge(step: Step, batch: Batch, policy: InboundPolicy) -> None:
+    inbound = batch[-1].inbound
+    if inbound.chat_type == "direct":
+        wanted = policy.ack_scope in ("direct", "all")
+    elif policy.ack_scope == "group-mentions":
+        wanted = any(message.access.mentioned for message in batch)
+    else:
+        wanted = policy.ack_scope in ("group-all", "all")
+    wanted = wanted and step.policies.may_send(inbound.channel, inbound.chat_type, step.session.key)
+    if wanted and policy.ack_emoji and inbound.id:
+        step.effects.append(React(inbound.route, inbound.id, policy.ack_emoji))
+
+
+def _keep_as_history(step: Step, batch: Batch, limit: int) -> None:
+    reason = "the bot was not mentioned"
+    step.keep(*(m._replace(status="history", reason=reason, due_at=None) for m in batch))
+    history = step.session.history_on(batch[0].route)
+    pushed_out = history[: max(0, len(history) - limit)]
+    reason += f", and historyLimit keeps only {limit} such messages"
+    step.close((message.without_text() for message in pushed_out), "dropped", reason)

@@ -1,0 +1,166 @@
+"""Everything that can happen to a session."""
+
+from dataclasses import dataclass
+
+from openclaw_store.errors import FailureKind
+from openclaw_store.inbound.commands import Command
+from openclaw_store.values.reply import DraftKind, Reply
+from openclaw_store.values.session import Message
+from openclaw_store.values.transcript import Entry, Usage
+
+
+class Event:
+    pass
+
+
+# From people
+
+
+@dataclass(slots=True)
+class MessageArrived(Event):
+    message: Message
+
+
+@dataclass(slots=True)
+class MessageEdited(Event):
+    message: Message
+    """The new version, under the first one's id."""
+
+
+@dataclass(slots=True)
+class CommandGiven(Event):
+    message: Message
+    command: Command
+
+
+# From the operator and from scripts
+
+
+@dataclass(slots=True)
+class TurnRequested(Event):
+    """An internal turn, or another try at a message that got no answer."""
+
+    message: Message
+
+
+@dataclass(slots=True)
+class TextDelivered(Event):
+    message: Message
+
+
+@dataclass(slots=True)
+class MessageCancelled(Event):
+    message_id: int
+
+
+class StopRequested(Event):
+    pass
+
+
+@dataclass(slots=True)
+class Erased(Event):
+    """Someone's words are gone from the session's rows. Their open messages have no text."""
+
+    reached_model: bool
+    repeatable: bool
+    """The live run has neither spoken nor called a tool."""
+
+
+# From the clock and the gateway
+
+
+@dataclass(slots=True)
+class BatchDue(Event):
+    batch_id: int
+
+
+class QueueQuiet(Event):
+    pass
+
+
+class RunTimedOut(Event):
+    pass
+
+
+class SlotGranted(Event):
+    pass
+
+
+@dataclass(slots=True)
+class Restarted(Event):
+    resumable: bool
+    """Whether the session's agent may be run again."""
+
+
+# From a run
+
+
+@dataclass(slots=True)
+class RunEvent(Event):
+    run_id: int
+
+
+@dataclass(slots=True)
+class StepTaken(RunEvent):
+    """The run has more for the transcript or the chat."""
+
+    entry: Entry | None = None
+    replies: tuple[Reply, ...] = ()
+    said: str = ""
+    progress: bool = False
+
+
+class AnswerRestarted(RunEvent):
+    """The model is asked again after some of its answer went out as blocks."""
+
+
+@dataclass(slots=True)
+class UsageWasted(RunEvent):
+    """A model call was paid for and left no entry."""
+
+    model: str | None
+    usage: Usage
+
+
+@dataclass(slots=True)
+class EntryRevised(RunEvent):
+    entry: Entry
+
+
+@dataclass(slots=True)
+class ContextCompacted(RunEvent):
+    summary: Entry
+    keep_from: int | None
+
+
+class SteersTaken(RunEvent):
+    pass
+
+
+@dataclass(slots=True)
+class DraftOpened(RunEvent):
+    kind: DraftKind
+    platform_id: str
+
+
+@dataclass(slots=True)
+class PaceChanged(RunEvent):
+    slow: bool
+
+
+class RunSuspended(RunEvent):
+    """A clean shutdown leaves the run for the next start."""
+
+
+@dataclass(slots=True)
+class RunCompleted(RunEvent):
+    entry: Entry | None
+    replies: tuple[Reply, ...] = ()
+    compact_next: bool = False
+
+
+@dataclass(slots=True)
+class RunFailed(RunEvent):
+    kind: FailureKind
+    detail: str
+    provider: str | None = None

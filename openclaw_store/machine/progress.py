@@ -1,0 +1,165 @@
+"""What the reports of a live run, its deadline and a restart do to a session."""
+
+from collections.abc import Iterable
+
+from openclaw_store.machine import events
+from openclaw_store.machine.effects import Forward, StartRun, WantSlot
+from openclaw_store.machine.queue import overrides_for, queue_upkeep
+from openclaw_store.machine.runs import end_run, record_said
+from openclaw_store.machine.step import Step
+from openclaw_store.outbound.composer import framed
+from openclaw_store.outbound.notices import NoticeKind, failure_notice
+from openclaw_store.outbound.silence import visible_text
+from openclaw_store.values.reply import Reply
+from openclaw_store.values.session import COMPACTING, RunStatus
+from openclaw_store.values.transcript import Entry
+
+MAX_FRUITLESS_ATTEMPTS = 5
+SUSPECT_AFTER_ATTEMPTS = 2
+
+
+def begin_attempt(step: Step, event: events.SlotGranted) -> None:
+    """Count the attempt on disk before it starts: it may be the one that kills the process."""
+    record_said(step)
+    run, session = step.run, step.session
+    policy = step.policies.run(session.agent_id, overrides_for(session, session.having("running")))
+    step.set_run(
+        run._replace(
+            attempts=run.attempts + 1,
+            fruitless_attempts=run.fruitless_attempts + 1,
+            started_at=run.started_at or step.now,
+            deadline=step.now + policy.timeout_ms if policy.timeout_ms else None,
+            model=run.model or policy.models[0].ref,
+        )
+    )
+    step.effects.append(StartRun(session.key, run.id))
+
+
+def recover(step: Step, event: events.Restarted) -> None:
+    run = step.session.run
+    if run is None:
+        return
+    if run.attempts and not event.resumable:
+        _fail(step, "gave_up", "the gateway stopped during the run, and the agent is not resumable")
+    elif run.fruitless_attempts >= MAX_FRUITLESS_ATTEMPTS:
+        _fail(step, "gave_up", f"the gateway died in {run.fruitless_attempts} attempts at this run")
+    else:
+        # Downtime does not count against the run's timeout.
+        step.set_run(run._replace(deadline=None, slow_since=None))
+        step.effects.append(WantSlot(apart=run.fruitless_attempts >= SUSPECT_AFTER_ATTEMPTS))
+
+
+def suspend(step: Step, event: events.RunSuspended) -> None:
+    run = step.run
+    step.set_run(run._replace(fruitless_attempts=max(0, run.fruitless_attempts - 1)))
+
+
+def take_step(step: Step, event: events.StepTaken) -> None:
+    _record(step, event.entry, event.replies)
+    latest = step.session.having("running")[-1]
+    for reply in event.replies:
+        step.post(reply, latest)
+    run = step.run
+    fruitless = 0 if event.progress else run.fruitless_attempts
+    step.set_run(run._replace(said=run.said + event.said, fruitless_attempts=fruitless))
+
+
+def restart_answer(step: Step, event: events.AnswerRestarted) -> None:
+    record_said(step)
+
+
+def count_waste(step: Step, event: events.UsageWasted) -> None:
+    step.spend(event.model, event.usage)
+
+
+def revise(step: Step, event: events.EntryRevised) -> None:
+    new = event.entry
+    if any(old.id == new.id for old in step.session.context):
+        context = tuple(new if old.id == new.id else old for old in step.session.context)
+        step.session = step.session._replace(context=context)
+        step.rows.append(new)
+
+
+def compact(step: Step, event: events.ContextCompacted) -> None:
+    summary = step.append(event.summary, step.run.id)
+    keep_from = event.keep_from or summary.id
+    kept = (e for e in step.session.context if e.id >= keep_from and e.role != "summary")
+    step.session = step.session._replace(
+        context=(summary, *kept), context_from=keep_from, compactions=step.session.compactions + 1
+    )
+
+
+def note_draft(step: Step, event: events.DraftOpened) -> None:
+    if event.kind == "preview":
+        step.set_run(step.run._replace(preview_id=event.platform_id))
+    else:
+        step.set_run(step.run._replace(reasoning_draft_id=event.platform_id))
+
+
+def note_pace(step: Step, event: events.PaceChanged) -> None:
+    step.set_run(step.run._replace(slow_since=step.now if event.slow else None))
+
+
+def complete(step: Step, event: events.RunCompleted) -> None:
+    _record(step, event.entry, event.replies)
+    first = step.session.having("running")[0]
+    if first.kind in COMPACTING:
+        end_run(step, "completed", "command", replies=event.replies)
+        return
+    if step.run.replied:
+        end_run(step, "completed", "answered", replies=event.replies)
+    else:
+        end_run(step, "completed", "silent", "the agent chose not to reply", replies=event.replies)
+    if first.parent_key and event.entry and (answer := visible_text(event.entry.content)):
+        step.effects.append(Forward(first.parent_key, answer))
+    if event.compact_next:
+        queue_upkeep(step, first)
+
+
+def fail(step: Step, event: events.RunFailed) -> None:
+    _fail(step, event.kind, event.detail, provider=event.provider)
+
+
+def time_out(step: Step, event: events.RunTimedOut) -> None:
+    detail = "the run took longer than agents.defaults.timeoutSeconds"
+    _fail(step, "run_timeout", detail, status="timed_out")
+
+
+def _record(step: Step, entry: Entry | None, replies: Iterable[Reply]) -> None:
+    run = step.run
+    if any(reply.kind == "answer" for reply in replies):
+        run = run._replace(replied=True)
+    if entry and entry.role == "assistant":
+        # The entry holds the whole message, the blocks that were said included.
+        run = run._replace(said="", model=entry.model or run.model)
+    step.set_run(run)
+    if entry:
+        step.append(entry, run.id)
+
+
+def _fail(
+    step: Step,
+    kind: NoticeKind,
+    detail: str,
+    *,
+    provider: str | None = None,
+    status: RunStatus = "failed",
+) -> None:
+    session, policies = step.session, step.policies
+    taken = session.having("running")
+    inbound = taken[0].inbound
+    policy = policies.reply(inbound.channel, inbound.account, inbound.chat_type, session.agent_id)
+    run_policy = policies.run(session.agent_id, overrides_for(session, taken))
+    notice = failure_notice(
+        kind,
+        detail=detail,
+        provider=provider,
+        chat_type=inbound.chat_type,
+        policy=policy,
+        verbose=run_policy.verbose,
+    )
+    if notice:
+        answering = [message.reply_target for message in taken]
+        notice = framed(notice, policy, run_policy, answering, first=not step.run.replied)
+    nobody_asked = taken[0].kind == "upkeep"
+    end_run(step, status, "failed", detail, replies=[notice] if notice and not nobody_asked else [])

@@ -1,0 +1,183 @@
+"""The queue: what a batch does when the session is busy, and which turn comes next."""
+
+from collections.abc import Iterable
+from itertools import groupby, takewhile
+from operator import attrgetter
+
+from openclaw_store.clock import Millis
+from openclaw_store.config.policy import STEERING, Overrides, QueueMode, QueuePolicy
+from openclaw_store.inbound.prompt import overflow_line, overflow_text
+from openclaw_store.machine.events import Erased, MessageCancelled, QueueQuiet, SteersTaken
+from openclaw_store.machine.runs import end_run, give_to_run, start_run, tell_run
+from openclaw_store.machine.step import Step
+from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.inbound import InboundMessage
+from openclaw_store.values.session import ERASED, Batch, Message, MessageKind, Overflow, Session
+
+MOST_WINDOWS = 5
+"""However steadily messages come, nothing waits longer than this many quiet windows."""
+
+
+def batches_of(messages: Iterable[Message]) -> list[Batch]:
+    by_batch = attrgetter("batch_id")
+    return [tuple(batch) for _, batch in groupby(sorted(messages, key=by_batch), by_batch)]
+
+
+def overrides_for(session: Session, messages: Iterable[Message]) -> Overrides:
+    """Directives in the messages outrank the session's, and a later one an earlier."""
+    overrides = session.overrides
+    for message in messages:
+        overrides = message.overrides.over(overrides)
+    return overrides
+
+
+def offer(step: Step, batch: Batch, mode: QueueMode | None = None) -> None:
+    """Start a turn for the batch, or have it wait. `mode` outranks the configured one."""
+    session = step.session
+    if session.run is None and not session.having("queued"):
+        start_run(step, [batch])
+        return
+    policy = step.policies.queue(batch[0].inbound.channel, overrides_for(session, batch))
+    mode, window = mode or policy.mode, policy.debounce_ms
+    if mode == "interrupt":
+        _interrupt(step, f"interrupted by message {batch[-1].id}")
+        window = 0
+    elif mode in STEERING and not _can_steer(session, batch[0]):
+        mode = "followup"
+    elif mode == policy.mode == "steer":
+        _steer_those_ahead(step)
+    if _make_room(step, batch, policy):
+        step.keep(*(_queued(message, mode, step.now, window) for message in batch))
+
+
+def quiet_at(waiting: Iterable[Message], since: Millis, most_windows: int) -> Millis:
+    """When the quiet window after the latest arrival ends, for someone waiting from `since`."""
+    due_at, queued_at = max((m.due_at or 0, m.queued_at or 0) for m in waiting)
+    return min(due_at, since + most_windows * (due_at - queued_at))
+
+
+def start_next(step: Step, event: QueueQuiet) -> None:
+    first, *rest = batches_of(step.session.having("queued"))
+    if first[0].mode == "collect":
+        alike = takewhile(lambda batch: _collects_with(first[0], batch[0]), rest)
+        start_run(step, [first, *alike], collected=True)
+    else:
+        start_run(step, [first])
+
+
+def steers(session: Session) -> list[Message]:
+    """Those that wait behind a summary of their chat's overflow may not overtake it."""
+    queued = session.having("queued")
+    overflowed = {message.route for message in queued if message.kind == "overflow"}
+    return [m for m in queued if m.mode in STEERING and m.route not in overflowed]
+
+
+def take_steers(step: Step, event: SteersTaken) -> None:
+    for batch in batches_of(steers(step.session)):
+        tell_run(step, [batch])
+        if batch[0].mode == "steer":
+            give_to_run(step, batch)
+        else:
+            step.keep(*(message._replace(mode="followup") for message in batch))
+
+
+def cancel(step: Step, event: MessageCancelled) -> None:
+    waiting = (m for m in step.session.messages if m.status != "running")
+    chosen = (m for m in waiting if m.id == event.message_id)
+    step.close(chosen, "cancelled", "cancelled by the operator")
+
+
+def drop_erased(step: Step, event: Erased) -> None:
+    """A run that was given the words ends. Others whom it was answering get a new one if safe."""
+    session = step.session
+    if session.run and event.reached_model:
+        end_run(step, "stopped", "cancelled", "an erasure stopped the run")
+        if event.repeatable:
+            taken = (m._replace(run_id=None) for m in session.having("running"))
+            step.keep(*(_queued(message, "followup", step.now, 0) for message in taken))
+    step.close((m for m in session.messages if not m.has_text), "cancelled", ERASED)
+
+
+def queue_upkeep(step: Step, after: Message) -> None:
+    """Put a compaction ahead of everything that waits."""
+    step.keep(_own_turn(step, "upkeep", after)._replace(batch_id=0))
+
+
+def _queued(message: Message, mode: QueueMode, now: Millis, window: Millis) -> Message:
+    return message._replace(status="queued", mode=mode, queued_at=now, due_at=now + window)
+
+
+def _can_steer(session: Session, message: Message) -> bool:
+    if session.run is None or session.run.route != message.route:
+        return False
+    return session.having("running")[0].kind in ("chat", "overflow")
+
+
+def _steer_those_ahead(step: Step) -> None:
+    """Steers that missed an earlier run go along, or a correction would overtake its subject."""
+    session, run = step.session, step.run
+    for batch in batches_of(session.having("queued")):
+        first = batch[0]
+        missed = first.kind == "chat" and (first.queued_at or 0) < run.created_at
+        policy = step.policies.queue(first.inbound.channel, overrides_for(session, batch))
+        if missed and first.route == run.route and policy.mode == "steer":
+            step.keep(*(message._replace(mode="steer") for message in batch))
+
+
+def _collects_with(first: Message, other: Message) -> bool:
+    return (
+        other.mode == "collect"
+        and other.route == first.route
+        and other.inbound.sender_id == first.inbound.sender_id
+        and other.access.owner == first.access.owner
+        and other.access.authority == first.access.authority
+    )
+
+
+def _interrupt(step: Step, reason: str) -> None:
+    queued = step.session.having("queued")
+    if step.session.run is None and queued[0].mode == "interrupt":
+        # Its turn had come, so its text stays in the context like any interrupted input.
+        start_next(step, QueueQuiet())
+    step.close(step.session.having("queued"), "superseded", reason)
+    if step.session.run:
+        end_run(step, "interrupted", "superseded", reason)
+
+
+def _make_room(step: Step, arrival: Batch, policy: QueuePolicy) -> bool:
+    """Apply the cap. False if it is the arrival that has to go."""
+    queued = step.session.having("queued")
+    waiting = batches_of(m for m in queued if m.kind not in ("overflow", "upkeep"))
+    if len(waiting) < policy.cap:
+        return True
+    reason = f'queue full: messages.queue.cap is {policy.cap}, drop is "{policy.drop}"'
+    if policy.drop == "new":
+        step.close(arrival, "dropped", reason)
+        return False
+    for oldest in waiting[: len(waiting) - policy.cap + 1]:
+        if policy.drop == "summarize" and oldest[0].kind != "compact":
+            step.close(oldest, "summarized", reason)
+            _remember(step, oldest, policy.cap)
+        else:
+            step.close(oldest, "dropped", reason)
+    return True
+
+
+def _remember(step: Step, dropped: Batch, cap: int) -> None:
+    """Add lines to the route's overflow summary, which waits where the first drop did."""
+    first = dropped[0]
+    summaries = (m for m in step.session.having("queued") if m.kind == "overflow")
+    summary = next((m for m in summaries if m.route == first.route), None)
+    summary = summary or _own_turn(step, "overflow", first)
+    count, lines = summary.overflow or (0, ())
+    lines = (*lines, *(overflow_line(message.words) for message in dropped))
+    overflow = Overflow(count + len(dropped), lines[-cap:])
+    step.keep(summary._replace(overflow=overflow, words=overflow_text(overflow)))
+
+
+def _own_turn(step: Step, kind: MessageKind, like: Message) -> Message:
+    """A turn of the gateway's own making, in the chat that `like` came from."""
+    inbound = InboundMessage(**like.route._asdict(), chat_type=like.inbound.chat_type)
+    access = AccessDecision(mentioned=True)
+    message = Message(step.ids.next("messages"), like.session_key, inbound, access, step.now)
+    return _queued(message._replace(kind=kind, batch_id=like.batch_id), "followup", step.now, 0)

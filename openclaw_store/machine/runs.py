@@ -1,0 +1,162 @@
+"""The beginning and the end of a run, and the stop and reset that cut one short."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from openclaw_store.clock import SECOND, Millis
+from openclaw_store.config.policy import STEERING, ResetPolicy
+from openclaw_store.inbound.prompt import attachments_of, compose
+from openclaw_store.machine.effects import CancelReplies, EndRun, WantSlot
+from openclaw_store.machine.step import Step
+from openclaw_store.values.reply import DeleteDraft, Reply
+from openclaw_store.values.session import COMPACTING, Batch, Outcome, Run, RunStatus, Session
+from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
+
+CUT_SHORT = "The run ended before this call returned. It may or may not have had its effect."
+NEVER_STARTED = "The run ended before this call was started."
+
+
+def start_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -> None:
+    first = batches[0][0]
+    prompts = first.kind not in COMPACTING
+    if prompts:
+        inbound = first.inbound
+        policy = step.policies.reset(inbound.channel, inbound.chat_type, bool(inbound.thread))
+        if has_expired(step.session, policy, first.received_at):  # Time in the queue is not idle.
+            forget(step)
+    step.set_run(Run(step.ids.next("runs"), step.session.key, first.route, step.now))
+    if prompts:
+        tell_run(step, batches, collected=collected)
+    for batch in batches:
+        give_to_run(step, batch)
+    step.effects.append(WantSlot())
+
+
+def give_to_run(step: Step, batch: Batch) -> None:
+    run_id = step.run.id
+    step.keep(*(m._replace(status="running", run_id=run_id, due_at=None) for m in batch))
+
+
+def tell_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -> None:
+    """Append the user entry for these messages. It takes the chat's pending history with it."""
+    last, run_id = batches[-1][-1], step.run.id
+    from_person = last.kind == "chat"
+    policy = step.inbound_policy(last)
+    history = step.session.history_on(last.route) if from_person else []
+    content, prompt = compose(
+        batches, history=history, collected=collected, aborted=step.session.aborted, policy=policy
+    )
+    downloads = tuple(
+        Download(last.inbound.channel, last.inbound.account, attachment)
+        for batch in batches
+        for attachment in attachments_of(batch, policy)
+    )
+    step.append(Entry("user", content, prompt, last.inbound.sender_id, downloads=downloads), run_id)
+    step.close((message._replace(run_id=run_id) for message in history), "context")
+    step.session = step.session._replace(
+        aborted=False, last_user_at=step.now if from_person else step.session.last_user_at
+    )
+
+
+def end_run(
+    step: Step,
+    status: RunStatus,
+    outcome: Outcome,
+    reason: str | None = None,
+    *,
+    replies: Sequence[Reply] = (),
+) -> None:
+    """End the live run, however it went, and leave the transcript and the chat tidy."""
+    abort = status not in ("completed", "failed")
+    if abort:
+        step.effects.append(CancelReplies(step.run.route, step.run.id, reason or status))
+    if status != "completed":
+        for position, call in enumerate(_open_calls(step.session)):
+            content = NEVER_STARTED if position else CUT_SHORT
+            result = Entry("tool", content, call_id=call.id, tool_name=call.name, is_error=True)
+            step.append(result, step.run.id)
+        record_said(step)
+
+    run, taken = step.run, step.session.having("running")
+    preview = run.preview_id
+    for reply in replies:
+        # A run that is cut short may have an edit on its way, which would overwrite the reply.
+        replaces, preview = (None, preview) if abort else (preview, None)
+        step.post(reply, taken[-1], replaces=replaces)
+    for draft in filter(None, (preview, run.reasoning_draft_id)):
+        step.effects.append(DeleteDraft(run.route, draft, run.session_key))
+
+    step.close(taken, outcome, reason)
+    too_late = (m for m in step.session.having("queued") if m.mode in STEERING)
+    step.keep(*(message._replace(mode="followup") for message in too_late))
+    error = None if status == "completed" else reason
+    step.set_run(
+        run._replace(status=status, error=error, ended_at=step.now, slow_since=None, said="")
+    )
+    if taken[0].kind != "upkeep":
+        step.session = step.session._replace(last_usage=run.usage)
+    step.effects.append(EndRun(run.id, abort))
+
+
+def record_said(step: Step) -> None:
+    """Blocks that went out belong in the transcript, even if their answer is never finished."""
+    run = step.run
+    if run.said:
+        step.set_run(run._replace(said=""))
+        step.append(Entry("assistant", run.said, model=run.model), run.id)
+
+
+def stop(step: Step, reason: str = "stopped by the user") -> None:
+    """Cancel what waits, then the live run. Pending history stays."""
+    session = step.session
+    step.close([*session.having("debouncing"), *session.having("queued")], "cancelled", reason)
+    if session.run:
+        end_run(step, "stopped", "cancelled", reason)
+        step.session = step.session._replace(aborted=True)
+
+
+def reset(step: Step) -> None:
+    """Stop everything and begin an empty context. The session's settings stay."""
+    reason = "the session was reset"
+    stop(step, reason)
+    step.close(step.session.having("history"), "cancelled", reason)
+    forget(step)
+
+
+def forget(step: Step) -> None:
+    after_context = (entry.id + 1 for entry in step.session.context)
+    step.session = step.session._replace(
+        session_id=step.ids.session_id(),
+        started_at=step.now,
+        last_user_at=None,
+        context=(),
+        context_from=max(after_context, default=step.session.context_from),
+        compactions=0,
+        aborted=False,
+        last_usage=Usage(),
+        total_usage=Usage(),
+    )
+
+
+def has_expired(session: Session, policy: ResetPolicy, now: Millis) -> bool:
+    idle_for = now - (session.last_user_at or session.started_at)
+    if policy.idle_ms is not None and idle_for > policy.idle_ms:
+        return True
+    if policy.at_hour is None:
+        return False
+    local_now = datetime.fromtimestamp(now / SECOND)
+    boundary = local_now.replace(hour=policy.at_hour, minute=0, second=0, microsecond=0)
+    if boundary > local_now:
+        boundary -= timedelta(days=1)
+    return session.started_at < boundary.timestamp() * SECOND
+
+
+def _open_calls(session: Session) -> Sequence[ToolCall]:
+    """The live run's calls that have no result yet, in the order that they would run."""
+    answered = 0
+    for entry in reversed(session.context):
+        if session.run and entry.run_id == session.run.id:
+            if entry.role != "tool":
+                return entry.tool_calls[answered:]
+            answered += 1
+    return ()

@@ -1,0 +1,120 @@
+"""One step of the state machine, as it is being worked out.
+
+Handlers change the `Step` and nothing else: the session that it began from stays as it was, so a
+failed commit has nothing to undo.
+"""
+
+from collections.abc import Iterable
+from operator import attrgetter
+
+from openclaw_store.clock import Millis
+from openclaw_store.config import Policies
+from openclaw_store.config.policy import InboundPolicy, Overrides
+from openclaw_store.ids import Ids
+from openclaw_store.limits import MAX_CONTEXT_ENTRIES
+from openclaw_store.machine.effects import Effect
+from openclaw_store.values.reply import Post, Reply
+from openclaw_store.values.session import (
+    Message,
+    Outcome,
+    Run,
+    Session,
+    Spending,
+    Transition,
+)
+from openclaw_store.values.transcript import Entry, Usage
+
+Row = Message | Run | Entry | Transition | Spending
+
+
+class Step:
+    __slots__ = ("effects", "ids", "now", "policies", "rows", "session")
+
+    def __init__(self, session: Session, policies: Policies, now: Millis, ids: Ids) -> None:
+        self.session = session
+        self.policies = policies
+        self.now = now
+        self.ids = ids
+        self.rows: list[Row] = []
+        self.effects: list[Effect] = []
+
+    @property
+    def run(self) -> Run:
+        """The live run, for handlers that the table calls only when there is one."""
+        if self.session.run is None:
+            raise LookupError(f"{self.session.key} has no live run")
+        return self.session.run
+
+    def inbound_policy(self, message: Message) -> InboundPolicy:
+        inbound = message.inbound
+        return self.policies.inbound(
+            inbound.channel, inbound.account, inbound.chat_type, self.session.agent_id
+        )
+
+    def set_overrides(self, overrides: Overrides) -> None:
+        self.session = self.session._replace(overrides=overrides)
+
+    def keep(self, *messages: Message) -> None:
+        """Add open messages to the session, or replace them."""
+        if messages:
+            kept = sorted([*self._without(messages), *messages], key=attrgetter("id"))
+            self.session = self.session._replace(messages=tuple(kept))
+            self.rows += messages
+
+    def close(
+        self, messages: Iterable[Message], outcome: Outcome, reason: str | None = None
+    ) -> None:
+        """Give messages their outcome."""
+        closed = [m._replace(status=outcome, reason=reason, due_at=None) for m in messages]
+        if closed:
+            self.session = self.session._replace(messages=tuple(self._without(closed)))
+            self.rows += closed
+
+    def set_run(self, run: Run) -> None:
+        self.session = self.session._replace(run=run if run.status == "running" else None)
+        self.rows.append(run)
+
+    def append(self, entry: Entry, run_id: int | None) -> Entry:
+        """Add an entry to the transcript and the context, and count what it used."""
+        session = self.session
+        entry = entry._replace(
+            id=self.ids.next("transcript"),
+            session_key=session.key,
+            session_id=session.session_id,
+            run_id=run_id,
+            created_at=self.now,
+        )
+        context = (*session.context, entry)
+        if len(context) > MAX_CONTEXT_ENTRIES:
+            summary = context[:1] if context[0].role == "summary" else ()
+            context = (*summary, *context[-MAX_CONTEXT_ENTRIES:])
+        self.session = session._replace(context=context)
+        self.rows.append(entry)
+        if entry.usage:
+            self.spend(entry.model, entry.usage)
+        return entry
+
+    def spend(self, model: str | None, usage: Usage) -> None:
+        session = self.session
+        self.session = session._replace(total_usage=session.total_usage.plus(usage))
+        self.set_run(self.run._replace(usage=self.run.usage.plus(usage)))
+        self.rows.append(Spending(self.now, session.agent_id, session.key, model or "", usage))
+
+    def post(self, reply: Reply, to: Message, *, replaces: str | None = None) -> None:
+        """Put a reply in the outbox, for the route that `to` came from."""
+        self.effects.append(
+            Post(
+                reply,
+                to.route,
+                to.inbound.chat_type,
+                self.session.agent_id,
+                self.session.key,
+                run_id=to.run_id,
+                message_id=to.id if to.run_id is None else None,
+                replaces=replaces,
+            )
+        )
+
+    def _without(self, messages: Iterable[Message]) -> list[Message]:
+        gone = {message.id for message in messages}
+        return [message for message in self.session.messages if message.id not in gone]

@@ -1,0 +1,72 @@
+"""The gateway's channels: finding the one for a route."""
+
+from collections.abc import Iterable
+
+from openclaw_store.channel import (
+    Channel,
+    OutboundMessage,
+    RetryLater,
+    SendOutcome,
+    Sent,
+    Traits,
+)
+from openclaw_store.errors import ConfigError, NotFound
+from openclaw_store.store.media import MediaFolder
+from openclaw_store.values.inbound import (
+    DEFAULT_ACCOUNT,
+    LOCAL,
+    Attachment,
+    Media,
+    Route,
+)
+
+
+class LocalChannel(Channel):
+    """Local clients read the outbox's rows, and upload straight to the media folder."""
+
+    name = LOCAL
+    traits = Traits(markup="markdown", text_limit=1 << 30, case_sensitive_ids=True)
+
+    def __init__(self, files: MediaFolder) -> None:
+        self._files = files
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        return Sent()
+
+    async def download(self, attachment: Attachment) -> bytes:
+        return (await self._files.read(Media(attachment.ref, attachment.mime))).content
+
+
+class AbsentChannel(Channel):
+    """Stands in for an account that has left the config. Its replies wait for it to return."""
+
+    name = "absent"
+
+    async def send(self, message: OutboundMessage) -> SendOutcome:
+        route = message.route
+        return RetryLater(f"{route.channel} account {route.account!r} is not configured")
+
+
+class ChannelRegistry:
+    def __init__(self, channels: Iterable[Channel], files: MediaFolder) -> None:
+        self.channels: dict[tuple[str, str], Channel] = {}
+        for channel in channels:
+            if channel.name == LOCAL or (channel.name, channel.account) in self.channels:
+                raise ConfigError(
+                    f"There is already a channel {channel.name!r} with the account "
+                    f"{channel.account!r}. Give this one another name or account."
+                )
+            self.channels[channel.name, channel.account] = channel
+        self._known = {(LOCAL, DEFAULT_ACCOUNT): LocalChannel(files), **self.channels}
+        self._absent = AbsentChannel()
+
+    def find(self, channel: str, account: str) -> Channel:
+        return self._known.get((channel, account), self._absent)
+
+    def traits_of(self, route: Route) -> Traits:
+        return self.find(route.channel, route.account).traits
+
+    def require(self, route: Route) -> None:
+        if route[:2] not in self._known:
+            known = ", ".join(f"{name} ({account})" for name, account in self._known)
+            raise NotFound(f"No channel {route.channel} ({route.account}) runs here, only {known}.")

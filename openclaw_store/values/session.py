@@ -1,0 +1,185 @@
+"""A session and what it holds. All immutable: a step makes new ones."""
+
+from typing import Literal, NamedTuple
+
+from openclaw_store.clock import Millis
+from openclaw_store.config.policy import NO_OVERRIDES, Overrides, QueueMode
+from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.inbound import InboundMessage, Route
+from openclaw_store.values.transcript import Entry, Usage
+
+State = Literal["idle", "debouncing", "running", "draining"]
+
+MessageKind = Literal["chat", "internal", "overflow", "compact", "upkeep", "delivery"]
+"""A turn's kind, or `delivery` for exact text that a script sent to the chat."""
+
+COMPACTING: tuple[MessageKind, ...] = ("compact", "upkeep")
+"""The kinds of turn that shorten the context, and answer nobody."""
+
+OpenStatus = Literal["debouncing", "queued", "running", "history"]
+Outcome = Literal[
+    "answered",
+    "silent",
+    "command",
+    "context",
+    "summarized",
+    "dropped",
+    "superseded",
+    "cancelled",
+    "rejected",
+    "failed",
+]
+RunStatus = Literal["running", "completed", "failed", "timed_out", "interrupted", "stopped"]
+
+ERASED = "erased"
+"""The reason of a message whose content was erased on request."""
+
+
+class Overflow(NamedTuple):
+    """What is remembered of the messages that a full queue let go."""
+
+    dropped: int
+    lines: tuple[str, ...]
+
+
+class Message(NamedTuple):
+    """Anything that can wait for a turn, from receipt to its outcome."""
+
+    id: int
+    session_key: str
+    inbound: InboundMessage
+    access: AccessDecision
+    received_at: Millis
+    command_text: str = ""
+    words: str = ""
+    """The text for the model, with directives taken out, and no label, wrapper or prefix."""
+    overrides: Overrides = NO_OVERRIDES
+    kind: MessageKind = "chat"
+    dedupe_key: str | None = None
+
+    status: OpenStatus | Outcome = "queued"
+    reason: str | None = None
+    run_id: int | None = None
+    batch_id: int = 0
+    """The id of the first message that it was debounced with. The queue is in this order."""
+    mode: QueueMode | None = None
+    queued_at: Millis | None = None
+    due_at: Millis | None = None
+    """When its batch is due, or its quiet window in the queue ends."""
+    overflow: Overflow | None = None
+    parent_key: str | None = None
+    """For an internal turn, the session that receives the answer."""
+    has_text: bool = True
+
+    @property
+    def route(self) -> Route:
+        return self.inbound.route
+
+    @property
+    def reply_target(self) -> str | None:
+        """The platform's id for a reply to refer to. Only what a person wrote has one."""
+        return self.inbound.id if self.kind == "chat" else None
+
+    def without_text(self) -> "Message":
+        """Who wrote and where, but not what."""
+        kept = {"id", "sender", "chat_type", *Route._fields}
+        inbound = InboundMessage(**{name: getattr(self.inbound, name) for name in kept})
+        return self._replace(inbound=inbound, command_text="", words="", has_text=False)
+
+
+Batch = tuple[Message, ...]
+
+
+class Run(NamedTuple):
+    id: int
+    session_key: str
+    route: Route
+    created_at: Millis
+    status: RunStatus = "running"
+    attempts: int = 0
+    fruitless_attempts: int = 0
+    """Attempts since the last progress."""
+    started_at: Millis | None = None
+    deadline: Millis | None = None
+    slow_since: Millis | None = None
+    ended_at: Millis | None = None
+    error: str | None = None
+    model: str | None = None
+    usage: Usage = Usage()
+    replied: bool = False
+    said: str = ""
+    """Text that went out as blocks and is not in the transcript yet."""
+    preview_id: str | None = None
+    reasoning_draft_id: str | None = None
+
+
+class Session(NamedTuple):
+    key: str
+    agent_id: str
+    session_id: str
+    started_at: Millis
+    state: State = "idle"
+    state_since: Millis = 0
+    updated_at: Millis = 0
+    due_at: Millis | None = None
+    last_user_at: Millis | None = None
+    overrides: Overrides = NO_OVERRIDES
+    aborted: bool = False
+    """The user stopped the last run, and the next prompt will say so."""
+    context_from: int = 0
+    compactions: int = 0
+    last_usage: Usage = Usage()
+    """The last turn's."""
+    total_usage: Usage = Usage()
+    """Since the last reset."""
+
+    # Rows of other tables.
+    run: Run | None = None
+    messages: tuple[Message, ...] = ()
+    """The open ones, by id."""
+    context: tuple[Entry, ...] = ()
+    """What the model remembers: the latest summary, then the entries from `context_from` on."""
+
+    def having(self, status: OpenStatus) -> list[Message]:
+        return [message for message in self.messages if message.status == status]
+
+    def history_on(self, route: Route) -> list[Message]:
+        """One chat's buffer. Making each message's `Route` to compare would cost far more."""
+        return [
+            message
+            for message in self.having("history")
+            if ((i := message.inbound).channel, i.account, i.conversation, i.thread) == route
+        ]
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The size of the latest model call, unless a compaction has outdated it."""
+        summary = self.context[0].id if self.context and self.context[0].role == "summary" else 0
+        for entry in reversed(self.context):
+            if entry.role == "assistant" and entry.usage and entry.id > summary:
+                return entry.usage.tokens
+        return None
+
+
+class Transition(NamedTuple):
+    id: int
+    session_key: str
+    from_state: State
+    to_state: State
+    event: str
+    at: Millis
+
+
+class Spending(NamedTuple):
+    """Usage to add to a day's totals."""
+
+    at: Millis
+    agent_id: str
+    session_key: str
+    model: str
+    usage: Usage
+
+
+def agent_in(session_key: str) -> str:
+    """Every key begins `agent:<id>:`."""
+    return session_key.split(":", 2)[1]
