@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal, Self, TypeVar
 
 from openclaw_store.config.agents import Coalesce
+from openclaw_store.config.messages import Notices
 from openclaw_store.config.policy import (
     AckScope,
     ChunkMode,
     ContextVisibility,
+    Locale,
     ReplyToMode,
     TableMode,
 )
-from openclaw_store.config.section import Count, Ids, Name, Positive, Section, setting
+from openclaw_store.config.section import AgentId, Count, Ids, Name, Positive, Section, setting
 
 DmPolicy = Literal["pairing", "allowlist", "open", "disabled"]
 GroupPolicy = Literal["allowlist", "open", "disabled"]
@@ -34,6 +36,7 @@ class Room(Section):
     roles: Ids | None = setting(None, "If set, only these roles, or `allowFrom`, are heard.")
     allow_bots: AllowBots = setting(False, "Outranks the account's, if set.")
     bot_loop_protection: BotLoopProtection = setting({}, "Outranks the account's, key by key.")
+    agent_id: AgentId | None = setting(None, "The agent that answers here. Outranks `bindings`.")
 
 
 class Group(Room):
@@ -97,8 +100,13 @@ class ChannelSettings(ChannelDefaults):
     require_mention: bool = setting(True, "In groups, answer only when mentioned.")
     allow_bots: AllowBots = setting(False, "Hear other bots: always, or when they mention us.")
     history_limit: Count | None = setting(None, "Outranks `messages.groupChat.historyLimit`.")
+    dm_history_limit: Count | None = setting(
+        None, "In direct chats the model sees only this many of the latest turns. 0 or unset: all."
+    )
 
     response_prefix: str | None = setting(None, "Outranks `messages.responsePrefix`.")
+    locale: Locale | None = setting(None, "Outranks `messages.locale`.")
+    notices: Notices = setting({}, "Outranks `messages.notices`, name by name.")
     ack_reaction: str | None = setting(None, "Outranks `messages.ackReaction`.")
     ack_reaction_scope: AckScope | None = setting(None, "Outranks `messages.ackReactionScope`.")
     reply_to_mode: ReplyToMode | None = setting(

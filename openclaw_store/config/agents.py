@@ -1,11 +1,13 @@
-"""`agents`, `tools` and `mcp`: who answers, with which model, and what it may call."""
+"""`agents`: who answers, with which model, and within which limits."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, SecretStr, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from openclaw_store.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from openclaw_store.config.messages import MentionSettings, SilentReply
 from openclaw_store.config.policy import (
     BreakPreference,
@@ -19,15 +21,34 @@ from openclaw_store.config.section import (
     AgentId,
     Amount,
     Count,
-    Duration,
     Name,
     Positive,
     Section,
-    Url,
+    ZoneName,
+    checked_by,
     required,
     setting,
+    zone_name,
 )
+from openclaw_store.config.tools import Tools
 from openclaw_store.limits import MAX_MODEL_CALLS
+
+_UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "": MINUTE, "h": HOUR, "d": DAY}
+_LENGTH = r"(\d{1,6}(?:\.\d+)?)(ms|[smhd]|$)"
+
+
+def interval_ms(text: str) -> Millis:
+    """The length of `30m`, `1h30m` and the like. A bare number counts minutes."""
+    text = text.lower().replace(" ", "")
+    if not re.fullmatch(f"({_LENGTH})+", text):
+        raise ValueError('should be a length of time, such as "30m" or "2h"')
+    return round(sum(float(count) * _UNITS[unit] for count, unit in re.findall(_LENGTH, text)))
+
+
+def minute_of_day(text: str) -> int:
+    if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d|24:00", text):
+        raise ValueError('should be a time of day, such as "08:00" or "24:00"')
+    return int(text[:-3]) * 60 + int(text[-2:])
 
 
 class ModelChain(Section):
@@ -78,19 +99,42 @@ class Compaction(Section):
 
 
 class DailyBudget(Section):
-    daily_usd: Amount | None = setting(None, "US dollars. Counts models that have `cost` rates.")
+    daily_usd: Amount | None = setting(None, "US dollars, for models whose price is known.")
     daily_tokens: Count | None = setting(None, "Tokens of every kind.")
+
+
+class AgentBudget(DailyBudget):
+    per_sender: DailyBudget = setting(
+        {}, "For each sender but the owners. Unset: 1,000,000 tokens for strangers only."
+    )
+
+
+class ActiveHours(Section):
+    start: Annotated[str, checked_by(minute_of_day)] = setting("00:00", "From this time of day.")
+    end: Annotated[str, checked_by(minute_of_day)] = setting("24:00", "Until this one.")
+    timezone: Annotated[
+        str, AfterValidator(lambda name: name if name in ("user", "local") else zone_name(name))
+    ] = setting("user", "`user` is `userTimezone`, `local` the host's; or a zone's name.")
+
+
+class Heartbeat(Section):
+    every: Annotated[str, checked_by(interval_ms)] = setting("30m", "How often; `0m` is never.")
+    target: Name = setting("last", "Who hears: the owner's `last` chat, a channel, or `none`.")
+    to: Name | None = setting(None, "The chat's id on that channel.")
+    account_id: Name | None = setting(None, "The channel's account. Unset: its default one.")
+    prompt: Name | None = setting(None, "What the agent is asked. Unset: to follow `HEARTBEAT.md`.")
+    active_hours: ActiveHours | None = setting(None, "When it beats. Unset: all day.")
+
+    @model_validator(mode="after")
+    def _is_not_too_often(self) -> Self:
+        if 0 < interval_ms(self.every) < SECOND:
+            raise ValueError("every should be a second or more")
+        return self
 
 
 class Identity(Section):
     name: str | None = setting(None, "The name that the agent answers to in groups.")
     emoji: str | None = setting(None, "Counts as a mention, and is the default reaction.")
-
-
-class Tools(Section):
-    allow: tuple[Name, ...] | None = setting(None, "Names or `*` globs to offer. Unset: all.")
-    deny: tuple[Name, ...] = setting((), "Names or globs never to offer, whatever allows them.")
-    timeout_seconds: Duration = setting(60, "The time allowed for one call.")
 
 
 class AgentSettings(Section):
@@ -109,7 +153,10 @@ class AgentSettings(Section):
     max_model_calls: Annotated[int, Field(ge=1, le=MAX_MODEL_CALLS), NUMBER] = setting(
         MAX_MODEL_CALLS, "The most model calls in one run."
     )
-    budget: DailyBudget = setting({}, "The most that each agent may use in a UTC day.")
+    budget: AgentBudget = setting({}, "The most that each agent may use in a UTC day.")
+    heartbeat: Heartbeat | None = setting(
+        None, "A regular turn, for the agents that set their own, else the default one. Unset: off."
+    )
     human_delay: HumanDelay = setting({}, "The pause between streamed blocks.")
     typing_mode: TypingMode | None = setting(
         None,
@@ -120,6 +167,9 @@ class AgentSettings(Section):
 
 
 class AgentDefaults(AgentSettings):
+    user_timezone: ZoneName | None = setting(
+        None, "The people's time zone, such as `Asia/Seoul`. Unset: the host's."
+    )
     max_concurrent: Positive = setting(16, "The most runs at once, over all sessions.")
     typing_interval_seconds: Positive = setting(6, "How often typing is refreshed.")
     silent_reply: SilentReply = setting({}, "Where `NO_REPLY` is offered to the agent.")
@@ -140,7 +190,7 @@ class AgentEntry(AgentSettings):
     default: bool = setting(False, "Answers where no binding matches. Unset: the first agent.")
     identity: Identity = setting({}, "How the agent appears in chats.")
     group_chat: MentionSettings = setting({}, "Outranks `messages.groupChat`.")
-    tools: Tools = setting({}, "Outranks the global `tools`, except that both `deny` lists hold.")
+    tools: Tools = setting({}, "Outranks the global `tools`, but adds to `deny` and `require`.")
 
 
 class Agents(Section):
@@ -153,37 +203,3 @@ class Agents(Section):
             if count > 1:
                 raise ValueError(f'{count} agents have the id "{agent_id}"; give each its own')
         return self
-
-
-class ToolFilter(Section):
-    include: tuple[Name, ...] | None = setting(None, "Names or globs to offer. Unset: all.")
-    exclude: tuple[Name, ...] = setting((), "Names or globs to leave out.")
-
-
-class McpServer(Section):
-    enabled: bool = setting(True, "False skips the server.")
-    command: Name | None = setting(None, "The program of a local server.")
-    args: tuple[str, ...] = setting((), "Its arguments.")
-    env: dict[str, SecretStr] = setting({}, "Its environment variables.")
-    cwd: Path | None = setting(None, "Its working folder.")
-    url: Url | None = setting(None, "The address of a remote server.")
-    transport: Literal["stdio", "streamable-http"] | None = setting(
-        None, "Unset: `stdio` with a `command`, else `streamable-http`."
-    )
-    headers: dict[str, SecretStr] = setting({}, "Sent with each request to a remote server.")
-    connection_timeout_ms: Positive = setting(30_000, "The time allowed for connecting.")
-    request_timeout_ms: Positive = setting(60_000, "The time allowed for one request.")
-    tool_filter: ToolFilter = setting({}, "Which of its tools to offer, by the server's names.")
-    idempotent_tools: tuple[Name, ...] = setting(
-        (), "Names or globs of tools that are safe to call again after a crash."
-    )
-
-    @model_validator(mode="after")
-    def _can_be_reached(self) -> Self:
-        if self.enabled and (self.command is None) == (self.url is None):
-            raise ValueError("needs either command (a local server) or url (a remote one)")
-        return self
-
-
-class Mcp(Section):
-    servers: dict[str, McpServer] = setting({}, "Their tools are offered as `<server>__<tool>`.")

@@ -2,16 +2,25 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from openclaw_store.clock import DAY
-from openclaw_store.config.policy import AckScope, DropPolicy, QueueMode, UsageFooter
+from openclaw_store.config.policy import AckScope, DropPolicy, Locale, QueueMode, UsageFooter
 from openclaw_store.config.section import NUMBER, Count, Ids, Positive, Section, setting
 
 VisibleReplies = Literal["automatic", "message_tool"]
 Permission = Literal["allow", "disallow"]
 
 DEFAULT_QUEUE_CAP = 20
+
+
+def _wording(value: object) -> object:
+    if value is not False and not isinstance(value, str):
+        raise ValueError("should be the notice's wording, in quotes, or false to leave it out")
+    return value
+
+
+Notices = dict[str, Annotated[str | Literal[False], BeforeValidator(_wording)]]
 
 
 class Dedupe(Section):
@@ -66,6 +75,8 @@ class Messages(Section):
     )
     ack_reaction_scope: AckScope = setting("group-mentions", "Which messages get that reaction.")
     response_usage: UsageFooter = setting("off", "The usage line under each reply.")
+    locale: Locale = setting("en", "The language of the gateway's own notices.")
+    notices: Notices = setting({}, "By a notice's name: your own wording, or false for silence.")
     suppress_tool_errors: bool = setting(False, "Keep warnings about failed tools out of the chat.")
 
 

@@ -11,6 +11,7 @@ from openclaw_store.config.section import (
     Ids,
     Name,
     Port,
+    ProxyUrl,
     RootUrl,
     Section,
     SocketUrl,
@@ -32,7 +33,7 @@ class TelegramSettings(WebhookSettings):
     bot_token: SecretStr | None = setting(None, "The token from BotFather.")
     token_file: Path | None = setting(None, "A file that holds the token. Outranks `botToken`.")
     api_root: RootUrl = setting("https://api.telegram.org", "The Bot API, without `/bot<token>`.")
-    proxy: Url | None = setting(None, "An HTTP proxy.")
+    proxy: ProxyUrl | None = setting(None, "An HTTP or SOCKS proxy.")
     link_preview: bool = setting(True, "Let Telegram preview the first link in a reply.")
     webhook_url: Url | None = setting(None, "The webhook's public address. Unset: long polling.")
     webhook_secret: SecretStr | None = setting(None, "Proves that a request is Telegram's.")
@@ -47,7 +48,7 @@ class DiscordSettings(ChannelSettings):
     application_id: Name | None = setting(None, "The application's id.")
     api_root: RootUrl = setting("https://discord.com/api/v10", "The REST API, with its version.")
     gateway_url: SocketUrl | None = setting(None, "The WebSocket address. Unset: Discord's.")
-    proxy: Url | None = setting(None, "An HTTP proxy.")
+    proxy: ProxyUrl | None = setting(None, "An HTTP or SOCKS proxy.")
     guilds: dict[str, Space] = setting({}, "If any are listed, by id or `*`, only those are used.")
 
     @property

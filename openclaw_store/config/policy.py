@@ -5,12 +5,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import JsonValue
+from pydantic import JsonValue, SecretStr
 
-from openclaw_store.clock import Millis
+from openclaw_store.clock import SECOND, Millis
+from openclaw_store.values.inbound import Route
 
 QueueMode = Literal["steer", "followup", "collect", "interrupt", "steer-backlog"]
 DropPolicy = Literal["summarize", "old", "new"]
@@ -26,6 +28,7 @@ TableMode = Literal["code", "bullets", "off"]
 ChunkMode = Literal["length", "newline"]
 ContextVisibility = Literal["all", "allowlist", "allowlist_quote"]
 AckScope = Literal["group-mentions", "group-all", "direct", "all", "off"]
+Locale = Literal["en", "ko"]
 
 STEERING: tuple[QueueMode, ...] = ("steer", "steer-backlog")
 
@@ -127,6 +130,11 @@ class ReplyPolicy:
     suppress_tool_errors: bool
     typing_mode: TypingMode | None
     typing_interval_ms: Millis
+    history_turns: int | None
+    """How many of the latest turns the model sees, the current one included; None is all."""
+    locale: Locale
+    notices: Mapping[str, str]
+    """The operator's wording, by a notice's name. An empty one is switched off."""
 
     def allows_silence(self, *, internal: bool) -> bool:
         return self.internal_silence_allowed if internal else self.silence_allowed
@@ -190,10 +198,57 @@ class CompactionPolicy:
 
 @dataclass(frozen=True, slots=True)
 class Budget:
-    """The most that an agent may use in a UTC day."""
+    """The most that an agent, or one sender, may use in a UTC day."""
 
     usd: float | None = None
     tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalPolicy:
+    require: tuple[str, ...]
+    """Names or globs, as is `exempt`."""
+    exempt: tuple[str, ...]
+    timeout_ms: Millis
+
+
+@dataclass(frozen=True, slots=True)
+class HandoffPolicy:
+    notify: Route | None
+    """The staff's chat. None leaves it to the owners."""
+    overdue_ms: Millis
+
+
+@dataclass(frozen=True, slots=True)
+class HeartbeatPolicy:
+    every_ms: Millis
+    target: str
+    """`last`, `none`, or a channel's name."""
+    account: str
+    to: str | None
+    prompt: str | None
+    active_minutes: tuple[int, int]
+    """From and until which minute of the day it beats. The span may cross midnight."""
+    zone: tzinfo
+
+    def is_active(self, at: Millis) -> bool:
+        local = datetime.fromtimestamp(at // SECOND, self.zone)
+        minute, (start, end) = local.hour * 60 + local.minute, self.active_minutes
+        return start <= minute < end if start <= end else not end <= minute < start
+
+
+@dataclass(frozen=True, slots=True)
+class TranscriptionSpec:
+    """A speech-to-text model. Its key, and its address unless set here, are the provider's."""
+
+    provider: str
+    id: str
+    base_url: str | None
+    headers: Mapping[str, SecretStr]
+    language: str | None
+    prompt: str | None
+    max_bytes: int
+    timeout_ms: Millis
 
 
 @dataclass(frozen=True, slots=True)
@@ -216,3 +271,13 @@ class RunPolicy:
     tools_deny: tuple[str, ...]
     compaction: CompactionPolicy
     budget: Budget | None
+    sender_budget: Budget | None
+    """For each sender who is no owner, if the config sets one."""
+    stranger_budget: Budget
+    """For each sender whom only `*` or an open group admits."""
+    approval: ApprovalPolicy
+    handoff: HandoffPolicy | None
+    """None where the tool is not offered."""
+    transcription: tuple[TranscriptionSpec, ...]
+    """To be tried in order. Empty where voice notes are not transcribed."""
+    timezone: tzinfo

@@ -1,22 +1,37 @@
 """Every precedence chain between the config's keys, each in one place."""
 
 from collections.abc import Callable, Sequence
+from datetime import tzinfo
 from functools import lru_cache
 from typing import NamedTuple, TypeVar, cast
+from zoneinfo import ZoneInfo
+
+from dateutil.tz import tzlocal
 
 from openclaw_store.clock import MINUTE, SECOND, Millis
 from openclaw_store.config.accounts import ChannelSettings, PreviewMode
-from openclaw_store.config.agents import AgentDefaults, AgentEntry, HumanDelay
+from openclaw_store.config.agents import (
+    ActiveHours,
+    AgentDefaults,
+    AgentEntry,
+    DailyBudget,
+    HumanDelay,
+    interval_ms,
+    minute_of_day,
+)
 from openclaw_store.config.catalog import Catalog
 from openclaw_store.config.messages import DEFAULT_QUEUE_CAP
 from openclaw_store.config.platforms import IMessageSettings, WhatsAppSettings
 from openclaw_store.config.policy import (
+    ApprovalPolicy,
     BlockPolicy,
     Budget,
     ChunkPolicy,
     CompactionPolicy,
     DedupePolicy,
     DeliveryPolicy,
+    HandoffPolicy,
+    HeartbeatPolicy,
     InboundPolicy,
     ModelSpec,
     Overrides,
@@ -27,14 +42,18 @@ from openclaw_store.config.policy import (
     RunPolicy,
     TableMode,
     ThinkingLevel,
+    TranscriptionSpec,
 )
 from openclaw_store.config.root import Config
 from openclaw_store.config.sessions import SendMatch
-from openclaw_store.values.inbound import LOCAL, ChatType
+from openclaw_store.config.tools import Audio, AudioModel, HandoffSettings
+from openclaw_store.values.inbound import LOCAL, ChatType, Route
 
 _IMESSAGE_HOLD_MS = 7000
 _NATURAL_DELAY_MS = (800, 2500)
 _CACHE_SIZE = 1024
+_STRANGER_TOKENS = 1_000_000
+_TRANSCRIPTION_MODELS = {"openai": "gpt-4o-mini-transcribe", "groq": "whisper-large-v3-turbo"}
 
 
 class _Habits(NamedTuple):
@@ -86,6 +105,9 @@ class Policies:
         dedupe, delivery = config.messages.inbound.dedupe, config.delivery
         self.dedupe = DedupePolicy(dedupe.ttl_ms, dedupe.max_entries)
         self.delivery = DeliveryPolicy(delivery.expire_after_ms, delivery.on_unknown)
+        zone = config.agents.defaults.user_timezone
+        self.timezone: tzinfo = ZoneInfo(zone) if zone else tzlocal()
+        """The people's time zone: the configured one, else the host's."""
 
         self.agent = _cached(self._agent)
         self.catalog = _cached(self._catalog)
@@ -110,6 +132,24 @@ class Policies:
             if _matches(rule.match, channel, chat_type, session_key)
         ]
         return "deny" not in (actions or [policy.default])
+
+    def heartbeat(self, agent_id: str) -> HeartbeatPolicy | None:
+        """Once any agent has a heartbeat of its own, only such agents beat."""
+        beating = [entry.id for entry in self._agents.values() if entry.heartbeat]
+        beat = self._agent_settings(agent_id).heartbeat
+        if not (beat and interval_ms(beat.every) and agent_id in (beating or [self.default_agent])):
+            return None
+        hours = beat.active_hours or ActiveHours()
+        zones = {"user": self.timezone, "local": tzlocal()}
+        return HeartbeatPolicy(
+            every_ms=interval_ms(beat.every),
+            target=beat.target,
+            account=beat.account_id or self.config.channels.default_account(beat.target),
+            to=beat.to,
+            prompt=beat.prompt,
+            active_minutes=(minute_of_day(hours.start), minute_of_day(hours.end)),
+            zone=zones.get(hours.timezone) or ZoneInfo(hours.timezone),
+        )
 
     def _agent(self, agent_id: str) -> AgentEntry:
         return self._agents.get(agent_id) or AgentEntry.model_validate({"id": agent_id})
@@ -207,6 +247,7 @@ class Policies:
         wants_preview = (own.streaming.mode or habits.preview) == "partial"
         by_chat_type: ReplyToMode | None = getattr(own.reply_to_mode_by_chat_type, chat_type)
         typing_seconds = session.typing_interval_seconds or agent.typing_interval_seconds
+        notices = messages.notices | self.config.channels.account(channel, "").notices | own.notices
         return ReplyPolicy(
             prefix=prefix,
             reply_to_mode=by_chat_type or own.reply_to_mode or habits.reply_to_mode,
@@ -220,6 +261,9 @@ class Policies:
             suppress_tool_errors=messages.suppress_tool_errors,
             typing_mode=session.typing_mode or agent.typing_mode,
             typing_interval_ms=typing_seconds * SECOND,
+            history_turns=(own.dm_history_limit or None) if direct else None,
+            locale=own.locale or messages.locale,
+            notices={name: wording or "" for name, wording in notices.items()},
         )
 
     def _run(self, agent_id: str, overrides: Overrides) -> RunPolicy:
@@ -228,7 +272,7 @@ class Policies:
         pinned = catalog.choose(overrides.model) if overrides.model else None
         models = (pinned,) if pinned else catalog.chain
         tools = self.config.tools.overlaid(entry.tools)
-        budget = Budget(agent.budget.daily_usd, agent.budget.daily_tokens)
+        per_sender = agent.budget.per_sender
         return RunPolicy(
             agent_id=agent_id,
             identity_name=entry.identity.name,
@@ -245,8 +289,52 @@ class Policies:
             tools_allow=tools.allow,
             tools_deny=(*self.config.tools.deny, *entry.tools.deny),
             compaction=_compaction(agent, catalog),
-            budget=None if budget == Budget() else budget,
+            budget=_budget(agent.budget),
+            sender_budget=_budget(per_sender),
+            stranger_budget=Budget(
+                per_sender.daily_usd, _first(per_sender.daily_tokens, default=_STRANGER_TOKENS)
+            ),
+            approval=ApprovalPolicy(
+                require=(*self.config.tools.approval.require, *entry.tools.approval.require),
+                exempt=tools.approval.exempt,
+                timeout_ms=round(tools.approval.timeout_minutes * MINUTE),
+            ),
+            handoff=self._handoff(tools.handoff) if tools.handoff.enabled else None,
+            transcription=_transcription(tools.media.audio, catalog.chain[0]),
+            timezone=self.timezone,
         )
+
+    def _handoff(self, handoff: HandoffSettings) -> HandoffPolicy:
+        route = None
+        if chat := handoff.notify:
+            account = chat.account or self.config.channels.default_account(chat.channel)
+            route = Route(chat.channel, account, chat.conversation, chat.thread)
+        return HandoffPolicy(route, round(handoff.overdue_minutes * MINUTE))
+
+
+def _budget(limits: DailyBudget) -> Budget | None:
+    budget = Budget(limits.daily_usd, limits.daily_tokens)
+    return None if budget == Budget() else budget
+
+
+def _transcription(audio: Audio, primary: ModelSpec) -> tuple[TranscriptionSpec, ...]:
+    by_default = bool(audio.models or audio.base_url) or primary.provider == "openai"
+    if not _first(audio.enabled, default=by_default):
+        return ()
+    shared = AudioModel().overlaid(audio)
+    return tuple(
+        TranscriptionSpec(
+            provider=model.provider,
+            id=model.model or _TRANSCRIPTION_MODELS.get(model.provider, "whisper-1"),
+            base_url=model.base_url,
+            headers=shared.headers | model.headers,
+            language=model.language,
+            prompt=model.prompt,
+            max_bytes=model.max_bytes,
+            timeout_ms=round(model.timeout_seconds * SECOND),
+        )
+        for model in [shared.overlaid(own) for own in audio.models] or [shared]
+    )
 
 
 def _habits(channel: str) -> _Habits:

@@ -8,7 +8,6 @@ from typing import Any, Self, get_args, get_origin
 from pydantic import JsonValue, SecretStr
 
 from openclaw_store.config.accounts import ChannelSettings, Room
-from openclaw_store.config.agents import McpServer
 from openclaw_store.config.channels import Channels
 from openclaw_store.config.files import read_text
 from openclaw_store.config.keys import fields_of, folded, is_section, plain_type, spell
@@ -17,6 +16,7 @@ from openclaw_store.config.root import Config
 from openclaw_store.config.section import Section
 from openclaw_store.config.sessions import Binding
 from openclaw_store.config.spellings import Location, Table, other_values, respell
+from openclaw_store.config.tools import McpServer
 from openclaw_store.config.unknown import judge
 from openclaw_store.errors import ConfigError
 

@@ -54,7 +54,7 @@ def unusable_models(config: Config) -> Iterator[str]:
             yield f'{path}: there is no provider "{name}"; add {where}, or use {known}'
         elif provider and provider.api not in APIS:
             yield f"{where}.api: should be {_either(APIS[:-1])}, since {path} uses this provider"
-        elif provider and provider.base_url is None and provider.api != "demo":
+        elif provider and provider.base_url is None and provider.api not in ("demo", "pydantic-ai"):
             yield f"{where}.baseUrl: is needed, since {path} uses this provider"
 
 

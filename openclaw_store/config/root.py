@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 
 from pydantic import SecretStr
 
-from openclaw_store.config.agents import Agents, Mcp, Tools
+from openclaw_store.config.agents import Agents
 from openclaw_store.config.channels import Channels
 from openclaw_store.config.messages import Commands, Messages, Surface
 from openclaw_store.config.operations import (
@@ -19,6 +19,7 @@ from openclaw_store.config.operations import (
 from openclaw_store.config.providers import Models
 from openclaw_store.config.section import Section, setting
 from openclaw_store.config.sessions import Binding, SessionSettings
+from openclaw_store.config.tools import GlobalTools, Mcp
 
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|cookie|credential|signature", re.IGNORECASE)
 _OPAQUE_VALUE = re.compile(r"(?=\D*\d)[\w+=.-]{20,}")
@@ -28,7 +29,7 @@ class Config(Section):
     agents: Agents = setting({}, "The agents, and the defaults that they share.")
     bindings: tuple[Binding, ...] = setting((), "Which agent answers which chat.")
     models: Models = setting({}, "Model providers.")
-    tools: Tools = setting({}, "Which tools a run is offered.")
+    tools: GlobalTools = setting({}, "Which tools a run is offered.")
     mcp: Mcp = setting({}, "Tool servers.")
     channels: Channels = setting({}, "The platforms to connect.")
     messages: Messages = setting({}, "Debounce, queueing, prefixes and group behaviour.")
@@ -55,6 +56,9 @@ def _secrets(value: object) -> Iterator[str]:
     elif isinstance(value, Section):
         for name in value.model_fields_set:
             yield from _secrets(getattr(value, name))
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _secrets(item)
     elif isinstance(value, dict):
         for name, item in value.items():
             if not isinstance(item, SecretStr):

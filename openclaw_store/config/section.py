@@ -1,8 +1,11 @@
 """The base of every part of the config, and the value types that the parts share."""
 
 import re
+from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -48,6 +51,30 @@ def normalize_agent_id(name: str) -> str:
     return re.sub(r"[^a-z0-9_-]+", "-", name.strip().lower())[:64] or "main"
 
 
+def zone_name(name: str) -> str:
+    """A time zone's name as `ZoneInfo` takes it, in whatever case it was typed."""
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        zones = {zone.lower(): zone for zone in available_timezones()}
+    typed = name.strip().lower().replace(" ", "_")
+    if typed in zones:
+        return zones[typed]
+    near = [zone for zone in zones if zone.endswith(f"/{typed}")] or get_close_matches(typed, zones)
+    example = zones[near[0]] if near else "Europe/Paris"
+    raise ValueError(f'there is no time zone "{name}"; use a name such as "{example}"')
+
+
+def checked_by(parse: Callable[[str], object]) -> AfterValidator:
+    """Keeps a text as it was written, if `parse` can read it."""
+
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
+
+
 def _not_a_switch(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("should be a number, not true or false")
@@ -80,5 +107,7 @@ AgentId = Annotated[Name, AfterValidator(normalize_agent_id)]
 Ids = tuple[Annotated[str, AfterValidator(str.strip)], ...]
 Url = Annotated[str, _address("https", "http")]
 RootUrl = Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
+ProxyUrl = Annotated[str, _address("http", "https", "socks5", "socks5h", "socks4")]
+ZoneName = Annotated[str, AfterValidator(zone_name)]
 SocketUrl = Annotated[str, _address("wss", "ws")]
 UrlPath = Annotated[str, AfterValidator(lambda path: "/" + path.lstrip("/"))]

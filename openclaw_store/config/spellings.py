@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from openclaw_store.config import accounts, agents, messages, operations, platforms, sessions
+from openclaw_store.config import accounts, agents, messages, operations, platforms, sessions, tools
 from openclaw_store.config.section import Section
 
 Table = dict[str, Any]
@@ -12,7 +12,8 @@ Location = tuple[str | int, ...]
 # Other spelling: ours. A dot goes one level down.
 _KEYS: dict[type[Section], dict[str, str]] = {
     agents.Agents: {"entries": "list"},
-    agents.McpServer: {"type": "transport", "workingDirectory": "cwd"},
+    tools.McpServer: {"type": "transport", "workingDirectory": "cwd"},
+    tools.StaffChat: {"accountId": "account", "to": "conversation", "threadId": "thread"},
     sessions.ResetByType: {"dm": "direct"},
     sessions.SendMatch: {"rawKeyPrefix": "keyPrefix"},
     accounts.Room: {"allow": "enabled", "users": "allowFrom"},
@@ -57,9 +58,9 @@ _VALUES: dict[tuple[type[Section], str], Mapping[str, str]] = {
         "extra-high": "xhigh",
         "highest": "high",
     },
-    (agents.Tools, "allow"): _TOOL_GROUPS,
-    (agents.Tools, "deny"): _TOOL_GROUPS,
-    (agents.McpServer, "transport"): {"http": "streamable-http"},
+    (tools.Tools, "allow"): _TOOL_GROUPS,
+    (tools.Tools, "deny"): _TOOL_GROUPS,
+    (tools.McpServer, "transport"): {"http": "streamable-http"},
     (operations.Reload, "mode"): {"hybrid": "hot", "restart": "hot"},
     (operations.Logging, "level"): {
         "trace": "debug",

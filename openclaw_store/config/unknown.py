@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import NamedTuple
 
-from openclaw_store.config import accounts, agents, messages, sessions
+from openclaw_store.config import accounts, agents, messages, sessions, tools
 from openclaw_store.config.channels import Channels
 from openclaw_store.config.keys import ANY_CHANNEL, all_keys, fields_of, folded, spell
 from openclaw_store.config.section import Section
@@ -19,7 +19,8 @@ _EXACT_SECTIONS = (
     sessions.SendPolicy,
     sessions.SendRule,
     sessions.SendMatch,
-    agents.ToolFilter,
+    tools.ToolFilter,
+    tools.ApprovalSettings,
     agents.ModelPolicy,
     agents.DailyBudget,
 )
@@ -30,7 +31,7 @@ _GUARDS = frozenset(
         *("allowFrom", "groupAllowFrom", "ownerAllowFrom", "dmPolicy", "groupPolicy", "dmScope"),
         *("groups", "guilds", "teams", "rooms", "topics", "users", "roles", "requireMention"),
         *("allow", "deny", "toolFilter", "sendPolicy", "contextVisibility", "visibleReplies"),
-        *("bindings", "budget", "modelPolicy"),
+        *("bindings", "budget", "modelPolicy", "approval"),
     }
 )
 
@@ -38,8 +39,8 @@ _GUARDS = frozenset(
 _GUARDED_SECTIONS = (
     accounts.ChannelDefaults,
     accounts.Room,
-    agents.Tools,
-    agents.McpServer,
+    tools.Tools,
+    tools.McpServer,
     messages.Commands,
     Channels,
 )
