@@ -1,6 +1,6 @@
 """The `Channel` protocol. A channel translates; the gateway decides, stores, chunks and retries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -64,6 +64,8 @@ class RetryLater:
 
     reason: str
     after_ms: Millis | None = None
+    account_wide: bool = False
+    """Every chat would fare the same: the platform is out of reach, or refuses the account."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,9 +78,11 @@ class Refused:
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """The request may have taken effect: a timeout, or a dropped connection."""
+    """The request may have taken effect: no answer came, or one that proves nothing."""
 
     reason: str
+    server_error: bool = False
+    """The answer was an error such as 500 or 504, which in an outage every send gets."""
 
 
 SendOutcome = Sent | RetryLater | Refused | Unknown
@@ -128,14 +132,23 @@ class Inbox(Protocol):
         commit fails or the gateway is stopping.
         """
 
-    async def report(self, key: str, outcome: Sent | Refused) -> None:
-        """Record what the platform said later about the outbound message with that key."""
+    async def report(self, key: str, outcome: Sent | Refused | RetryLater) -> None:
+        """Record what the platform said later about the outbound message with that key.
+
+        After `RetryLater` it is sent again, even if its send had seemed to succeed.
+        """
 
     async def sent_file(self, conversation: str, key: str) -> File | None:
         """The file of that chat's outbound message with that key, while the gateway has it."""
 
     def connected(self) -> None:
         """The platform has answered: show the channel as healthy and forget its failures."""
+
+    def degraded(self, cause: str) -> None:
+        """Show the channel as degraded until the next `connected`, while `run` goes on."""
+
+    def warn(self, subject: str, warning: str | None) -> None:
+        """Show a line in `status` about something, such as one chat. None takes it back."""
 
 
 class Channel(Protocol):
@@ -180,6 +193,10 @@ class Channel(Protocol):
 
     async def download(self, attachment: Attachment) -> bytes:
         raise DownloadRefused(f"{self.name} cannot download files")
+
+    async def download_stream(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+        """The file in pieces. Write this in place of `download`, and no file is held whole."""
+        yield await self.download(attachment)
 
     async def close(self) -> None:
         """Release connections. Called once, after the last send."""

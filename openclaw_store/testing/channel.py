@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import Any
 
 from openclaw_store.channel import (
     CannotTell,
@@ -17,7 +18,7 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import Clock, Millis
-from openclaw_store.values.inbound import DEFAULT_ACCOUNT, Attachment, Route
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT, Attachment, InboundMessage, Route, Sender
 
 
 @dataclass
@@ -32,6 +33,16 @@ class Bubble:
     @property
     def text(self) -> str:
         return self.message.text
+
+    @property
+    def buttons(self) -> list[str]:
+        return [choice.label for choice in self.message.choices]
+
+    def press(self, label: str, by: str, **fields: Any) -> InboundMessage:
+        """What the channel hands over when that sender presses a button. Give it to `receive`."""
+        choice = self.message.choices[self.buttons.index(label)]
+        press = {"choice": choice.id, "sender": Sender(id=by), "mentioned": True}
+        return InboundMessage(**self.message.route._asdict(), **press | fields)
 
 
 class MemoryChannel(Channel):

@@ -5,7 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Self, TypeVar
 
-from openclaw_store import Channel, File, InboundMessage, Receipt, Refused, Sent, StoreError
+from openclaw_store import (
+    Channel,
+    File,
+    InboundMessage,
+    Receipt,
+    Refused,
+    RetryLater,
+    Sent,
+    StoreError,
+)
 from openclaw_store.clock import Clock
 
 T = TypeVar("T")
@@ -36,11 +45,14 @@ class RecordingInbox:
         self.offered: list[InboundMessage] = []
         """Every message that the adapter handed over, stored or not, duplicates included."""
         self.stored: list[InboundMessage] = []
-        self.reports: list[tuple[str, Sent | Refused]] = []
+        self.reports: list[tuple[str, Sent | Refused | RetryLater]] = []
         self.files: dict[tuple[str, str], File] = {}
         """What `sent_file` finds, by chat and key."""
         self.errors: list[Exception] = []
         """What `run` has raised."""
+        self.warnings: dict[str, str | None] = {}
+        self.cause: str | None = None
+        """Why the channel has said that it is degraded."""
         self.is_connected = False
         self.commits_to_fail = 0
         self._make_channel = make_channel
@@ -75,14 +87,20 @@ class RecordingInbox:
             self._stored_at[key] = len(self.stored)
         return Receipt(self._stored_at[key], "agent:main:main", duplicate)
 
-    async def report(self, key: str, outcome: Sent | Refused) -> None:
+    async def report(self, key: str, outcome: Sent | Refused | RetryLater) -> None:
         self.reports.append((key, outcome))
 
     async def sent_file(self, conversation: str, key: str) -> File | None:
         return self.files.get((conversation, key))
 
     def connected(self) -> None:
-        self.is_connected = True
+        self.is_connected, self.cause = True, None
+
+    def degraded(self, cause: str) -> None:
+        self.is_connected, self.cause = False, cause
+
+    def warn(self, subject: str, warning: str | None) -> None:
+        self.warnings[subject] = warning
 
     def hold_commits(self) -> None:
         """No commit of a message ends from now on. `stop` fails those that wait."""
