@@ -4,6 +4,7 @@ from typing import Literal
 
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, UsageFooter, VerboseLevel
 from openclaw_store.errors import FailureKind
+from openclaw_store.outbound.wordings import filled, wording
 from openclaw_store.redaction import Redactor
 from openclaw_store.text import cut
 from openclaw_store.values.inbound import ChatType
@@ -39,6 +40,16 @@ _GENERIC: dict[NoticeKind, str] = {
     "run_timeout": "The agent ran out of time.",
     "other": "Something went wrong while answering.",
 }
+
+
+def notice(policy: ReplyPolicy, name: str, /, *, to_owner: bool = False, **values: object) -> str:
+    """The notice of that name as plain text; empty if it is switched off.
+
+    Pass `to_owner` only where nobody else reads it, so never in a group.
+    """
+    reworded = policy.notices.get(name)
+    text = wording(name, policy.locale, to_owner=to_owner) if reworded is None else reworded
+    return filled(text, values)
 
 
 def failure_notice(

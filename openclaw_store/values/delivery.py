@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from openclaw_store.clock import Millis
-from openclaw_store.values.inbound import Media, Route
+from openclaw_store.values.inbound import Choice, Media, Route
 
 DeliveryAction = Literal["send", "edit", "delete"]
 DeliveryStatus = Literal["pending", "sent", "failed", "cancelled"]

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from openclaw_store.clock import Millis
-from openclaw_store.values.inbound import ChatType, Media, Route
+from openclaw_store.values.inbound import ChatType, Choice, Media, Route
 
 ReplyKind = Literal["answer", "reasoning", "tool", "notice", "command"]
 DraftKind = Literal["preview", "reasoning"]
@@ -33,6 +33,8 @@ class Reply(NamedTuple):
     """It may overwrite a preview. Otherwise it is a new message, and the preview is deleted."""
     chunks: tuple[Chunk, ...] = ()
     """The text as the channel gets it, if that was worked out ahead of the commit."""
+    choices: tuple[Choice, ...] = ()
+    """Buttons under the text, or a numbered list where the channel has no room for them."""
 
 
 class Post(NamedTuple):
