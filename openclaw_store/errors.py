@@ -36,11 +36,14 @@ FailureKind = Literal[
     "model_not_found",
     "context_overflow",
     "image_refused",
+    "rejected",
+    "filtered",
     "budget",
     "step_limit",
     "empty",
     "other",
 ]
+"""`rejected` is a request refused for no known cause; `filtered`, one by a content filter."""
 
 
 class RunError(Exception):

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from functools import lru_cache
 
 from openclaw_store.agent.model import (
+    CutOff,
     Model,
     ModelEvent,
     ModelRequest,
@@ -116,7 +117,7 @@ class Answer:
                 self.usage = _priced(event, self.request.model.rates)
             case Replay():
                 self.replay = event
-            case Working():
+            case Working() | CutOff():
                 pass
             case _:
                 raise TypeError(f"a model cannot yield {type(event).__name__}; yield Text(...)")
@@ -127,7 +128,7 @@ class Answer:
 
 
 def _priced(usage: Usage, rates: Rates | None) -> Usage:
-    if rates is None:
+    if rates is None or usage.cost is not None:
         return usage
     cost = (
         usage.input * rates.input

@@ -41,6 +41,7 @@ _IMAGE_REFUSED = "The model's provider would not accept an image, so I am going 
 class ToolLoop:
     resumable = True
     compacts = True
+    announces_calls = True
 
     def __init__(
         self,
@@ -91,7 +92,7 @@ class _Run:
     async def steps(self) -> AsyncGenerator[AgentEvent]:
         turn = self._turn
         asked = sum(bool(entry.tool_calls) for entry in own_entries(turn))
-        resumed = True
+        resumed = turn.attempt > 1
         while True:
             if asked:
                 async for called in self._call_tools(in_doubt=resumed):
@@ -214,4 +215,4 @@ def _blames_an_image(error: RunError, *, shown: bool, untried: bool) -> bool:
     if error.kind == "image_refused":
         return shown
     # A plain refusal of a request with a new image may be about the image, in other words.
-    return untried and error.kind == "other" and not error.retryable
+    return untried and error.kind in ("other", "rejected") and not error.retryable

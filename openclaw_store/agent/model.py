@@ -57,9 +57,17 @@ class Working:
     """Real progress with nothing to show, such as a piece of a tool call's arguments."""
 
 
-ModelEvent = Text | Reasoning | ToolCall | Usage | Replay | Working
+@dataclass(frozen=True, slots=True)
+class CutOff:
+    """The output limit or the window ended the answer before the model had finished it."""
+
+
+ModelEvent = Text | Reasoning | ToolCall | Usage | Replay | Working | CutOff
 
 
 class Model(Protocol):
     def stream(self, request: ModelRequest) -> AsyncIterator[ModelEvent]:
-        """Make one attempt, with no retries. Raise `RunError` if it fails or is cut off."""
+        """Make one attempt, with no retries. Raise `RunError` if it fails.
+
+        A `Usage` with a `cost` is the provider's own bill, and is not priced again.
+        """

@@ -5,13 +5,14 @@ the line after a `yield` can rely on that step being on disk and in `turn.contex
 """
 
 from collections.abc import AsyncIterator, Sequence
-from typing import Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Literal, Protocol
 
-from openclaw_store.agent.model import Reasoning, Replay, Text, Working
+from openclaw_store.agent.model import CutOff, Reasoning, Replay, Text, Working
 from openclaw_store.clock import Clock
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, RunPolicy
 from openclaw_store.store.media import MediaFolder
-from openclaw_store.values.inbound import ChatType, File, Media, Route, Sender
+from openclaw_store.values.inbound import ChatType, Choice, File, Media, Route, Sender
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 TurnKind = Literal["chat", "internal", "overflow", "compact", "upkeep"]
@@ -66,14 +67,24 @@ class Turn(Protocol):
 # let a run be resumed in the middle.
 
 
-class Asking(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Asking:
     """A model call begins. Text from a failed call before it is dropped, unless already sent:
     then it joins the context as an assistant entry, for the model to continue from."""
 
     model: ModelSpec
 
 
-class Calling(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class OffersMessageTool:
+    """The agent can speak through the `message` tool. It comes before any other event.
+
+    Only after it can `turn.reply_policy.message_tool_only` hold, which keeps `Text` from the chat.
+    """
+
+
+@dataclass(frozen=True, slots=True)
+class Calling:
     """The text so far ends in these calls, to be run one by one in this order.
 
     So the first call without a result is the only one that a crash can leave in doubt.
@@ -82,7 +93,8 @@ class Calling(NamedTuple):
     calls: tuple[ToolCall, ...]
 
 
-class Called(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Called:
     """A call's result. `say` and `media` go to the chat in the same commit."""
 
     result: Entry
@@ -90,9 +102,14 @@ class Called(NamedTuple):
     media: tuple[Media, ...] = ()
     real: bool = True
     """False for a result that recovery made up, which does not count as progress."""
+    requests: tuple[object, ...] = ()
+    """What the tool asks of the gateway, carried out in the same commit."""
+    choices: tuple[Choice, ...] = ()
+    """Offered to the chat with `say`."""
 
 
-class Compacted(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Compacted:
     """`summary` replaces, in the model's view, all entries before the one with id `keep_from`."""
 
     summary: Entry
@@ -100,19 +117,22 @@ class Compacted(NamedTuple):
     """None keeps nothing but the summary."""
 
 
-class Revised(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Revised:
     """A new version of an entry of the context."""
 
     entry: Entry
 
 
-class Notice(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Notice:
     """A line for the chat that is no part of the answer or the transcript."""
 
     text: str
 
 
-class CompactNext(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class CompactNext:
     """Ask for an `upkeep` turn as soon as this one has ended."""
 
 
@@ -123,6 +143,8 @@ AgentEvent = (
     | Usage
     | Replay
     | Working
+    | CutOff
+    | OffersMessageTool
     | Asking
     | Calling
     | Called
@@ -138,6 +160,9 @@ class Agent(Protocol):
     """Whether to run a turn again after a crash. If not, the turn fails and the chat is told."""
     compacts: bool = False
     """Whether it handles `compact` turns."""
+    announces_calls: bool = False
+    """Whether `Asking` comes before each of its model calls. The budget is checked at every
+    `Asking` and, unless this is set, before the run."""
 
     def run(self, turn: Turn) -> AsyncIterator[AgentEvent]:
         """Answer the turn. Raise `RunError` to choose the notice that a failure gives."""
