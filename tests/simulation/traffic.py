@@ -5,7 +5,7 @@ from unittest.mock import patch
 from openclaw_store.channel import Sent
 from openclaw_store.clock import DAY, HOUR, MINUTE
 from openclaw_store.engine import memory
-from openclaw_store.store import writer
+from openclaw_store.engine import writer
 from openclaw_store.values.inbound import Attachment, Route
 from tests.simulation import checks
 from tests.simulation.disk import FAULTS
