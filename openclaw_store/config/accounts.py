@@ -74,12 +74,19 @@ class ReplyToByChatType(Section):
     channel: ReplyToMode | None = setting(None, "In channels and rooms.")
 
 
+class ChannelCommands(Section):
+    native: Literal[True, False, "auto"] = setting(
+        "auto", "False keeps the chat commands out of the platform's own menu."
+    )
+
+
 class ChannelDefaults(Section):
     group_policy: GroupPolicy = setting("allowlist", "`open` hears every sender in a group.")
     context_visibility: ContextVisibility = setting(
         "all", "Whether the model sees history and quotes from senders who are not listed."
     )
     bot_loop_protection: BotLoopProtection = setting({}, "The guard against bots in a loop.")
+    commands: ChannelCommands = setting({}, "The platform's menu of commands.")
 
 
 class ChannelSettings(ChannelDefaults):
@@ -124,6 +131,10 @@ class ChannelSettings(ChannelDefaults):
     def spaces(self) -> Mapping[str, Space]:
         """Discord's servers or Teams' teams, which hold rooms of their own."""
         return {}
+
+    @property
+    def command_menu(self) -> bool:
+        return self.commands.native is not False
 
     @property
     def lists_rooms(self) -> bool:

@@ -154,12 +154,12 @@ class DedupePolicy:
 
 @dataclass(frozen=True, slots=True)
 class Rates:
-    """USD per million tokens."""
+    """USD per million tokens. None where the config does not say."""
 
-    input: float = 0
-    output: float = 0
-    cache_read: float = 0
-    cache_write: float = 0
+    input: float | None = None
+    output: float | None = None
+    cache_read: float | None = None
+    cache_write: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +179,11 @@ class ModelSpec:
     params: Mapping[str, JsonValue] = field(default_factory=dict)
     """`temperature`, `maxTokens` and the like, spelled as in the config."""
     idle_timeout_ms: Millis = 120_000
+    window_is_assumed: bool = False
+    """The config gives no window, so `context_tokens` is a guess."""
+    base_url: str | None = None
+    is_local: bool = False
+    """It runs on this host or its network, so no price list knows it."""
 
     @property
     def ref(self) -> str:

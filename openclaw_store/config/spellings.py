@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from openclaw_store.config import accounts, agents, messages, operations, platforms, sessions, tools
+from openclaw_store.config.root import Config
 from openclaw_store.config.section import Section
 
 Table = dict[str, Any]
@@ -11,6 +12,7 @@ Location = tuple[str | int, ...]
 
 # Other spelling: ours. A dot goes one level down.
 _KEYS: dict[type[Section], dict[str, str]] = {
+    Config: {"commands.native": "channels.defaults.commands.native"},
     agents.Agents: {"entries": "list"},
     tools.McpServer: {"type": "transport", "workingDirectory": "cwd"},
     tools.StaffChat: {"accountId": "account", "to": "conversation", "threadId": "thread"},
