@@ -132,7 +132,9 @@ async def test_a_dropped_socket_resumes_without_a_new_login(platform, gateway):
 
 
 async def test_what_a_lost_session_missed_is_read_from_history(platform, gateway, monkeypatch):
-    monkeypatch.setattr(connection.Connection, "before_identify_hook", AsyncMock())  # waits 5 s
+    monkeypatch.setattr(
+        connection.DiscordConnection, "before_identify_hook", AsyncMock()
+    )  # waits 5 s
     await platform.end_session()
     assert (await gateway.arrival(await platform.say("meanwhile", group=True))).text == "meanwhile"
     assert (platform.identifies, platform.resumes, gateway.errors) == (2, 0, [])

@@ -11,8 +11,8 @@ from aiohttp import web
 
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.http import CallFailed, Http
-from openclaw_service.channels.listener import MAX_BODY_BYTES
-from openclaw_service.channels.webhooks import Endpoint, Webhooks
+from openclaw_service.channels.webhook_server import MAX_BODY_BYTES
+from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks
 from openclaw_store.channel import DownloadRefused, RetryLater, Unknown
 from openclaw_store.config import Config
 from openclaw_store.errors import ConfigError, StoreError
@@ -75,8 +75,8 @@ async def echo_keys(call):
 
 async def test_channels_share_a_port_until_the_last_one_leaves():
     webhooks, port = Webhooks(), free_port()
-    async with webhooks.mount(Endpoint(port, "/a"), "a", echo_keys):
-        async with webhooks.mount(Endpoint(port, "/b"), "b", echo_keys):
+    async with webhooks.mount(WebhookEndpoint(port, "/a"), "a", echo_keys):
+        async with webhooks.mount(WebhookEndpoint(port, "/b"), "b", echo_keys):
             assert await post(port, "/b", b'{"b": 1}') == (200, "b")
         assert [(await post(port, path))[0] for path in ("/a", "/b", "/healthz")] == [200, 404, 404]
     with pytest.raises(aiohttp.ClientConnectorError):
@@ -84,7 +84,7 @@ async def test_channels_share_a_port_until_the_last_one_leaves():
 
 
 async def test_a_busy_port_and_a_clash_of_paths_are_explained():
-    webhooks, endpoint = Webhooks(), Endpoint(free_port(), "/hook")
+    webhooks, endpoint = Webhooks(), WebhookEndpoint(free_port(), "/hook")
     async with webhooks.mount(endpoint, "first", echo_keys):
         with pytest.raises(ConfigError, match="second and first both take webhooks at /hook"):
             await webhooks.mount(endpoint, "second", echo_keys).__aenter__()
@@ -116,7 +116,7 @@ async def endless():
     ids=["deep", "too deep", "far too deep", "no object", "no json", f"over {MAX_BODY_BYTES}"],
 )
 async def test_a_webhook_body_is_bounded(body, status):
-    endpoint = Endpoint(free_port(), "/hook")
+    endpoint = WebhookEndpoint(free_port(), "/hook")
     async with Webhooks().mount(endpoint, "owner", echo_keys):
         assert (await post(endpoint.port, "/hook", body()))[0] == status
 
@@ -125,7 +125,7 @@ async def test_a_failed_commit_asks_the_platform_to_call_again():
     async def full_disk(call):
         raise StoreError("/home/ada/gateway.db is full")
 
-    endpoint = Endpoint(free_port(), "/hook")
+    endpoint = WebhookEndpoint(free_port(), "/hook")
     async with Webhooks().mount(endpoint, "owner", full_disk):
         assert await post(endpoint.port, "/hook") == (503, "nothing was stored; send it again")
 
@@ -139,7 +139,7 @@ async def test_a_failed_commit_asks_the_platform_to_call_again():
     ids=["request line", "chunk"],
 )
 async def test_what_is_not_http_is_refused_and_not_quoted_in_the_log(request_head, caplog):
-    endpoint = Endpoint(free_port(), "/hook")
+    endpoint = WebhookEndpoint(free_port(), "/hook")
     async with Webhooks().mount(endpoint, "owner", echo_keys):
         reader, writer = await asyncio.open_connection(endpoint.host, endpoint.port)
         writer.write(request_head)

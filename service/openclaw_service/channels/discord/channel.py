@@ -11,8 +11,8 @@ import discord
 
 from openclaw_service.channels.accounts import config_path, required, verifying
 from openclaw_service.channels.conversions import file_name, millis
-from openclaw_service.channels.discord.connection import Connection
-from openclaw_service.channels.discord.reader import Reader
+from openclaw_service.channels.discord.connection import DiscordConnection
+from openclaw_service.channels.discord.reader import DiscordReader
 from openclaw_service.channels.discord.settings import DiscordSettings
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
 from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, Json, refusing_download
@@ -63,11 +63,11 @@ class Discord(Channel):
 
     async def run(self, inbox: Inbox) -> None:
         self._clock = inbox.clock
-        connection = Connection(self._root, await self._gateway_url(), self._settings.proxy)
+        connection = DiscordConnection(self._root, await self._gateway_url(), self._settings.proxy)
         async with connection:
             listening = asyncio.create_task(connection.listen(self._token))
             try:
-                await Reader(connection, inbox, self.account).run()
+                await DiscordReader(connection, inbox, self.account).run()
             except discord.ConnectionClosed as closed:
                 if closed.code == _DISALLOWED_INTENTS:
                     raise ConfigError(

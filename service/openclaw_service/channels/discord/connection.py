@@ -33,12 +33,12 @@ _GATEWAY = _PerAccount[URL](DiscordWebSocket, "DEFAULT_GATEWAY")
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
 
-class Heard(NamedTuple):
+class MessageEvent(NamedTuple):
     message: discord.Message
     edited: bool = False
 
 
-class Connection(discord.Client):
+class DiscordConnection(discord.Client):
     """Make it in the task that uses it. discord.py resumes by itself; any other fault rises."""
 
     def __init__(self, api_root: str, gateway_url: str, proxy: str | None) -> None:
@@ -46,7 +46,7 @@ class Connection(discord.Client):
         _GATEWAY.value.set(URL(gateway_url))
         intents = discord.Intents(guilds=True, messages=True, message_content=True)
         super().__init__(intents=intents, proxy=proxy, max_messages=None)
-        self._events: asyncio.Queue[Heard | None] = asyncio.Queue()
+        self._events: asyncio.Queue[MessageEvent | None] = asyncio.Queue()
         self._fault: Exception | None = None
         self._starting = True
         self._flooded = False
@@ -62,7 +62,7 @@ class Connection(discord.Client):
             self._events.put_nowait(None)
             self._guilds_known.set()
 
-    async def next_event(self) -> Heard | None:
+    async def next_event(self) -> MessageEvent | None:
         """None marks a gap: what was said before this point may not have been heard."""
         if (event := await self._events.get()) is None:
             await self._guilds_known.wait()
@@ -90,12 +90,12 @@ class Connection(discord.Client):
         self._guilds_known.set()
 
     async def on_message(self, message: discord.Message) -> None:
-        self._hear(Heard(message))
+        self._hear(MessageEvent(message))
 
     async def on_raw_message_edit(self, update: discord.RawMessageUpdateEvent) -> None:
         # A link's preview is an update too, but no edit. Our own previews are many edits.
         if update.message.edited_at and update.message.author != self.user:
-            self._hear(Heard(update.message, edited=True))
+            self._hear(MessageEvent(update.message, edited=True))
 
     @property
     def has_every_guild(self) -> bool:
@@ -105,7 +105,7 @@ class Connection(discord.Client):
         if self.has_every_guild:
             self._guilds_known.set()
 
-    def _hear(self, event: Heard) -> None:
+    def _hear(self, event: MessageEvent) -> None:
         # In a flood a gap stands for the rest, which is then read from the history.
         if not self._flooded:
             self._flooded = self._events.qsize() >= _MAX_WAITING_EVENTS

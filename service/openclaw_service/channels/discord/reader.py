@@ -13,7 +13,7 @@ from typing import cast
 import discord
 from discord.abc import Messageable, Snowflake
 
-from openclaw_service.channels.discord.connection import Connection, Heard
+from openclaw_service.channels.discord.connection import DiscordConnection, MessageEvent
 from openclaw_service.channels.discord.inbound import translate
 from openclaw_service.channels.lookups import Lookups
 from openclaw_store import InboundMessage, Inbox
@@ -28,11 +28,11 @@ _DIRECT = "direct:"
 _PAGE = 100
 _OUT_OF_REACH = (discord.Forbidden, discord.NotFound)
 
-Room = discord.TextChannel | discord.VoiceChannel | discord.StageChannel | discord.Thread
+GuildChat = discord.TextChannel | discord.VoiceChannel | discord.StageChannel | discord.Thread
 
 
-class Reader:
-    def __init__(self, connection: Connection, inbox: Inbox, account: str) -> None:
+class DiscordReader:
+    def __init__(self, connection: DiscordConnection, inbox: Inbox, account: str) -> None:
         self._connection = connection
         self._inbox = inbox
         self._account = account
@@ -58,7 +58,7 @@ class Reader:
             room
             for guild in connection.guilds
             for room in (*guild.channels, *guild.threads)
-            if isinstance(room, Room)
+            if isinstance(room, GuildChat)
         ]
         latest = max([int(cursors.get(_FLOOR, 0)), *(room.last_message_id or 0 for room in rooms)])
         is_whole = connection.has_every_guild
@@ -91,7 +91,7 @@ class Reader:
                         threads.append(thread)
         return threads
 
-    def _place_in(self, room: Room) -> int:
+    def _place_in(self, room: GuildChat) -> int:
         """Never before the bot joined the server."""
         cursors, me = self._inbox.cursors, room.guild.me
         joined = discord.utils.time_snowflake(me.joined_at) if me and me.joined_at else 0
@@ -99,7 +99,7 @@ class Reader:
 
     async def _read(self, chat: Messageable, after: int, before: Snowflake | None = None) -> None:
         members = Lookups(_fetch_member)
-        page: list[Heard] = []
+        page: list[MessageEvent] = []
         try:
             async for message in chat.history(
                 limit=None, after=discord.Object(after), before=before
@@ -107,7 +107,7 @@ class Reader:
                 if message.guild and not message.author.bot:  # history leaves out the roles
                     member = await members.get((message.guild, message.author.id))
                     message.author = member or message.author
-                page.append(Heard(message))
+                page.append(MessageEvent(message))
                 if len(page) == _PAGE:
                     await self._commit(page)
                     page = []
@@ -116,7 +116,7 @@ class Reader:
         if page:
             await self._commit(page)
 
-    async def _commit(self, events: list[Heard]) -> None:
+    async def _commit(self, events: list[MessageEvent]) -> None:
         """The events are one chat's."""
         messages = [message for event in events if (message := await self._translate(event))]
         last, edited = events[-1]
@@ -124,14 +124,16 @@ class Reader:
         moved = not edited and last.id > int(self._inbox.cursors.get(key, 0))
         await self._inbox.receive(*messages, cursors={key: str(last.id)} if moved else None)
 
-    async def _translate(self, event: Heard) -> InboundMessage | None:
+    async def _translate(self, event: MessageEvent) -> InboundMessage | None:
         message = event.message
         if message.author == self._connection.user:  # or each reply would leave a rejected row
             return None
         if message.guild and isinstance(message.channel, discord.PartialMessageable):
             # A thread that is not in the cache. Its parent decides who may be heard.
             try:
-                message.channel = cast(Room, await message.guild.fetch_channel(message.channel.id))
+                message.channel = cast(
+                    GuildChat, await message.guild.fetch_channel(message.channel.id)
+                )
             except _OUT_OF_REACH:
                 return None
         starter = None

@@ -12,7 +12,7 @@ from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, loo
 from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, read_confined
 from openclaw_service.channels.imessage.inbound import Echoes, Row, translate
-from openclaw_service.channels.imessage.reader import Reader
+from openclaw_service.channels.imessage.reader import IMessageReader
 from openclaw_service.channels.imessage.rpc import Rpc
 from openclaw_service.channels.imessage.settings import IMessageSettings
 from openclaw_store import (
@@ -48,7 +48,7 @@ class IMessage(Channel):
         read = partial(
             translate, account=account, with_files=settings.include_attachments, echoes=Echoes()
         )
-        self._reader = Reader(self._rpc, read, self._owner)
+        self._reader = IMessageReader(self._rpc, read, self._owner)
 
     async def run(self, inbox: Inbox) -> None:
         await self._reader.run(inbox)

@@ -32,7 +32,7 @@ class Position(BaseModel):
     """A row's id and GUID. Row ids mean the same for as long as this row is still there."""
 
 
-class Reader:
+class IMessageReader:
     _inbox: Inbox
 
     def __init__(

@@ -6,7 +6,7 @@ from openclaw_service.channels.accounts import config_path, required, verifying
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.matrix.api import MatrixApi
-from openclaw_service.channels.matrix.reader import Reader
+from openclaw_service.channels.matrix.reader import MatrixReader
 from openclaw_service.channels.matrix.settings import MatrixSettings
 from openclaw_store import (
     Attachment,
@@ -53,7 +53,7 @@ class Matrix(Channel):
             self._me = me = await self._whoami()
         if self._settings.user_id not in (None, me):
             raise ConfigError(f"{self._owner}.accessToken is that of {me}. Correct it, or userId.")
-        await Reader(self._api, inbox, me, self.account, self._settings).follow()
+        await MatrixReader(self._api, inbox, me, self.account, self._settings).follow()
 
     async def _whoami(self) -> str:
         return str((await self._api.call("GET", "account", "whoami"))["user_id"])

@@ -8,7 +8,7 @@ from pydantic import AliasPath, BaseModel, Field
 _LATEST_EDIT = "unsigned", "m.relations", "m.replace", "content", "m.new_content"
 
 
-class Event(BaseModel):
+class MatrixEvent(BaseModel):
     type: str
     event_id: str
     sender: str
@@ -61,7 +61,7 @@ class Relation(BaseModel):
         return self.in_reply_to.event_id if self.in_reply_to and not self.is_falling_back else None
 
 
-class Mentions(BaseModel):
+class MatrixMentions(BaseModel):
     user_ids: list[str] = []
 
 
@@ -70,7 +70,7 @@ class FileInfo(BaseModel):
     size: int | None = None
 
 
-class Content(BaseModel):
+class MatrixContent(BaseModel):
     """Of a message or a sticker. A redacted one has none of these."""
 
     msgtype: str | None = None
@@ -80,20 +80,20 @@ class Content(BaseModel):
     filename: str | None = None
     info: FileInfo | None = None
     geo_uri: str | None = None
-    mentions: Mentions | None = Field(None, validation_alias="m.mentions")
+    mentions: MatrixMentions | None = Field(None, validation_alias="m.mentions")
     relation: Relation = Field(Relation(), validation_alias="m.relates_to")
-    new_content: "Content | None" = Field(None, validation_alias="m.new_content")
+    new_content: "MatrixContent | None" = Field(None, validation_alias="m.new_content")
 
 
 @dataclass
-class Room:
+class MatrixRoom:
     id: str
     name: str | None = None
     invite_only: bool = True
     members: dict[str, str | None] = field(default_factory=dict)
     """The display name of each user who has joined or is invited."""
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: MatrixEvent) -> None:
         if event.state_key is None:  # only the room's state, which the server authorises
             return
         if event.type == "m.room.name":
@@ -110,7 +110,7 @@ class Room:
         return self.invite_only and all(member in users for member in self.members)
 
 
-def since_invitation(events: list[Event], user: str) -> list[Event] | None:
+def since_invitation(events: list[MatrixEvent], user: str) -> list[MatrixEvent] | None:
     """If `user` joins in these events: those that were meant for it, without the room's past."""
     start = None
     for index, event in enumerate(events):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from openclaw_service.channels.events import described
-from openclaw_service.channels.matrix.events import Content, Event, Room
+from openclaw_service.channels.matrix.events import MatrixContent, MatrixEvent, MatrixRoom
 from openclaw_store import Attachment, InboundMessage, Quote, Sender
 
 _PILL = re.compile(r"https://matrix\.to/#/((?:@|%40)[^\"'\s?)]+)")
@@ -14,11 +14,11 @@ _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")
 _USUAL_MIMES = {"m.image": "image/jpeg", "m.video": "video/mp4", "m.audio": "audio/ogg"}
 
 
-class Post(NamedTuple):
+class MatrixMessage(NamedTuple):
     """An event that someone wrote, with its content read."""
 
-    event: Event
-    content: Content
+    event: MatrixEvent
+    content: MatrixContent
 
     @property
     def references(self) -> set[str]:
@@ -27,14 +27,18 @@ class Post(NamedTuple):
         return {target for target in (relation.event_id, relation.answered) if target}
 
 
-def read_post(event: Event) -> Post | None:
+def read_post(event: MatrixEvent) -> MatrixMessage | None:
     if event.type not in ("m.room.message", "m.sticker"):
         return None
-    return Post(event, Content.model_validate(event.content))
+    return MatrixMessage(event, MatrixContent.model_validate(event.content))
 
 
 def translate(
-    post: Post, related: Mapping[str, Post], room: Room, me: str, account: str
+    post: MatrixMessage,
+    related: Mapping[str, MatrixMessage],
+    room: MatrixRoom,
+    me: str,
+    account: str,
 ) -> InboundMessage | None:
     event, content = post
     original = post
@@ -74,13 +78,15 @@ def translate(
     )
 
 
-def _sender(post: Post, room: Room) -> Sender:
+def _sender(post: MatrixMessage, room: MatrixRoom) -> Sender:
     user = post.event.sender
     # Matrix marks no accounts as bots. Bots send notices, so that they never answer each other.
     return Sender(id=user, name=room.members.get(user), is_bot=post.content.msgtype == "m.notice")
 
 
-def _quote(event_id: str | None, related: Mapping[str, Post], room: Room) -> Quote | None:
+def _quote(
+    event_id: str | None, related: Mapping[str, MatrixMessage], room: MatrixRoom
+) -> Quote | None:
     if event_id is None:
         return None
     if (post := related.get(event_id)) is None:
@@ -92,7 +98,7 @@ def _quote(event_id: str | None, related: Mapping[str, Post], room: Room) -> Quo
     )
 
 
-def _named(content: Content, me: str) -> set[str]:
+def _named(content: MatrixContent, me: str) -> set[str]:
     """The users that a message mentions, by list, by pill or, for us, by typing the id."""
     typed = {me} if re.search(_id_pattern(me), content.body) else set()
     if content.mentions is not None:
@@ -105,13 +111,13 @@ def _id_pattern(user: str) -> str:
     return rf"(?<!<){re.escape(user)}(?![\w-]|\.\w)"
 
 
-def _without_us(text: str, me: str, room: Room) -> str:
+def _without_us(text: str, me: str, room: MatrixRoom) -> str:
     """A pill leaves the display name in the plain text, usually as `Name: `."""
     name = re.escape(room.members.get(me) or me)
     return re.sub(rf"(?:{_id_pattern(me)}|(?<!\S)@?{name}(?!\w))[:,]?", "", text).strip()
 
 
-def _text(event: Event, content: Content) -> str:
+def _text(event: MatrixEvent, content: MatrixContent) -> str:
     if event.type == "m.sticker":
         return described("Sticker", content.body) if content.url else ""
     if content.geo_uri:
@@ -121,7 +127,7 @@ def _text(event: Event, content: Content) -> str:
     return _REPLY_FALLBACK.sub("", content.body) if content.relation.in_reply_to else content.body
 
 
-def _attachments(content: Content) -> tuple[Attachment, ...]:
+def _attachments(content: MatrixContent) -> tuple[Attachment, ...]:
     if not content.url:
         return ()
     usual = _USUAL_MIMES.get(content.msgtype or "", "application/octet-stream")

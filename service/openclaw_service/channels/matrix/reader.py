@@ -11,8 +11,14 @@ from openclaw_service.channels.accounts import config_path
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import LONG_POLL, SLOW_TIMEOUT, CallFailed
 from openclaw_service.channels.matrix.api import MatrixApi
-from openclaw_service.channels.matrix.events import Event, Room, Sync, Timeline, since_invitation
-from openclaw_service.channels.matrix.inbound import Post, read_post, translate
+from openclaw_service.channels.matrix.events import (
+    MatrixEvent,
+    MatrixRoom,
+    Sync,
+    Timeline,
+    since_invitation,
+)
+from openclaw_service.channels.matrix.inbound import MatrixMessage, read_post, translate
 from openclaw_service.channels.matrix.settings import MatrixSettings
 from openclaw_store import InboundMessage, Inbox
 
@@ -31,7 +37,7 @@ _FILTER = json.dumps(
 )
 
 
-class Reader:
+class MatrixReader:
     def __init__(
         self, api: MatrixApi, inbox: Inbox, me: str, account: str, settings: MatrixSettings
     ) -> None:
@@ -41,7 +47,7 @@ class Reader:
         self._account = account
         self._settings = settings
         self._owner = config_path("matrix", account)
-        self._rooms: dict[str, Room] = {}
+        self._rooms: dict[str, MatrixRoom] = {}
 
     async def follow(self) -> None:
         cursor = f"since:{self._me}"
@@ -92,7 +98,7 @@ class Reader:
                 await self._inbox.receive(*messages)
             start = page.get("end") if page.get("end") != start else None
 
-    async def _translate(self, room_id: str, events: list[Event]) -> list[InboundMessage]:
+    async def _translate(self, room_id: str, events: list[MatrixEvent]) -> list[InboundMessage]:
         events = [event for event in events if event.sender != self._me]
         if any(event.type == "m.room.encrypted" for event in events):
             log.warning("%s cannot read %s: use a room without encryption", self._owner, room_id)
@@ -105,19 +111,19 @@ class Reader:
             # Context is worth one try: a message must not wait on some other server's history.
             with suppress(CallFailed, ValidationError):
                 event = await self._api.call("GET", "rooms", room_id, "event", event_id)
-                if post := read_post(Event.model_validate(event)):
+                if post := read_post(MatrixEvent.model_validate(event)):
                     related[event_id] = post
 
-        def read(post: Post) -> InboundMessage | None:
+        def read(post: MatrixMessage) -> InboundMessage | None:
             return translate(post, related, room, self._me, self._account)
 
         return translate_each(posts, read, self._owner)
 
-    async def _room(self, room_id: str) -> Room:
+    async def _room(self, room_id: str) -> MatrixRoom:
         if room_id not in self._rooms:
             if (state := await self._read(room_id, "state")) is None:
-                return Room(room_id, invite_only=False)  # not known to be private
-            room = self._rooms[room_id] = Room(room_id)
+                return MatrixRoom(room_id, invite_only=False)  # not known to be private
+            room = self._rooms[room_id] = MatrixRoom(room_id)
             for event in self._events(state):
                 room.apply(event)
         return self._rooms[room_id]
@@ -132,8 +138,8 @@ class Reader:
             log.warning("%s cannot read %s: %s", self._owner, room_id, failure)
             return None
 
-    def _events(self, raw: list[object]) -> list[Event]:
-        return translate_each(raw, Event.model_validate, self._owner)
+    def _events(self, raw: list[object]) -> list[MatrixEvent]:
+        return translate_each(raw, MatrixEvent.model_validate, self._owner)
 
     async def _answer_invitation(self, room_id: str) -> None:
         try:

@@ -21,7 +21,8 @@ from openclaw_service.channels.msteams.inbound import THREAD_MARK, Activity, Con
 from openclaw_service.channels.msteams.links import Links
 from openclaw_service.channels.msteams.settings import TeamsSettings
 from openclaw_service.channels.msteams.verifier import CHANNEL_ID, Verifier
-from openclaw_service.channels.webhooks import Call, Endpoint, Rejected, Webhooks, until_cancelled
+from openclaw_service.channels.webhook_calls import Rejected, WebhookCall
+from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -76,7 +77,7 @@ class Teams(Channel):
         connector, webhook = self._connector, self._settings.webhook
         keys_at = self._settings.open_id_metadata_url
         verifier = Verifier(connector.http, keys_at, connector.app_id, inbox.clock)
-        endpoint = Endpoint(webhook.port, webhook.path, webhook.host)
+        endpoint = WebhookEndpoint(webhook.port, webhook.path, webhook.host)
         take = partial(self._take, inbox, verifier)
         await self._listening.enter_async_context(self._webhooks.mount(endpoint, self._owner, take))
         return verifier
@@ -85,7 +86,7 @@ class Teams(Channel):
         self._verifier = None
         await self._listening.aclose()
 
-    async def _take(self, inbox: Inbox, verifier: Verifier, call: Call) -> None:
+    async def _take(self, inbox: Inbox, verifier: Verifier, call: WebhookCall) -> None:
         service_url = await verifier.service_url(call.headers.get("Authorization", ""))
         body = call.json()
         if str(body.get("serviceUrl")).rstrip("/") != service_url.rstrip("/"):

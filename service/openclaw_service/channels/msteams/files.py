@@ -8,7 +8,7 @@ from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.hosts import is_own_address
 from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Json, as_signed
 from openclaw_service.channels.msteams.connector import Connector
-from openclaw_service.channels.msteams.inbound import Camel
+from openclaw_service.channels.msteams.inbound import CamelCaseModel
 from openclaw_store import File, Refused
 
 STORAGE_HOSTS = ("*.sharepoint.com", "*.asm.skype.com", "*.asyncgw.teams.microsoft.com")
@@ -18,7 +18,7 @@ _PICTURES = ("image/png", "image/jpeg", "image/gif")
 _MAX_PICTURE_BYTES = 1_000_000
 
 
-class UploadInfo(Camel):
+class UploadInfo(CamelCaseModel):
     name: str
     upload_url: str
     content_url: str
@@ -26,7 +26,7 @@ class UploadInfo(Camel):
     file_type: str
 
 
-class Consent(Camel):
+class Consent(CamelCaseModel):
     """The person's answer to an offer."""
 
     action: str

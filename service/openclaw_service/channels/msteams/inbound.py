@@ -16,44 +16,44 @@ _SHARED_FILE = "application/vnd.microsoft.teams.file.download.info"
 _BOT_PREFIX = "28:"
 
 
-class Camel(BaseModel):
+class CamelCaseModel(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class Account(Camel):
+class Account(CamelCaseModel):
     id: str
     name: str | None = None
     aad_object_id: str | None = None
 
 
-class Conversation(Camel):
+class Conversation(CamelCaseModel):
     id: str
     name: str | None = None
     conversation_type: str | None = None
     is_group: bool | None = None
 
 
-class QuotedReply(Camel):
+class QuotedReply(CamelCaseModel):
     message_id: str
     sender_id: str | None = None
     sender_name: str | None = None
     preview: str | None = None
 
 
-class Entity(Camel):
+class ActivityEntity(CamelCaseModel):
     text: str | None = None
     mentioned: Account | None = None
     quoted_reply: QuotedReply | None = None
 
 
-class Enclosure(Camel):
+class ActivityAttachment(CamelCaseModel):
     content_type: str
     content_url: str | None = None
     content: Any = None
     name: str | None = None
 
 
-class Activity(Camel):
+class Activity(CamelCaseModel):
     """A `message` or a `messageUpdate`."""
 
     type: str
@@ -63,8 +63,8 @@ class Activity(Camel):
     recipient: Account
     conversation: Conversation
     text: str | None = None
-    entities: list[Entity] | None = None
-    attachments: list[Enclosure] | None = None
+    entities: list[ActivityEntity] | None = None
+    attachments: list[ActivityAttachment] | None = None
     event_type: str | None = Field(None, validation_alias=AliasPath("channelData", "eventType"))
     team: str | None = Field(None, validation_alias=AliasPath("channelData", "team", "id"))
 
@@ -110,7 +110,7 @@ def translate(activity: Activity, account: str) -> InboundMessage | None:
     )
 
 
-def _texts(text: str, entities: list[Entity], bot_id: str) -> tuple[str, str]:
+def _texts(text: str, entities: list[ActivityEntity], bot_id: str) -> tuple[str, str]:
     """The text with `@name` for each mention, and the same without the bot's."""
     without_us = text
     for entity in entities:
@@ -133,7 +133,7 @@ def _quote(quoted: QuotedReply) -> Quote:
     return Quote(id=quoted.message_id, text=quoted.preview or "", sender=author)
 
 
-def _attachment(enclosure: Enclosure) -> Attachment | None:
+def _attachment(enclosure: ActivityAttachment) -> Attachment | None:
     """None for a card, and for the copy of the text in HTML that comes with most messages."""
     url, mime = enclosure.content_url, enclosure.content_type
     if mime == _SHARED_FILE and isinstance(enclosure.content, dict):

@@ -14,7 +14,7 @@ _PASSING = {"ratelimited", "rate_limited", "service_unavailable", "request_timeo
 _MAYBE_APPLIED = {"internal_error", "fatal_error"}
 
 
-class Api:
+class SlackApi:
     def __init__(self, http: Http, root: str, token: str) -> None:
         self._http = http
         self._root = root

@@ -17,12 +17,12 @@ from openclaw_service.channels.http import (
     before_sending,
     refusing_download,
 )
-from openclaw_service.channels.slack.api import Api, refused_with
-from openclaw_service.channels.slack.inbound import TS_PATTERN, Identity, Post, time_of
-from openclaw_service.channels.slack.reader import Reader
+from openclaw_service.channels.slack.api import SlackApi, refused_with
+from openclaw_service.channels.slack.inbound import TS_PATTERN, BotIdentity, SlackMessage, time_of
+from openclaw_service.channels.slack.reader import SlackReader
 from openclaw_service.channels.slack.settings import SlackSettings
 from openclaw_service.channels.slack.transports import EventsApi, SocketMode
-from openclaw_service.channels.webhooks import Endpoint, Webhooks
+from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -60,7 +60,7 @@ class Slack(Channel):
         self._token = required(settings.bot_token, f"{owner}.botToken", cure)
         self._root = settings.api_root.rstrip("/")
         self._http = Http("Slack", secrets=[self._token])
-        self._api = Api(self._http, self._root, self._token)
+        self._api = SlackApi(self._http, self._root, self._token)
         self._transport = self._choose_transport(settings, webhooks)
 
     def _choose_transport(
@@ -73,17 +73,19 @@ class Slack(Channel):
             return SocketMode(self._api, self._http, app_token, owner)
         cure = "Copy it from the app's Basic Information page."
         secret = required(settings.signing_secret, f"{owner}.signingSecret", cure)
-        endpoint = Endpoint(settings.webhook_port, settings.webhook_path, settings.webhook_host)
+        endpoint = WebhookEndpoint(
+            settings.webhook_port, settings.webhook_path, settings.webhook_host
+        )
         return EventsApi(webhooks, endpoint, secret, owner)
 
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
             bot = await self._identity()
-        reader = Reader(self._api, inbox, bot, self.account, self._owner)
+        reader = SlackReader(self._api, inbox, bot, self.account, self._owner)
         await self._transport.listen(reader, inbox)
 
-    async def _identity(self) -> Identity:
-        return Identity.model_validate(await self._api.call("auth.test"))
+    async def _identity(self) -> BotIdentity:
+        return BotIdentity.model_validate(await self._api.call("auth.test"))
 
     async def send(self, message: OutboundMessage) -> SendOutcome:
         try:
@@ -135,7 +137,7 @@ class Slack(Channel):
             posts, is_whole = await self._posted_since(message)
             if message.file:  # a file carries no metadata
                 bot = await self._identity()
-                seen = [_sighting(Post.model_validate(p), message.file, bot) for p in posts]
+                seen = [_sighting(SlackMessage.model_validate(p), message.file, bot) for p in posts]
                 verdict = look_for(message, sorted(seen, key=lambda each: -each.at))
                 return verdict if is_whole or isinstance(verdict, Sent) else CannotTell()
         except CallFailed as failure:
@@ -223,6 +225,6 @@ def _tag(message: OutboundMessage) -> Json:
     return {"event_type": "openclaw_store_reply", "event_payload": {"key": message.key}}
 
 
-def _sighting(post: Post, file: File, bot: Identity) -> Sighting:
+def _sighting(post: SlackMessage, file: File, bot: BotIdentity) -> Sighting:
     twins = [each.id for each in post.files if each.size == len(file.content) and bot.wrote(post)]
     return Sighting(twins[0] if twins else post.ts, time_of(post.ts), bool(twins))

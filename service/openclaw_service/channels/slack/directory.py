@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.lookups import Lookups
-from openclaw_service.channels.slack.api import Api
-from openclaw_service.channels.slack.inbound import Chat, Post, readable, time_of
+from openclaw_service.channels.slack.api import SlackApi
+from openclaw_service.channels.slack.inbound import SlackChat, SlackMessage, readable, time_of
 from openclaw_store import ChatType, Quote, Refused, Sender
 
 _PATIENCE_SECONDS = 0.7  # a message can need three, and Slack wants its answer in 3 s
@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 0.7  # a message can need three, and Slack wants its answer 
 class Directory:
     """A message never fails for want of a name."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: SlackApi) -> None:
         self._api = api
         self._answers = Lookups(self._fetch)
 
@@ -24,13 +24,13 @@ class Directory:
         answer = await self._answers.get(("conversations.info", ("channel", chat_id)))
         return "group" if answer.get("channel", {}).get("is_mpim") else "channel"
 
-    async def chat(self, chat_id: str, kind: ChatType) -> Chat:
+    async def chat(self, chat_id: str, kind: ChatType) -> SlackChat:
         if kind == "direct":
-            return Chat(chat_id, kind)
+            return SlackChat(chat_id, kind)
         info = (await self._ask("conversations.info", channel=chat_id)).get("channel", {})
-        return Chat(chat_id, kind, f"#{info['name']}" if "name" in info else None)
+        return SlackChat(chat_id, kind, f"#{info['name']}" if "name" in info else None)
 
-    async def author(self, post: Post) -> Sender:
+    async def author(self, post: SlackMessage) -> Sender:
         user = (await self._ask("users.info", user=post.user)).get("user", {}) if post.user else {}
         return Sender(
             id=post.user or post.bot_id or "",
@@ -43,7 +43,7 @@ class Directory:
         answer = await self._ask("conversations.replies", channel=chat_id, ts=thread, limit=1)
         if not answer.get("messages"):
             return None
-        root = Post.model_validate(answer["messages"][0])
+        root = SlackMessage.model_validate(answer["messages"][0])
         author = await self.author(root)
         return Quote(text=readable(root.text), id=root.ts, sender=author, sent_at=time_of(root.ts))
 

@@ -18,14 +18,14 @@ _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 
 
-class Upload(BaseModel):
+class SlackFile(BaseModel):
     id: str
     name: str | None = None
     mimetype: str | None = None
     size: int | None = None
 
 
-class Card(BaseModel):
+class SlackAttachment(BaseModel):
     """What Slack calls an attachment: a shared message, a link's preview or an app's card."""
 
     is_share: bool = False
@@ -35,7 +35,7 @@ class Card(BaseModel):
     author_name: str | None = None
 
 
-class Post(BaseModel):
+class SlackMessage(BaseModel):
     ts: Ts
     subtype: str | None = None
     user: str | None = None
@@ -45,8 +45,8 @@ class Post(BaseModel):
     thread_ts: Ts | None = None
     parent_user_id: str | None = None
     latest_reply: Ts | None = None
-    files: list[Upload] = []
-    attachments: list[Card] = []
+    files: list[SlackFile] = []
+    attachments: list[SlackAttachment] = []
 
     @property
     def thread(self) -> str | None:
@@ -59,7 +59,7 @@ class Post(BaseModel):
         return self.subtype in _SPOKEN and bool(self.user or self.bot_id)
 
 
-class Identity(BaseModel):
+class BotIdentity(BaseModel):
     """Who we are, from `auth.test`."""
 
     user_id: str
@@ -67,22 +67,22 @@ class Identity(BaseModel):
     team_id: str
     bot_id: str | None = None
 
-    def wrote(self, post: Post) -> bool:
+    def wrote(self, post: SlackMessage) -> bool:
         return post.user == self.user_id or (post.bot_id is not None and post.bot_id == self.bot_id)
 
 
-class Chat(NamedTuple):
+class SlackChat(NamedTuple):
     id: str
     type: ChatType
     name: str | None = None
 
 
 def translate(
-    post: Post,
+    post: SlackMessage,
     *,
     account: str,
-    bot: Identity,
-    chat: Chat,
+    bot: BotIdentity,
+    chat: SlackChat,
     sender: Sender,
     starter: Quote | None,
     edited: bool,
@@ -141,11 +141,11 @@ def _spelled_out(token: re.Match[str]) -> str:
     return label or target
 
 
-def _shared(card: Card) -> Quote:
+def _shared(card: SlackAttachment) -> Quote:
     author = Sender(id=card.author_id, name=card.author_name) if card.author_id else None
     return Quote(text=readable(card.text), sender=author)
 
 
-def _attachment(file: Upload) -> Attachment:
+def _attachment(file: SlackFile) -> Attachment:
     mime = file.mimetype or "application/octet-stream"
     return Attachment(ref=file.id, mime=mime, name=file.name, size=file.size)

@@ -15,9 +15,9 @@ from pydantic import BaseModel
 
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import CallFailed, Json
-from openclaw_service.channels.slack.api import Api, refused_with
+from openclaw_service.channels.slack.api import SlackApi, refused_with
 from openclaw_service.channels.slack.directory import Directory
-from openclaw_service.channels.slack.inbound import Identity, Post, translate
+from openclaw_service.channels.slack.inbound import BotIdentity, SlackMessage, translate
 from openclaw_store import ChatType, InboundMessage, Inbox, Refused, RetryLater
 from openclaw_store.clock import SECOND
 
@@ -30,15 +30,15 @@ _BATCH = 100
 _CHAT_KINDS = ("im", "mpim", "public_channel", "private_channel")
 
 
-class Event(BaseModel):
+class SlackEvent(BaseModel):
     channel: str
     channel_type: str | None = None
     subtype: str | None = None
-    message: Post | None = None
-    previous_message: Post | None = None
+    message: SlackMessage | None = None
+    previous_message: SlackMessage | None = None
 
 
-class Place(BaseModel):
+class ChatCursor(BaseModel):
     """A chat's cursor."""
 
     ts: Decimal
@@ -47,14 +47,16 @@ class Place(BaseModel):
     threads: list[str] = []
     """The latest active ones. Their roots may be too far back for a page of history."""
 
-    def after(self, posts: list[Post], kind: ChatType) -> "Place":
+    def after(self, posts: list[SlackMessage], kind: ChatType) -> "ChatCursor":
         active = [post.thread for post in reversed(posts) if post.thread] + self.threads
         latest = max([self.ts, *(Decimal(post.ts) for post in posts)])
-        return Place(ts=latest, kind=kind, threads=list(dict.fromkeys(active))[:_THREADS_KEPT])
+        return ChatCursor(ts=latest, kind=kind, threads=list(dict.fromkeys(active))[:_THREADS_KEPT])
 
 
-class Reader:
-    def __init__(self, api: Api, inbox: Inbox, bot: Identity, account: str, owner: str) -> None:
+class SlackReader:
+    def __init__(
+        self, api: SlackApi, inbox: Inbox, bot: BotIdentity, account: str, owner: str
+    ) -> None:
         self._api = api
         self._inbox = inbox
         self._bot = bot
@@ -69,7 +71,9 @@ class Reader:
 
     async def note_gap(self) -> None:
         """Call it before listening, and `catch_up` once events can arrive."""
-        self._next_floor = Place(ts=Decimal(self._inbox.clock.now()) / SECOND).model_dump_json()
+        self._next_floor = ChatCursor(
+            ts=Decimal(self._inbox.clock.now()) / SECOND
+        ).model_dump_json()
         if _FLOOR not in self._inbox.cursors:  # a first start answers nothing old
             await self._inbox.receive(cursors={_FLOOR: self._next_floor})
             return
@@ -83,7 +87,7 @@ class Reader:
     def _note_kind(self, chat: str, slacks_kind: str) -> None:
         self._kinds[chat] = "group" if slacks_kind == "mpim" else "channel"
 
-    async def _kind_of(self, chat: str, place: Place) -> ChatType:
+    async def _kind_of(self, chat: str, place: ChatCursor) -> ChatType:
         if chat.startswith("D"):
             return "direct"
         return self._kinds.get(chat) or place.kind or await self._directory.kind(chat)
@@ -99,9 +103,9 @@ class Reader:
         raw = payload.get("event")
         if not isinstance(raw, dict) or raw.get("type") not in ("message", "app_mention"):
             return
-        event = Event.model_validate(raw)
+        event = SlackEvent.model_validate(raw)
         is_edit = event.subtype == "message_changed"
-        post = event.message if is_edit else Post.model_validate(raw)
+        post = event.message if is_edit else SlackMessage.model_validate(raw)
         if post is None or (is_edit and not self._is_new_text(post, event.previous_message)):
             return
         if event.channel_type:
@@ -114,7 +118,7 @@ class Reader:
                 self._behind.add(event.channel)  # or the next message would skip over this one
                 raise
 
-    def _is_new_text(self, post: Post, before: Post | None) -> bool:
+    def _is_new_text(self, post: SlackMessage, before: SlackMessage | None) -> bool:
         """A link's preview and a first reply change a message too."""
         return not self._bot.wrote(post) and (before is None or before.text != post.text)
 
@@ -125,7 +129,7 @@ class Reader:
                 await self._commit(chat, missed[start : start + _BATCH])
             self._behind.discard(chat)
 
-    async def _missed(self, chat: str, place: Place) -> list[Post]:
+    async def _missed(self, chat: str, place: ChatCursor) -> list[SlackMessage]:
         """Oldest first. History holds no replies, but says when each thread last had one."""
 
         def is_new(ts: str | None) -> bool:
@@ -134,7 +138,7 @@ class Reader:
         history = await self._list(
             "conversations.history", "messages", lambda last: is_new(last["ts"]), channel=chat
         )
-        posts = translate_each(history, Post.model_validate, self._owner)
+        posts = translate_each(history, SlackMessage.model_validate, self._owner)
         threads = {post.ts for post in posts if is_new(post.latest_reply)}
         threads |= set(place.threads) - {post.ts for post in posts if post.latest_reply}
         for thread in threads:
@@ -145,12 +149,12 @@ class Reader:
                 ts=thread,
                 oldest=f"{place.ts:.6f}",
             )
-            posts += translate_each(replies, Post.model_validate, self._owner)
+            posts += translate_each(replies, SlackMessage.model_validate, self._owner)
         new = {Decimal(post.ts): post for post in posts if is_new(post.ts)}
         joins = [at for at, post in new.items() if self._is_our_joining(post)]
         return [new[at] for at in sorted(new) if at >= min(joins, default=0)]
 
-    def _is_our_joining(self, post: Post) -> bool:
+    def _is_our_joining(self, post: SlackMessage) -> bool:
         return post.subtype in ("channel_join", "group_join") and self._bot.wrote(post)
 
     async def _list(
@@ -181,7 +185,7 @@ class Reader:
             if not cursor or (items and not goes_on_after(items[-1])):
                 return items
 
-    async def _commit(self, chat: str, posts: list[Post], edited: bool = False) -> None:
+    async def _commit(self, chat: str, posts: list[SlackMessage], edited: bool = False) -> None:
         place = self._place_in(chat)
         kind = await self._kind_of(chat, place)
         # Our own only move the cursor, or each reply would leave a rejected row.
@@ -191,7 +195,7 @@ class Reader:
         await self._inbox.receive(*filter(None, read), cursors=cursors)
 
     async def _translate(
-        self, chat: str, kind: ChatType, post: Post, edited: bool
+        self, chat: str, kind: ChatType, post: SlackMessage, edited: bool
     ) -> InboundMessage | None:
         return translate(
             post,
@@ -203,6 +207,6 @@ class Reader:
             edited=edited,
         )
 
-    def _place_in(self, chat: str) -> Place:
+    def _place_in(self, chat: str) -> ChatCursor:
         cursors = self._inbox.cursors
-        return Place.model_validate_json(cursors.get(chat) or cursors[_FLOOR])
+        return ChatCursor.model_validate_json(cursors.get(chat) or cursors[_FLOOR])

@@ -1,4 +1,4 @@
-"""The two ways that events arrive. Each acknowledges one only after `Reader.take` has returned."""
+"""The two ways that events arrive. Each acknowledges one only after `SlackReader.take` has returned."""
 
 import asyncio
 import logging
@@ -9,9 +9,10 @@ from slack_sdk.signature import SignatureVerifier
 
 from openclaw_service.channels.accounts import verifying
 from openclaw_service.channels.http import CallFailed, Http, Json
-from openclaw_service.channels.slack.api import Api
-from openclaw_service.channels.slack.reader import Reader
-from openclaw_service.channels.webhooks import Call, Endpoint, Rejected, Webhooks, until_cancelled
+from openclaw_service.channels.slack.api import SlackApi
+from openclaw_service.channels.slack.reader import SlackReader
+from openclaw_service.channels.webhook_calls import Rejected, WebhookCall
+from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
 from openclaw_store import ConfigError, GatewayError, Inbox
 
 log = logging.getLogger(__name__)
@@ -23,13 +24,13 @@ _MAX_OPEN_ENVELOPES = 1000
 class SocketMode:
     """Not slack-sdk's client, which reconnects unseen: that would hide both gaps and causes."""
 
-    def __init__(self, api: Api, http: Http, app_token: str, owner: str) -> None:
+    def __init__(self, api: SlackApi, http: Http, app_token: str, owner: str) -> None:
         self._api = api
         self._http = http
         self._app_token = app_token
         self._owner = owner
 
-    async def listen(self, reader: Reader, inbox: Inbox) -> None:
+    async def listen(self, reader: SlackReader, inbox: Inbox) -> None:
         while True:  # Slack asks for a new connection every few hours
             await reader.note_gap()
             async with await self._connect() as socket:
@@ -51,7 +52,7 @@ class SocketMode:
     async def _read(
         self,
         socket: aiohttp.ClientWebSocketResponse,
-        reader: Reader,
+        reader: SlackReader,
         inbox: Inbox,
         tasks: asyncio.TaskGroup,
     ) -> None:
@@ -85,14 +86,16 @@ class _Refresh(Exception):
 
 
 class EventsApi:
-    def __init__(self, webhooks: Webhooks, endpoint: Endpoint, secret: str, owner: str) -> None:
+    def __init__(
+        self, webhooks: Webhooks, endpoint: WebhookEndpoint, secret: str, owner: str
+    ) -> None:
         self._webhooks = webhooks
         self._endpoint = endpoint
         self._verifier = SignatureVerifier(secret)
         self._owner = owner
 
-    async def listen(self, reader: Reader, inbox: Inbox) -> None:
-        async def take(call: Call) -> str | None:
+    async def listen(self, reader: SlackReader, inbox: Inbox) -> None:
+        async def take(call: WebhookCall) -> str | None:
             if not self._verifier.is_valid_request(call.body, call.headers):
                 raise Rejected(401, "wrong, missing or stale signature")
             payload = call.json()

@@ -22,14 +22,8 @@ from openclaw_service.channels.http import (
 from openclaw_service.channels.telegram.inbound import DIRECT_TOPIC, GENERAL_TOPIC, translate
 from openclaw_service.channels.telegram.objects import UPDATE_KINDS, Party
 from openclaw_service.channels.telegram.settings import TelegramSettings
-from openclaw_service.channels.webhooks import (
-    Call,
-    Endpoint,
-    Rejected,
-    Webhooks,
-    require_match,
-    until_cancelled,
-)
+from openclaw_service.channels.webhook_calls import Rejected, WebhookCall, require_match
+from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -70,7 +64,7 @@ _VOICE = {"audio/ogg", "audio/mpeg", "audio/mp4"}
 class Webhook(NamedTuple):
     url: str
     secret: str
-    endpoint: Endpoint
+    endpoint: WebhookEndpoint
 
 
 class _Upgraded(CallFailed):
@@ -135,7 +129,7 @@ class Telegram(Channel):
         return await self._call("getUpdates", params)
 
     async def _listen(self, inbox: Inbox, bot: Party, webhook: Webhook) -> None:
-        async def take(call: Call) -> None:
+        async def take(call: WebhookCall) -> None:
             given = call.headers.get("X-Telegram-Bot-Api-Secret-Token")
             require_match(given, webhook.secret, "secret token")
             if "update_id" not in (update := call.json()):
@@ -273,7 +267,7 @@ def _webhook(settings: TelegramSettings, owner: str) -> Webhook | None:
         return None
     cure = "Choose a long random string: without it anyone could post messages to the webhook."
     secret = required(settings.webhook_secret, f"{owner}.webhookSecret", cure)
-    endpoint = Endpoint(settings.webhook_port, settings.webhook_path, settings.webhook_host)
+    endpoint = WebhookEndpoint(settings.webhook_port, settings.webhook_path, settings.webhook_host)
     return Webhook(settings.webhook_url, secret, endpoint)
 
 

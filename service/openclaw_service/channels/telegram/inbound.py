@@ -5,7 +5,13 @@ import re
 from typing import NamedTuple
 
 from openclaw_service.channels.events import described
-from openclaw_service.channels.telegram.objects import Message, Origin, Party, Update, Upload
+from openclaw_service.channels.telegram.objects import (
+    Origin,
+    Party,
+    TelegramFile,
+    TelegramMessage,
+    Update,
+)
 from openclaw_store import Attachment, ChatType, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND
 
@@ -92,7 +98,7 @@ def _addressing(text: str, bot: Party) -> Addressing:
     return Addressing(text, us=True, others=bool(others), without_us=bare.strip())
 
 
-def _topic(message: Message) -> str | None:
+def _topic(message: TelegramMessage) -> str | None:
     if message.direct_messages_topic:
         return f"{DIRECT_TOPIC}{message.direct_messages_topic.topic_id}"
     # Outside a topic `message_thread_id` names a chain of replies, which a send cannot target.
@@ -110,7 +116,7 @@ def _full_name(first: str | None, last: str | None) -> str | None:
     return f"{first} {last}" if last else first
 
 
-def _reply_target(message: Message) -> Quote | None:
+def _reply_target(message: TelegramMessage) -> Quote | None:
     quoted = message.quote.text if message.quote else ""
     if message.external_reply:
         return _origin(message.external_reply.origin, quoted)
@@ -133,7 +139,7 @@ def _origin(origin: Origin, text: str = "") -> Quote:
     return Quote(text=text, sender=sender, sent_at=origin.date * SECOND)
 
 
-def _text(message: Message) -> str:
+def _text(message: TelegramMessage) -> str:
     if message.text:
         return _with_links(message) if message.entities else message.text
     if message.rich_message:
@@ -141,7 +147,7 @@ def _text(message: Message) -> str:
     return _description(message)
 
 
-def _with_links(message: Message) -> str:
+def _with_links(message: TelegramMessage) -> str:
     """The text with each link's hidden address written out, as Markdown."""
     links = [entity for entity in message.entities if entity.type == "text_link"]
     if not links:
@@ -170,7 +176,7 @@ def _rich_text(node: object, between: str = "") -> str:
     return f"[{text}]({node['url']})" if "url" in node else text
 
 
-def _description(message: Message) -> str:
+def _description(message: TelegramMessage) -> str:
     if sticker := message.sticker:
         return described("Sticker", sticker.emoji)
     if venue := message.venue:
@@ -189,11 +195,11 @@ def _description(message: Message) -> str:
     return described("Story") if message.story else ""
 
 
-def _attachments(message: Message) -> tuple[Attachment, ...]:
+def _attachments(message: TelegramMessage) -> tuple[Attachment, ...]:
     sticker = message.sticker
     still = None if sticker is None or sticker.is_animated or sticker.is_video else sticker
     # An animation comes as a document too, so only the first that is set counts.
-    candidates: tuple[tuple[Upload | None, str], ...] = (
+    candidates: tuple[tuple[TelegramFile | None, str], ...] = (
         (max(message.photo, key=lambda size: size.width, default=None), "image/jpeg"),
         (message.video, "video/mp4"),
         (message.voice, "audio/ogg"),

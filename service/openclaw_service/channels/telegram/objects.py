@@ -18,7 +18,7 @@ class Party(BaseModel):
     username: str | None = None
 
 
-class Entity(BaseModel):
+class MessageEntity(BaseModel):
     """A span of the text, counted in UTF-16 units."""
 
     type: str
@@ -28,7 +28,7 @@ class Entity(BaseModel):
     user: Party | None = None
 
 
-class Upload(BaseModel):
+class TelegramFile(BaseModel):
     file_id: str
     file_name: str | None = None
     file_size: int | None = None
@@ -36,24 +36,24 @@ class Upload(BaseModel):
     width: int = 0
 
 
-class Sticker(Upload):
+class Sticker(TelegramFile):
     emoji: str | None = None
     is_animated: bool = False
     is_video: bool = False
 
 
-class Location(BaseModel):
+class TelegramLocation(BaseModel):
     latitude: float
     longitude: float
 
 
 class Venue(BaseModel):
-    location: Location
+    location: TelegramLocation
     title: str
     address: str
 
 
-class Contact(BaseModel):
+class TelegramContact(BaseModel):
     phone_number: str
     first_name: str
     last_name: str | None = None
@@ -97,7 +97,7 @@ class DirectTopic(BaseModel):
     topic_id: int
 
 
-class Message(BaseModel):
+class TelegramMessage(BaseModel):
     message_id: int
     date: int
     chat: Party
@@ -110,28 +110,28 @@ class Message(BaseModel):
     migrate_to_chat_id: int | None = None
 
     text: str = Field("", validation_alias=AliasChoices("text", "caption"))
-    entities: tuple[Entity, ...] = Field(
+    entities: tuple[MessageEntity, ...] = Field(
         (), validation_alias=AliasChoices("entities", "caption_entities")
     )
     rich_message: dict[str, Any] | None = None
 
-    reply_to_message: "Message | None" = None
+    reply_to_message: "TelegramMessage | None" = None
     external_reply: ExternalReply | None = None
     quote: Passage | None = None
     forward_origin: Origin | None = None
     forum_topic_created: dict[str, Any] | None = None
 
-    photo: tuple[Upload, ...] = ()
-    video: Upload | None = Field(
+    photo: tuple[TelegramFile, ...] = ()
+    video: TelegramFile | None = Field(
         None, validation_alias=AliasChoices("video", "video_note", "animation", "live_photo")
     )
-    audio: Upload | None = None
-    voice: Upload | None = None
-    document: Upload | None = None
+    audio: TelegramFile | None = None
+    voice: TelegramFile | None = None
+    document: TelegramFile | None = None
     sticker: Sticker | None = None
-    location: Location | None = None
+    location: TelegramLocation | None = None
     venue: Venue | None = None
-    contact: Contact | None = None
+    contact: TelegramContact | None = None
     dice: Dice | None = None
     poll: Listing | None = None
     checklist: Listing | None = None
@@ -139,8 +139,10 @@ class Message(BaseModel):
 
 
 class Update(BaseModel):
-    new: Message | None = Field(None, validation_alias=AliasChoices("message", "channel_post"))
-    edited: Message | None = Field(
+    new: TelegramMessage | None = Field(
+        None, validation_alias=AliasChoices("message", "channel_post")
+    )
+    edited: TelegramMessage | None = Field(
         None, validation_alias=AliasChoices("edited_message", "edited_channel_post")
     )
 

@@ -23,18 +23,13 @@ from openclaw_service.channels.http import (
     before_sending,
     refusing_download,
 )
-from openclaw_service.channels.webhooks import (
-    Call,
-    Endpoint,
-    Webhooks,
-    require_match,
-    until_cancelled,
-)
+from openclaw_service.channels.webhook_calls import WebhookCall, require_match
+from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
 from openclaw_service.channels.whatsapp.inbound import (
     ApiError,
     Batch,
+    DeliveryReport,
     Notification,
-    Status,
     translate,
 )
 from openclaw_service.channels.whatsapp.settings import WhatsAppSettings
@@ -97,7 +92,7 @@ class WhatsApp(Channel):
         self._authorization = {"Authorization": f"Bearer {token}"}
         self._http = Http("WhatsApp", secrets=[token])
         self._webhooks = webhooks
-        self._endpoint = Endpoint(
+        self._endpoint = WebhookEndpoint(
             settings.webhook_port, settings.webhook_path, settings.webhook_host
         )
         self._fates: dict[str, Sent | Refused | None] = {}
@@ -110,7 +105,7 @@ class WhatsApp(Channel):
             inbox.connected()
             await until_cancelled()
 
-    async def _take(self, inbox: Inbox, call: Call) -> str | None:
+    async def _take(self, inbox: Inbox, call: WebhookCall) -> str | None:
         if call.method == "GET":
             require_match(call.query.get("hub.verify_token"), self._verify_token, "verify token")
             return call.query.get("hub.challenge")
@@ -122,7 +117,7 @@ class WhatsApp(Channel):
         for batch in translate_each(values, self._own_batch, self._owner):
             read = partial(translate, batch=batch, account=self.account)
             messages += translate_each(batch.messages, read, self._owner)
-            statuses += translate_each(batch.statuses, Status.model_validate, self._owner)
+            statuses += translate_each(batch.statuses, DeliveryReport.model_validate, self._owner)
         if messages:
             await inbox.receive(*messages)
         for status in statuses:
@@ -136,7 +131,7 @@ class WhatsApp(Channel):
         log.warning("%s skipped a webhook for another phoneNumberId, %r", self._owner, number)
         return None
 
-    async def _report(self, inbox: Inbox, status: Status) -> None:
+    async def _report(self, inbox: Inbox, status: DeliveryReport) -> None:
         fate: Sent | Refused = Sent(status.id)
         if status.status == "failed":
             causes = "; ".join(map(_explained, status.errors)) or "no cause was given"

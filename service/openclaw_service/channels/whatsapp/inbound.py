@@ -15,7 +15,7 @@ class Profile(BaseModel):
     username: str | None = None
 
 
-class Contact(BaseModel):
+class WhatsAppUser(BaseModel):
     wa_id: str | None = None
     user_id: str | None = None
     profile: Profile = Profile()
@@ -30,7 +30,7 @@ class Batch(BaseModel):
     """One change's `value`. Its items are read one by one, so that a bad one spoils no other."""
 
     metadata: Number
-    contacts: list[Contact] = []
+    contacts: list[WhatsAppUser] = []
     messages: list[object] = []
     statuses: list[object] = []
 
@@ -40,12 +40,12 @@ class Change(BaseModel):
     value: object = None
 
 
-class Entry(BaseModel):
+class NotificationEntry(BaseModel):
     changes: list[Change] = []
 
 
 class Notification(BaseModel):
-    entry: list[Entry]
+    entry: list[NotificationEntry]
 
 
 class ApiError(BaseModel):
@@ -57,7 +57,7 @@ class ApiError(BaseModel):
         return f"{self.code} {self.message} {self.error_data.get('details', '')}".strip()
 
 
-class Status(BaseModel):
+class DeliveryReport(BaseModel):
     id: str
     status: str
     key: str | None = Field(None, validation_alias="biz_opaque_callback_data")
@@ -74,21 +74,21 @@ class Interactive(BaseModel):
     choice: Words | None = Field(None, validation_alias=AliasChoices("button_reply", "list_reply"))
 
 
-class Upload(BaseModel):
+class WhatsAppFile(BaseModel):
     id: str
     mime_type: str = "application/octet-stream"
     filename: str | None = None
     caption: str = ""
 
 
-class Location(BaseModel):
+class WhatsAppLocation(BaseModel):
     latitude: float
     longitude: float
     name: str | None = None
     address: str | None = None
 
 
-class Card(BaseModel):
+class ContactCard(BaseModel):
     name: dict[str, str] = {}
     phones: list[dict[str, str]] = []
 
@@ -100,24 +100,24 @@ class Context(BaseModel):
     frequently_forwarded: bool = False
 
 
-class Content(BaseModel):
+class WhatsAppContent(BaseModel):
     type: str
     context: Context = Context()
     words: Words | None = Field(None, validation_alias=AliasChoices("text", "button"))
     interactive: Interactive | None = None
-    file: Upload | None = Field(
+    file: WhatsAppFile | None = Field(
         None, validation_alias=AliasChoices("image", "video", "audio", "document", "sticker")
     )
-    location: Location | None = None
-    contacts: list[Card] = []
+    location: WhatsAppLocation | None = None
+    contacts: list[ContactCard] = []
 
 
 class Edit(BaseModel):
     original_message_id: str
-    message: Content
+    message: WhatsAppContent
 
 
-class Message(Content):
+class WhatsAppMessage(WhatsAppContent):
     id: str
     timestamp: int
     phone: str | None = Field(None, validation_alias="from")
@@ -128,7 +128,7 @@ class Message(Content):
 
 def translate(raw: object, batch: Batch, account: str) -> InboundMessage | None:
     """None for what is not a message to answer: a reaction, a deletion, a system notice."""
-    message = Message.model_validate(raw)
+    message = WhatsAppMessage.model_validate(raw)
     content = message.edit.message if message.edit else message
     text, file, sender = _text(content), content.file, _sender(message, batch.contacts)
     if sender is None or not (text or file):
@@ -156,7 +156,7 @@ def translate(raw: object, batch: Batch, account: str) -> InboundMessage | None:
     )
 
 
-def _sender(message: Message, contacts: list[Contact]) -> Sender | None:
+def _sender(message: WhatsAppMessage, contacts: list[WhatsAppUser]) -> Sender | None:
     """By phone number, as allowlists have it. Someone with a username may show none."""
     phone = f"+{message.phone}" if message.phone else None
     if not (sender_id := phone or message.from_user_id):
@@ -173,11 +173,11 @@ def _reply_target(context: Context) -> Quote | None:
     return Quote(id=context.id, sender=Sender(id=f"+{context.author}") if context.author else None)
 
 
-def _attachment(file: Upload) -> Attachment:
+def _attachment(file: WhatsAppFile) -> Attachment:
     return Attachment(ref=file.id, mime=file.mime_type.partition(";")[0], name=file.filename)
 
 
-def _text(content: Content) -> str:
+def _text(content: WhatsAppContent) -> str:
     if words := content.words or (content.interactive and content.interactive.choice):
         return words.text
     if content.file:

@@ -9,7 +9,7 @@ from aiohttp.http import HttpProcessingError
 from pydantic import ValidationError
 
 from openclaw_service.channels.http import TooLarge, read_bounded
-from openclaw_service.channels.webhooks import Call, Handler, Rejected
+from openclaw_service.channels.webhook_calls import Handler, Rejected, WebhookCall
 from openclaw_store import ConfigError, StoreError
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
 log.addFilter(_is_our_fault)
 
 
-class Listener:
+class WebhookServer:
     def __init__(self) -> None:
         self.mounts: dict[str, tuple[str, Handler]] = {}
         """For each path, its owner and its handler."""
@@ -36,17 +36,17 @@ class Listener:
 
     @classmethod
     async def open(cls, host: str, port: int, owner: str) -> Self:
-        listener = cls()
-        await listener._runner.setup()
+        opened = cls()
+        await opened._runner.setup()
         try:
-            await web.TCPSite(listener._runner, host, port).start()
+            await web.TCPSite(opened._runner, host, port).start()
         except OSError as error:
-            await listener.close()
+            await opened.close()
             raise ConfigError(
                 f"{owner} cannot take webhooks on {host}:{port}: {error.strerror}. "
                 "Stop the program that holds the port, or set another webhook host or port."
             ) from None
-        return listener
+        return opened
 
     async def close(self) -> None:
         await self._runner.cleanup()
@@ -67,7 +67,7 @@ class Listener:
         return web.Response(status=status, text=reason)
 
 
-async def _read(request: web.BaseRequest) -> Call:
+async def _read(request: web.BaseRequest) -> WebhookCall:
     try:
         async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
             body = await read_bounded(request, MAX_BODY_BYTES)
@@ -75,4 +75,4 @@ async def _read(request: web.BaseRequest) -> Call:
         raise Rejected(413, f"the body is {error}") from None
     except (TimeoutError, ConnectionError):
         raise Rejected(408, "the body did not arrive") from None
-    return Call(request.method, request.headers, request.query, body)
+    return WebhookCall(request.method, request.headers, request.query, body)
