@@ -48,6 +48,11 @@ class CallFailed(GatewayError):
         self.outcome = outcome
         self.status = status
 
+    @property
+    def is_refusal(self) -> bool:
+        """The platform said no, to the request or to the credentials."""
+        return isinstance(self.outcome, Refused) or self.status == 401
+
 
 class TooLarge(Exception):
     """A body is longer than its reader allows."""
