@@ -6,7 +6,10 @@ import mimetypes
 import os
 import re
 import tempfile
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from openclaw_store.clock import Clock
 from openclaw_store.errors import InvalidRequest
@@ -15,6 +18,8 @@ from openclaw_store.values.inbound import File, Media
 
 STORED_NAME = re.compile(r"[0-9a-f]{64}(?:\.[^/\0]{1,100})?")
 """The hash of the content, and the suffix of its MIME type."""
+
+_Result = TypeVar("_Result")
 
 
 def media_folder_of(database: Path) -> Path:
@@ -40,31 +45,63 @@ class MediaFolder:
 
     async def save(self, file: File) -> Media:
         """Store a file. It is synced when this returns, so a row may name it."""
-        if len(file.content) > MAX_ATTACHMENT_BYTES:
-            raise InvalidRequest(
-                f"the attachment has {len(file.content):,} bytes and the limit is "
-                f"{MAX_ATTACHMENT_BYTES:,}; send a smaller one"
-            )
-        async with self._clock.busy():
-            return await asyncio.to_thread(self._write, file)
+        _check_size(len(file.content))
+        async with self.draft() as draft:
+            await self._in_thread(draft.write_bytes, file.content)
+            return await self.keep(draft, file.mime, file.name)
+
+    async def save_stream(
+        self, pieces: AsyncIterable[bytes], mime: str, name: str | None = None
+    ) -> Media:
+        """Like `save`, without holding the file in memory."""
+        async with self.draft() as draft:
+            await self.fill(draft, pieces)
+            return await self.keep(draft, mime, name)
 
     async def read(self, media: Media) -> File:
-        async with self._clock.busy():
-            content = await asyncio.to_thread(self.path(media).read_bytes)
-        return File(content, media.mime, media.name)
+        return File(await self._in_thread(self.path(media).read_bytes), media.mime, media.name)
 
-    def _write(self, file: File) -> Media:
-        suffix = mimetypes.guess_extension(file.mime) or ""
-        media = Media(hashlib.sha256(file.content).hexdigest() + suffix, file.mime, file.name)
+    @asynccontextmanager
+    async def draft(self) -> AsyncIterator[Path]:
+        """An empty file in the folder, which is removed afterwards unless it was kept."""
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=self.folder, suffix=".part")
+        descriptor, name = tempfile.mkstemp(dir=self.folder, suffix=".part")
+        os.close(descriptor)
         try:
-            with os.fdopen(descriptor, "wb") as stream:
-                stream.write(file.content)
-                stream.flush()
-                os.fsync(descriptor)
-            Path(draft).replace(self.path(media))
+            yield Path(name)
         finally:
-            Path(draft).unlink(missing_ok=True)
-        sync_folder(self.folder)
-        return media
+            await self._in_thread(Path(name).unlink, True)
+
+    async def fill(self, draft: Path, pieces: AsyncIterable[bytes]) -> None:
+        """Write a draft afresh. Raises `InvalidRequest` as soon as it passes the limit."""
+        size = 0
+        with draft.open("wb") as stream:
+            async for piece in pieces:
+                _check_size(size := size + len(piece))
+                await self._in_thread(stream.write, piece)
+
+    async def keep(self, draft: Path, mime: str, name: str | None) -> Media:
+        """Sync a draft, and name it by its content."""
+
+        def rename() -> Media:
+            with draft.open("rb") as stream:
+                digest = hashlib.file_digest(stream, "sha256").hexdigest()
+                os.fsync(stream.fileno())
+            media = Media(digest + (mimetypes.guess_extension(mime) or ""), mime, name)
+            draft.replace(self.path(media))
+            sync_folder(self.folder)
+            return media
+
+        return await self._in_thread(rename)
+
+    async def _in_thread(self, work: Callable[..., _Result], *arguments: object) -> _Result:
+        async with self._clock.busy():
+            return await asyncio.to_thread(work, *arguments)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_ATTACHMENT_BYTES:
+        raise InvalidRequest(
+            f"the attachment is larger than the limit of {MAX_ATTACHMENT_BYTES:,} bytes; "
+            "send a smaller one"
+        )
