@@ -7,7 +7,7 @@ from openclaw_store.config import Config
 from openclaw_store.config.accounts import Room
 from openclaw_store.inbound.allowlist import Allowlist, without_prefix
 from openclaw_store.values.access import Authority
-from openclaw_store.values.inbound import LOCAL, InboundMessage, Sender
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT, LOCAL, InboundMessage, Sender
 from openclaw_store.values.pairing import PairedSender
 
 Approvals = Mapping[tuple[str, str, str], PairedSender]
@@ -19,8 +19,10 @@ _CACHE_SIZE = 1024
 class AccessRules:
     def __init__(self, config: Config, channel: str, account: str, case_sensitive: bool) -> None:
         self.settings = settings = config.channels.account(channel, account)
-        self.room = lru_cache(_CACHE_SIZE)(settings.room)
+        self._room = lru_cache(_CACHE_SIZE)(settings.room)
         self._channel, self._account, self._case_sensitive = channel, account, case_sensitive
+        self._is_chat_token = channel == LOCAL and account != DEFAULT_ACCOUNT
+        """Its holder can name any sender, so no list of ids counts."""
         self._list = lru_cache(_CACHE_SIZE)(self._parse)
         self.path = f"channels.{channel}"
         """Where this account's keys are in the config."""
@@ -36,6 +38,18 @@ class AccessRules:
         self._commanders = (
             None if lists is None else self._list(lists.get(channel, lists.get("*", ())))
         )
+
+    def room(self, inbound: InboundMessage) -> Room | None:
+        """A group's settings, which stay under its former id until the config names the new one."""
+        if inbound.chat_type == "direct":
+            return None
+        return self._room(self._listed_as(inbound), inbound.thread, _space_of(inbound))
+
+    def _listed_as(self, inbound: InboundMessage) -> str:
+        former = inbound.former_conversation
+        if former is None or inbound.conversation in self.settings.groups:
+            return inbound.conversation
+        return former
 
     def refusal(
         self,
@@ -87,9 +101,8 @@ class AccessRules:
 
     def is_member(self, room: Room | None, sender: Sender | None, paired: Approvals) -> bool:
         """Listed in person, or paired."""
-        return (
-            self._channel == LOCAL
-            or self._direct.names(sender)
+        return not self._is_chat_token and (
+            self._direct.names(sender)
             or self._senders(room).names(sender)
             or _has_role(sender, room)
             or self._approval(sender, paired) is not None
@@ -97,7 +110,7 @@ class AccessRules:
 
     def is_owner(self, sender: Sender | None, paired: Approvals) -> bool:
         if self._channel == LOCAL:
-            return sender is None
+            return sender is None and not self._is_chat_token
         approval = self._approval(sender, paired)
         if self._owners.names(sender) or (approval and approval.owner):
             return True
@@ -106,6 +119,8 @@ class AccessRules:
     def authority(self, sender: Sender | None, *, owner: bool, member: bool) -> Authority:
         if self._commanders is None or (owner and self._channel == LOCAL):
             return "full" if owner else "member" if member else "guest"
+        if self._is_chat_token:
+            return "guest" if self._commanders.everyone else "none"
         return "full" if self._commanders.admits(sender) else "none"
 
     def _approval(self, sender: Sender | None, paired: Approvals) -> PairedSender | None:
@@ -123,13 +138,13 @@ class AccessRules:
             return False
         named = [*settings.groups, *settings.spaces]
         named += [name for space in settings.spaces.values() for name in space.channels]
-        return any(place in named for place in (inbound.conversation, space_of(inbound)))
+        return any(place in named for place in (self._listed_as(inbound), _space_of(inbound)))
 
     def _parse(self, entries: Iterable[str]) -> Allowlist:
         return Allowlist(entries, self._channel, case_sensitive=self._case_sensitive)
 
 
-def space_of(inbound: InboundMessage) -> str | None:
+def _space_of(inbound: InboundMessage) -> str | None:
     return inbound.guild or inbound.team
 
 
@@ -147,6 +162,7 @@ def _sole_entry(config: Config, channel: str) -> list[str]:
     entries = {
         (name, without_prefix(entry, name))
         for name in channels.configured
+        if name != LOCAL
         for account in channels.account_ids(name)
         for entry in channels.account(name, account).allow_from
     }

@@ -5,7 +5,8 @@ from functools import lru_cache, partial
 from openclaw_store.clock import Millis
 from openclaw_store.config import Policies
 from openclaw_store.config.accounts import Room
-from openclaw_store.inbound.access import AccessRules, Approvals, space_of
+from openclaw_store.config.policy import NO_OVERRIDES
+from openclaw_store.inbound.access import AccessRules, Approvals
 from openclaw_store.inbound.bots import BotLoops
 from openclaw_store.inbound.commands import Interpreter
 from openclaw_store.inbound.mentions import Mentions
@@ -17,7 +18,6 @@ from openclaw_store.values.inbound import LOCAL, InboundMessage, Quote, Sender
 
 _ACCOUNTS_CACHED = 256
 _TOO_LONG = f"the text is longer than the limit of {MAX_TEXT_BYTES:,} bytes"
-_SEND_LESS = f"⚠️ Your message was not read: {_TOO_LONG}. Send it in smaller parts."
 
 
 class Gate:
@@ -27,8 +27,7 @@ class Gate:
         self._policies = policies
         self._access = lru_cache(_ACCOUNTS_CACHED)(partial(AccessRules, policies.config))
         self._router = lru_cache(_ACCOUNTS_CACHED)(partial(Router, policies))
-        agent_ids = {*policies.agent_ids, *(each.agent_id for each in policies.config.bindings)}
-        self._mentions = {agent_id: Mentions(policies, agent_id) for agent_id in agent_ids}
+        self._mentions = {agent: Mentions(policies, agent) for agent in policies.agent_ids}
         self._bot_loops: BotLoops = previous._bot_loops if previous else BotLoops()
 
     def locate(
@@ -36,9 +35,10 @@ class Gate:
     ) -> Admission:
         """Routing alone, for what the operator sends into a chat."""
         account = (inbound.channel, inbound.account, case_sensitive)
-        sender = _sender(inbound)
-        owner = self._access(*account).is_owner(sender, paired)
-        agent_id, session_key = self._router(*account).route(inbound, sender, owner)
+        rules, sender = self._access(*account), _sender(inbound)
+        owner, room = rules.is_owner(sender, paired), rules.room(inbound)
+        chosen = inbound.agent or (room.agent_id if room else None)
+        agent_id, session_key = self._router(*account).route(inbound, sender, owner, chosen)
         return Admission(agent_id, session_key, AccessDecision(owner, mentioned=True), "")
 
     def admit(
@@ -48,9 +48,7 @@ class Gate:
         rules = self._access(inbound.channel, inbound.account, case_sensitive)
         sender, direct = _sender(inbound), inbound.chat_type == "direct"
         is_bot = sender is not None and sender.is_bot
-        room = (
-            None if direct else rules.room(inbound.conversation, inbound.thread, space_of(inbound))
-        )
+        room = rules.room(inbound)
 
         if inbound.from_self or _is_ours(inbound, inbound):
             return _refused(located, "the message is the bot's own")
@@ -58,16 +56,19 @@ class Gate:
             pairs = rules.settings.enabled and rules.settings.dm_policy == "pairing"
             return _refused(located, refusal)._replace(may_pair=pairs and direct and not is_bot)
         if _is_too_long(inbound):
-            notice = _SEND_LESS if direct and not is_bot else None
+            notice = "message_too_long" if direct and not is_bot else None
             return _refused(located, _TOO_LONG)._replace(notice=notice)
 
-        mentions = self._mentions[located.agent_id]
+        mentions = self._mentions.get(located.agent_id)
+        if mentions is None:  # The config routes to an agent that it does not list.
+            mentions = self._mentions[located.agent_id] = Mentions(self._policies, located.agent_id)
         named, text = mentions.read(command_text(inbound))
-        if inbound.forwarded and not inbound.forwarded.text:
-            text = ""  # The text is what was forwarded, and someone else's words are not obeyed.
+        pressed = inbound.choice is not None
+        if pressed or (inbound.forwarded and not inbound.forwarded.text):
+            text = ""  # A button's label, or someone else's words: neither is obeyed.
         elif inbound.mentioned:
             text = text.lstrip(",:")  # What is left of "@bot, stop".
-        mentioned = bool(named or inbound.mentioned or _is_ours(inbound.reply_to, inbound))
+        mentioned = named or pressed or inbound.mentioned or _is_ours(inbound.reply_to, inbound)
         if is_bot and (refusal := self._bot_refusal(inbound, rules, room, mentioned, now)):
             return _refused(located, refusal)
 
@@ -81,12 +82,19 @@ class Gate:
             mention_detectable=inbound.mentioned is not None or bool(mentions),
             listed=owner or rules.is_heard_in(room, sender),
             hidden_quotes=_hidden_quotes(inbound, rules, room, paired),
+            member=owner or member,
+            may_say_name=bool(mentions) and not direct and self._is_spoken(inbound, located),
         )
         if not (direct or mentioned or inbound.mentions_others):
             interpreter = Interpreter(access, inbound.chat_type, located.agent_id, self._policies)
             command = interpreter.command(text.strip())
             access = access._replace(mentioned=command is not None and command.authorised)
         return Admission(located.agent_id, located.session_key, access, text)
+
+    def _is_spoken(self, inbound: InboundMessage, located: Admission) -> bool:
+        if not any(file.is_audio and not file.transcribed for file in inbound.attachments):
+            return False
+        return bool(self._policies.run(located.agent_id, NO_OVERRIDES).transcription)
 
     def _bot_refusal(
         self,

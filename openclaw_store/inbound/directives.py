@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from openclaw_store.inbound.catalogue import BY_ANY_NAME, Spec
+from openclaw_store.inbound.framing import HISTORY_MARKER
 from openclaw_store.inbound.settings import QUEUE_WORDS
 
 _MOST_DIRECTIVES = 20
@@ -15,12 +16,14 @@ _QUEUE_TOKEN = rf"(?:(?:debounce|cap|drop)[:=]\S*|{'|'.join(map(re.escape, QUEUE
 _DIRECTIVE = re.compile(
     rf"""
     ```.*?(?:```|\Z) | `[^`\n]*`    # code is quoted, not obeyed
+    | ^>>>.* | ^>[^\n]*             # so is a quotation
+    | {re.escape(HISTORY_MARKER)}.*  # and a pasted prompt, to its end
     | (?<!\S)/(?P<name>(?a:{_NAMES}))(?![^\s:])
       (?:(?::{_SPACE}*+|{_SPACE}++)
          (?P<args>{_QUEUE_TOKEN}(?:{_SPACE}++{_QUEUE_TOKEN})*+ | (?!/)\S+)
        | :)?
     """,
-    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+    re.IGNORECASE | re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 
 

@@ -28,9 +28,9 @@ class Prompt(NamedTuple):
 
 
 def command_text(inbound: InboundMessage) -> str:
-    """The text to read commands and directives from. History is never part of it."""
+    """The text to read commands and directives from. A channel's wrapper is not part of it."""
     text = _first_set(inbound.body_for_commands, inbound.command_body, inbound.raw_body)
-    return _split_history(inbound.text if text is None else text)[1]
+    return inbound.text if text is None else text
 
 
 def words_of(inbound: InboundMessage, typed: str, stripped: str) -> str:
@@ -40,7 +40,7 @@ def words_of(inbound: InboundMessage, typed: str, stripped: str) -> str:
         return text
     obeyed = {found.text for found in directives.find(typed)}
     obeyed -= {found.text for found in directives.find(stripped)}
-    history, current = _split_history(text)
+    history, current = _split_history(text) if _wraps_its_own_history(inbound) else ("", text)
     found_again = [found for found in directives.find(current) if found.text in obeyed]
     return history + directives.remove(current, found_again)
 

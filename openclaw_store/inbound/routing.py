@@ -31,17 +31,23 @@ class Router:
             for name, ids in session.identity_links.items()
         }
 
-    def route(self, inbound: InboundMessage, sender: Sender | None, owner: bool) -> tuple[str, str]:
-        """The agent's id and the session's key."""
+    def route(
+        self, inbound: InboundMessage, sender: Sender | None, owner: bool, agent_id: str | None
+    ) -> tuple[str, str]:
+        """The agent's id and the session's key. An `agent_id` outranks the bindings."""
         binding = self._binding(inbound, sender) if self._bindings else None
-        agent_id = binding.agent_id if binding else self._default_agent
-        if inbound.chat_type == "direct":
+        agent_id = agent_id or (binding.agent_id if binding else self._default_agent)
+        if inbound.is_from_chat_token:  # Its people share no session with anyone else's.
+            chat = self._id(_chat_id(inbound, sender))
+            place = f"{self._channel}:{self._account}:{inbound.chat_type}:{chat}"
+        elif inbound.chat_type == "direct":
             scope = (binding.session.dm_scope if binding else None) or self._default_scope
             place = self._direct(
                 inbound, sender, scope or ("main" if owner else "per-channel-peer")
             )
         else:
-            place = f"{self._channel}:{inbound.chat_type}:{self._id(inbound.conversation)}"
+            chat = self._id(inbound.former_conversation or inbound.conversation)
+            place = f"{self._channel}:{inbound.chat_type}:{chat}"
         if inbound.thread is not None:
             place += f":{inbound.thread_kind}:{self._id(inbound.thread)}"
         return agent_id, f"agent:{agent_id}:{place}"
@@ -88,20 +94,24 @@ class Router:
         return next((tier for tier, field in enumerate(given, 3) if field), 3 + len(given))
 
     def _peer_tier(self, peer: Peer, inbound: InboundMessage, sender: Sender | None) -> int | None:
-        direct = inbound.chat_type == "direct"
-        if (peer.kind == "direct") != direct:
+        if (peer.kind == "direct") != (inbound.chat_type == "direct"):
             return None
-        chat = sender.id if direct and sender else inbound.conversation
-        exact = [chat]
+        chat = _chat_id(inbound, sender)
+        exact = whole = [chat, inbound.former_conversation or chat]
         if inbound.thread is not None:
             exact = [f"{chat}:{inbound.thread_kind}:{inbound.thread}", inbound.thread]
-        for tier, ids in enumerate((exact, [chat], ["*"])):
+        for tier, ids in enumerate((exact, whole, ["*"])):
             if self._id(peer.id) in map(self._id, ids):
                 return tier
         return None
 
     def _id(self, platform_id: str) -> str:
         return _escaped(platform_id if self._case_sensitive else platform_id.lower())
+
+
+def _chat_id(inbound: InboundMessage, sender: Sender | None) -> str:
+    """A direct chat is known by its person."""
+    return sender.id if sender and inbound.chat_type == "direct" else inbound.conversation
 
 
 def _escaped(part: str) -> str:

@@ -1,4 +1,4 @@
-"""What admission concludes about a message. Its `Standing` is stored, so a restart agrees."""
+"""What admission concludes about a message. Its `AccessDecision` is stored, so a restart agrees."""
 
 from typing import Literal, NamedTuple
 
@@ -18,6 +18,10 @@ class AccessDecision(NamedTuple):
     """The sender is on the allowlist, for `contextVisibility`."""
     hidden_quotes: tuple[str, ...] = ()
     """Those of `reply_to`, `forwarded` and `thread_starter` that the model may not see."""
+    member: bool = False
+    """An owner, or listed in person, or paired."""
+    may_say_name: bool = False
+    """It is a voice note, not yet transcribed, in which the bot might be called by name."""
 
 
 class Admission(NamedTuple):
@@ -31,4 +35,4 @@ class Admission(NamedTuple):
     may_pair: bool = False
     """The refused sender is a stranger who can ask to be paired."""
     notice: str | None = None
-    """What the refused sender is told, where they can put it right themselves."""
+    """The name of the notice for the refused sender, where they can put it right themselves."""

@@ -59,6 +59,14 @@ class Attachment(_Frozen):
     size: int | None = None
     voice: bool = False
     """A voice note, as opposed to an audio file."""
+    transcribed: bool = False
+    """What is said in it is in the message's text already."""
+    earlier: bool = False
+    """The gateway sets this on a file that is context: a quote's, or one from a group's history."""
+
+    @property
+    def is_audio(self) -> bool:
+        return self.voice or self.mime.startswith("audio/")
 
 
 class Quote(_Frozen):
@@ -85,6 +93,8 @@ class InboundMessage(_Frozen):
     chat_type: GivenChatType = "direct"
 
     account: str = DEFAULT_ACCOUNT
+    agent: str | None = None
+    """On the local channel, the agent to answer, in place of the bindings' choice."""
     bot_id: Unicode | None = None
     """Our own id on the platform. Dedupe goes by it, so renaming an account changes nothing."""
     thread: Unicode | None = None
@@ -105,7 +115,7 @@ class InboundMessage(_Frozen):
     may_continue: bool = False
     """The text is as long as the platform allows, so it may be the first part of a paste."""
     former_conversation: Unicode | None = None
-    """The id that this chat had before the platform gave it a new one."""
+    """The id that this chat had before the platform gave it a new one. Set it on every message."""
 
     attachments: tuple[Attachment, ...] = ()
     album: Unicode | None = None
@@ -122,6 +132,11 @@ class InboundMessage(_Frozen):
     @property
     def route(self) -> Route:
         return Route(self.channel, self.account, self.conversation, self.thread)
+
+    @property
+    def is_from_chat_token(self) -> bool:
+        """Whoever holds such a token can name any sender, so the name proves nothing."""
+        return self.channel == LOCAL and self.account != DEFAULT_ACCOUNT
 
     @property
     def sender_id(self) -> str | None:
