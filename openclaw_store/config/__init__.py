@@ -1,24 +1,54 @@
 """Configuration: its shape, its loading, and the precedence between its keys."""
 
+from openclaw_store.config.accounts import ChannelSettings, Space, WebhookSettings
 from openclaw_store.config.loading import LoadedConfig, load_config, parse_config
+from openclaw_store.config.platforms import BUILT_IN_PLATFORMS, Platform, platform
 from openclaw_store.config.policy import Rates, TranscriptionSpec
 from openclaw_store.config.precedence import Policies
 from openclaw_store.config.providers import BUILT_IN, DEMO_MODEL, Provider
 from openclaw_store.config.root import Config
-from openclaw_store.config.section import normalize_agent_id
+from openclaw_store.config.section import (
+    Ids,
+    Name,
+    Port,
+    ProxyUrl,
+    RootUrl,
+    Section,
+    SocketUrl,
+    Url,
+    UrlPath,
+    normalize_agent_id,
+    setting,
+)
 from openclaw_store.config.tools import McpServer
 
 __all__ = [
     "BUILT_IN",
+    "BUILT_IN_PLATFORMS",
     "DEMO_MODEL",
+    "ChannelSettings",
     "Config",
+    "Ids",
     "LoadedConfig",
     "McpServer",
+    "Name",
+    "Platform",
     "Policies",
+    "Port",
     "Provider",
+    "ProxyUrl",
     "Rates",
+    "RootUrl",
+    "Section",
+    "SocketUrl",
+    "Space",
     "TranscriptionSpec",
+    "Url",
+    "UrlPath",
+    "WebhookSettings",
     "load_config",
     "normalize_agent_id",
     "parse_config",
+    "platform",
+    "setting",
 ]

@@ -13,7 +13,16 @@ from openclaw_store.config.policy import (
     ReplyToMode,
     TableMode,
 )
-from openclaw_store.config.section import AgentId, Count, Ids, Name, Positive, Section, setting
+from openclaw_store.config.section import (
+    AgentId,
+    Count,
+    Ids,
+    Name,
+    Port,
+    Positive,
+    Section,
+    setting,
+)
 
 DmPolicy = Literal["pairing", "allowlist", "open", "disabled"]
 GroupPolicy = Literal["allowlist", "open", "disabled"]
@@ -54,7 +63,7 @@ class BlockStreaming(Section):
 
 class Streaming(Section):
     mode: PreviewMode | None = setting(
-        None, "`partial` edits a preview as the model writes. Unset: on for Telegram and Slack."
+        None, "`partial` edits a preview as the model writes. Unset: the platform's way."
     )
     chunk_mode: ChunkMode = setting(
         "length", "`newline` cuts at paragraphs before cutting by size."
@@ -63,9 +72,7 @@ class Streaming(Section):
 
 
 class Markdown(Section):
-    tables: TableMode | None = setting(
-        None, "How tables are shown. Unset: `bullets` on WhatsApp and Matrix, else `code`."
-    )
+    tables: TableMode | None = setting(None, "How tables are shown. Unset: the platform's way.")
 
 
 class ReplyToByChatType(Section):
@@ -94,6 +101,8 @@ class ChannelSettings(ChannelDefaults):
     """The field that tells one account from another."""
     variables: ClassVar[Mapping[str, str]] = {}
     """Fields of the default account that an environment variable can fill."""
+    other_keys: ClassVar[Mapping[str, str]] = {}
+    """Other spellings of its keys, and the keys that they stand for."""
 
     enabled: bool = setting(True, "False leaves it unconnected.")
     name: str | None = setting(None, "A name for people to read.")
@@ -117,13 +126,13 @@ class ChannelSettings(ChannelDefaults):
     ack_reaction: str | None = setting(None, "Outranks `messages.ackReaction`.")
     ack_reaction_scope: AckScope | None = setting(None, "Outranks `messages.ackReactionScope`.")
     reply_to_mode: ReplyToMode | None = setting(
-        None, "Which replies quote the message. Unset: `all` on iMessage, Teams and your own."
+        None, "Which replies quote the message. Unset: the platform's way."
     )
     reply_to_mode_by_chat_type: ReplyToByChatType = setting({}, "Outranks `replyToMode`.")
     text_chunk_limit: Positive | None = setting(
-        None, "The longest message, in UTF-16 units. Unset: 4000, and 2000 on Discord."
+        None, "The longest message, in UTF-16 units. Unset: the platform's."
     )
-    max_lines_per_message: Positive | None = setting(None, "A soft limit. Unset: 17 on Discord.")
+    max_lines_per_message: Positive | None = setting(None, "A soft limit. Unset: the platform's.")
     markdown: Markdown = setting({}, "Rendering.")
     streaming: Streaming = setting({}, "Previews, blocks and chunks.")
 
@@ -131,6 +140,15 @@ class ChannelSettings(ChannelDefaults):
     def spaces(self) -> Mapping[str, Space]:
         """Discord's servers or Teams' teams, which hold rooms of their own."""
         return {}
+
+    @property
+    def merge_hold_ms(self) -> int:
+        """How long direct messages are held to be merged, commands too; 0 where they are not."""
+        return 0
+
+    @property
+    def inbound_prefix(self) -> str:
+        return ""
 
     @property
     def command_menu(self) -> bool:
@@ -186,3 +204,8 @@ _Entry = TypeVar("_Entry", bound=Room)
 def _entries(listed: Mapping[str, _Entry], *ids: str | None) -> tuple[_Entry, ...]:
     """Those that apply, the most specific last."""
     return tuple(listed[key] for key in ("*", *ids) if key is not None and key in listed)
+
+
+class WebhookSettings(ChannelSettings):
+    webhook_host: Name = setting("127.0.0.1", "The address that the webhook listens on.")
+    webhook_port: Port = setting(8787, "Its port, which serves only webhooks.")

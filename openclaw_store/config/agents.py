@@ -81,7 +81,7 @@ class BlockChunk(Section):
 
 class Coalesce(Section):
     min_chars: Count | None = setting(
-        None, "Hold blocks until this long. Unset: the chunk's; 1500 on Discord and Slack."
+        None, "Hold blocks until this long. Unset: the platform's, else the chunk's."
     )
     max_chars: Positive | None = setting(None, "Send on reaching this. Unset: the chunk's.")
     idle_ms: Count = setting(1000, "The quiet time before held blocks are sent.")

@@ -1,76 +1,44 @@
 """`channels`: the platforms to connect, and each account's settings with all that it inherits."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Literal, overload
+from functools import cache, cached_property
+from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, SerializeAsAny, TypeAdapter, model_validator
+from typing_extensions import TypedDict
 
 from openclaw_store.config.accounts import ChannelDefaults, ChannelSettings
-from openclaw_store.config.platforms import (
-    DiscordSettings,
-    IMessageSettings,
-    MatrixSettings,
-    SlackSettings,
-    TeamsSettings,
-    TelegramSettings,
-    WhatsAppSettings,
-)
+from openclaw_store.config.platforms import platform
 from openclaw_store.config.section import Section, setting
 from openclaw_store.values.inbound import DEFAULT_ACCOUNT
-
-PLATFORMS: dict[str, type[ChannelSettings]] = {
-    "telegram": TelegramSettings,
-    "discord": DiscordSettings,
-    "slack": SlackSettings,
-    "whatsapp": WhatsAppSettings,
-    "imessage": IMessageSettings,
-    "msteams": TeamsSettings,
-    "matrix": MatrixSettings,
-}
 
 
 class Channels(Section):
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, ChannelSettings] = Field(init=False)
+    __pydantic_extra__: dict[str, SerializeAsAny[ChannelSettings]] = Field(init=False)
 
     defaults: ChannelDefaults = setting({}, "Settings for every channel.")
-    telegram: TelegramSettings | None = setting(None, "Telegram.")
-    discord: DiscordSettings | None = setting(None, "Discord.")
-    slack: SlackSettings | None = setting(None, "Slack.")
-    whatsapp: WhatsAppSettings | None = setting(None, "WhatsApp, through the Cloud API.")
-    imessage: IMessageSettings | None = setting(None, "iMessage, through `imsg`.")
-    msteams: TeamsSettings | None = setting(None, "Microsoft Teams.")
-    matrix: MatrixSettings | None = setting(None, "Matrix.")
     local: ChannelSettings | None = setting(None, "The HTTP API, the terminal and the Control UI.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _each_by_its_platform(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        names = tuple(name for name in table if name not in cls.model_fields)
+        return table | _validator(names).validate_python(table) if names else table
 
     @cached_property
     def configured(self) -> dict[str, ChannelSettings]:
         """Each channel in the config, as it is written."""
         return {name: value for name, value in self if isinstance(value, ChannelSettings)}
 
-    @overload
-    def account(self, channel: Literal["telegram"], account_id: str = ...) -> TelegramSettings: ...
-    @overload
-    def account(self, channel: Literal["discord"], account_id: str = ...) -> DiscordSettings: ...
-    @overload
-    def account(self, channel: Literal["slack"], account_id: str = ...) -> SlackSettings: ...
-    @overload
-    def account(self, channel: Literal["whatsapp"], account_id: str = ...) -> WhatsAppSettings: ...
-    @overload
-    def account(self, channel: Literal["imessage"], account_id: str = ...) -> IMessageSettings: ...
-    @overload
-    def account(self, channel: Literal["msteams"], account_id: str = ...) -> TeamsSettings: ...
-    @overload
-    def account(self, channel: Literal["matrix"], account_id: str = ...) -> MatrixSettings: ...
-    @overload
-    def account(self, channel: str, account_id: str = ...) -> ChannelSettings: ...
     def account(self, channel: str, account_id: str = DEFAULT_ACCOUNT) -> ChannelSettings:
         """The account's settings over its channel's, over the defaults. Any name will do."""
         merged = self._merged
         if (channel, account_id) in merged:
             return merged[channel, account_id]
-        known = channel if channel in self.configured or channel in PLATFORMS else ""
+        known = channel if channel in self.configured or platform(channel).channel else ""
         if (known, None) not in merged:
             merged[known, None] = self._channel(known)
         return merged[known, None]
@@ -107,5 +75,11 @@ class Channels(Section):
         }
 
     def _channel(self, name: str) -> ChannelSettings:
-        written = self.configured.get(name) or PLATFORMS.get(name, ChannelSettings)()
+        written = self.configured.get(name) or platform(name).settings()
         return written.overlaid(self.defaults).overlaid(written)
+
+
+@cache
+def _validator(names: tuple[str, ...]) -> TypeAdapter[Any]:
+    kinds = {name: platform(name).settings for name in names}
+    return TypeAdapter(TypedDict("Platforms", kinds))  # type: ignore[operator]

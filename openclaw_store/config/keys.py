@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from openclaw_store.config.accounts import ChannelSettings
 from openclaw_store.config.channels import Channels
+from openclaw_store.config.platforms import platform
 from openclaw_store.config.root import Config
 from openclaw_store.config.section import Section
 from openclaw_store.config.spellings import Location
@@ -47,10 +48,14 @@ def folded(key: str) -> str:
     return key.lower().replace("_", "").replace("-", "")
 
 
-def all_keys(section: type[Section] = Config, path: str = "") -> Iterator[tuple[str, FieldInfo]]:
+def all_keys(
+    platforms: Iterable[str], section: type[Section] = Config, path: str = ""
+) -> Iterator[tuple[str, FieldInfo]]:
     """Every key, by its full path. Those that all channels share come once, under `<name>`."""
     if section is Channels:
-        yield from all_keys(ChannelSettings, ANY_CHANNEL)
+        yield from all_keys((), ChannelSettings, ANY_CHANNEL)
+        for name in platforms:
+            yield from all_keys((), platform(name).settings, f"channels.{name}.")
     inherited = issubclass(section, ChannelSettings) and path != ANY_CHANNEL
     for key, field in fields_of(section).items():
         if inherited and key in fields_of(ChannelSettings):
@@ -58,7 +63,7 @@ def all_keys(section: type[Section] = Config, path: str = "") -> Iterator[tuple[
         yield path + key, field
         inner, mark = contained(field.annotation)
         if is_section(inner):
-            yield from all_keys(inner, f"{path}{key}{mark}.")
+            yield from all_keys(platforms, inner, f"{path}{key}{mark}.")
 
 
 def is_section(kind: object) -> bool:

@@ -12,7 +12,6 @@ from pydantic import ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from openclaw_store.config.channels import PLATFORMS
 from openclaw_store.config.files import read_text, read_tree
 from openclaw_store.config.providers import BUILT_IN
 from openclaw_store.config.reader import ConfigReader
@@ -167,8 +166,6 @@ def _fall_back_on_provider_keys(
 def _fall_back_on_channel_keys(table: Table, written: Config, variables: Mapping[str, str]) -> None:
     """The environment serves only the default account of a channel that the config names."""
     for name, settings in written.channels.configured.items():
-        if name not in PLATFORMS:
-            continue
         account = written.channels.account(name, DEFAULT_ACCOUNT)
         found = {
             to_camel(field): variables[variable].strip()
@@ -176,6 +173,6 @@ def _fall_back_on_channel_keys(table: Table, written: Config, variables: Mapping
             if variables.get(variable, "").strip() and field not in account.model_fields_set
         }
         has_default = DEFAULT_ACCOUNT in written.channels.account_ids(name)
-        if has_default or to_camel(settings.credential or "") in found:
-            inside = ("accounts", DEFAULT_ACCOUNT) if settings.accounts and found else ()
+        if found and (has_default or to_camel(settings.credential or "") in found):
+            inside = ("accounts", DEFAULT_ACCOUNT) if settings.accounts else ()
             _nested(table, "channels", name, *inside).update(found)

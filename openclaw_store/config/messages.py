@@ -55,7 +55,7 @@ class MentionSettings(Section):
 
 class GroupChat(MentionSettings):
     history_limit: Count | None = setting(
-        None, "How many unanswered messages are kept as context. Unset: 50, and 20 on Discord."
+        None, "How many unanswered messages are kept as context. Unset: the platform's."
     )
     visible_replies: VisibleReplies | None = setting(None, "`visibleReplies` for groups.")
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from functools import lru_cache
-from typing import NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from dateutil.tz import tzlocal
 
 from openclaw_store.clock import MINUTE, SECOND, Millis
-from openclaw_store.config.accounts import ChannelSettings, PreviewMode
+from openclaw_store.config.accounts import ChannelSettings
 from openclaw_store.config.agents import (
     ActiveHours,
     AgentDefaults,
@@ -21,7 +21,7 @@ from openclaw_store.config.agents import (
 )
 from openclaw_store.config.catalog import Catalog
 from openclaw_store.config.messages import DEFAULT_QUEUE_CAP
-from openclaw_store.config.platforms import IMessageSettings, WhatsAppSettings
+from openclaw_store.config.platforms import Platform, platform
 from openclaw_store.config.policy import (
     ApprovalPolicy,
     BlockPolicy,
@@ -40,7 +40,6 @@ from openclaw_store.config.policy import (
     ReplyToMode,
     ResetPolicy,
     RunPolicy,
-    TableMode,
     ThinkingLevel,
     TranscriptionSpec,
 )
@@ -49,36 +48,11 @@ from openclaw_store.config.sessions import SendMatch
 from openclaw_store.config.tools import Audio, AudioModel, HandoffSettings
 from openclaw_store.values.inbound import LOCAL, ChatType, Route
 
-_IMESSAGE_HOLD_MS = 7000
 _NATURAL_DELAY_MS = (800, 2500)
 _CACHE_SIZE = 1024
 _STRANGER_TOKENS = 1_000_000
 _TRANSCRIPTION_MODELS = {"openai": "gpt-4o-mini-transcribe", "groq": "whisper-large-v3-turbo"}
 
-
-class _Habits(NamedTuple):
-    """What holds on a channel where the config says nothing."""
-
-    text_limit: int | None = 4000
-    max_lines: int | None = None
-    tables: TableMode = "code"
-    reply_to_mode: ReplyToMode = "all"
-    reply_tags_when_off: bool = True
-    preview: PreviewMode = "off"
-    coalesce_min_chars: int | None = None
-    history_limit: int = 50
-
-
-_HABITS = {
-    "telegram": _Habits(reply_to_mode="off", preview="partial"),
-    "discord": _Habits(2000, 17, reply_to_mode="off", coalesce_min_chars=1500, history_limit=20),
-    "slack": _Habits(
-        reply_to_mode="off", reply_tags_when_off=False, preview="partial", coalesce_min_chars=1500
-    ),
-    "whatsapp": _Habits(tables="bullets", reply_to_mode="off"),
-    "matrix": _Habits(tables="bullets", reply_to_mode="off"),
-    LOCAL: _Habits(text_limit=None, tables="off"),
-}
 
 _Value = TypeVar("_Value")
 _Method = TypeVar("_Method", bound=Callable[..., object])
@@ -180,21 +154,21 @@ class Policies:
         messages = self.config.messages
         own = self.config.channels.account(channel, account)
         direct = chat_type == "direct"
-        coalesce = isinstance(own, IMessageSettings) and own.coalesce_same_sender_dms and direct
+        hold_ms = own.merge_hold_ms if direct else 0
         debounce_ms = _first(
             messages.inbound.by_channel.get(channel),
             messages.inbound.debounce_ms,
-            default=_IMESSAGE_HOLD_MS if coalesce else 0,
+            default=hold_ms,
         )
         return InboundPolicy(
-            debounce_ms=0 if isinstance(own, IMessageSettings) and not direct else debounce_ms,
-            coalesce=coalesce,
+            debounce_ms=debounce_ms if direct or platform(channel).debounces_groups else 0,
+            coalesce=bool(hold_ms),
             history_limit=_first(
                 own.history_limit,
                 messages.group_chat.history_limit,
-                default=_habits(channel).history_limit,
+                default=platform(channel).history_limit,
             ),
-            message_prefix=own.message_prefix if isinstance(own, WhatsAppSettings) else "",
+            message_prefix=own.inbound_prefix,
             context_visibility=own.context_visibility,
             ack_emoji=_first(
                 own.ack_reaction,
@@ -223,7 +197,7 @@ class Policies:
         messages, session = self.config.messages, self.config.session
         own = self.config.channels.account(channel, account)
         agent = self._agent_settings(agent_id)
-        habits = _habits(channel)
+        facts = platform(channel)
         direct = chat_type == "direct"
 
         prefix = _first(own.response_prefix, default=messages.response_prefix)
@@ -238,20 +212,20 @@ class Policies:
             default=messages.visible_replies,
         )
         chunking = ChunkPolicy(
-            limit=own.text_chunk_limit or habits.text_limit,
+            limit=own.text_chunk_limit or facts.text_limit,
             mode=own.streaming.chunk_mode,
-            max_lines=own.max_lines_per_message or habits.max_lines,
-            tables=own.markdown.tables or habits.tables,
+            max_lines=own.max_lines_per_message or facts.max_lines,
+            tables=own.markdown.tables or facts.tables,
         )
-        blocks = _blocks(own, agent, habits, chunking.limit)
-        wants_preview = (own.streaming.mode or habits.preview) == "partial"
+        blocks = _blocks(own, agent, facts, chunking.limit)
+        wants_preview = (own.streaming.mode or facts.preview) == "partial"
         by_chat_type: ReplyToMode | None = getattr(own.reply_to_mode_by_chat_type, chat_type)
         typing_seconds = session.typing_interval_seconds or agent.typing_interval_seconds
         notices = messages.notices | self.config.channels.account(channel, "").notices | own.notices
         return ReplyPolicy(
             prefix=prefix,
-            reply_to_mode=by_chat_type or own.reply_to_mode or habits.reply_to_mode,
-            reply_tags_when_off=habits.reply_tags_when_off,
+            reply_to_mode=by_chat_type or own.reply_to_mode or facts.reply_to_mode,
+            reply_tags_when_off=facts.reply_tags_when_off,
             chunking=chunking,
             blocks=blocks,
             preview=wants_preview and blocks is None and channel != LOCAL,
@@ -337,10 +311,6 @@ def _transcription(audio: Audio, primary: ModelSpec) -> tuple[TranscriptionSpec,
     )
 
 
-def _habits(channel: str) -> _Habits:
-    return _HABITS.get(channel, _Habits())
-
-
 def _thinking(level: ThinkingLevel | None, model: ModelSpec) -> ThinkingLevel:
     if level and not model.never_thinks:
         return level
@@ -357,7 +327,7 @@ def _matches(match: SendMatch, channel: str, chat_type: ChatType, session_key: s
 
 
 def _blocks(
-    own: ChannelSettings, agent: AgentDefaults, habits: _Habits, limit: int | None
+    own: ChannelSettings, agent: AgentDefaults, facts: Platform, limit: int | None
 ) -> BlockPolicy | None:
     switch = own.streaming.block
     if not _first(switch.enabled, default=agent.block_streaming_default == "on"):
@@ -368,7 +338,7 @@ def _blocks(
     coalesce = switch.coalesce or agent.block_streaming_coalesce
     coalesce_max = coalesce.max_chars or max_chars
     coalesce_max = min(coalesce_max, limit or coalesce_max)
-    coalesce_min = _first(coalesce.min_chars, habits.coalesce_min_chars, default=min_chars)
+    coalesce_min = _first(coalesce.min_chars, facts.coalesce_min_chars, default=min_chars)
     return BlockPolicy(
         break_at=agent.block_streaming_break,
         min_chars=min_chars,

@@ -12,6 +12,7 @@ from openclaw_store.config.channels import Channels
 from openclaw_store.config.files import read_text
 from openclaw_store.config.keys import fields_of, folded, is_section, plain_type, spell
 from openclaw_store.config.operations import Env
+from openclaw_store.config.platforms import BUILT_IN_PLATFORMS, platform
 from openclaw_store.config.root import Config
 from openclaw_store.config.section import Section
 from openclaw_store.config.sessions import Binding
@@ -121,8 +122,8 @@ class ConfigReader:
     def _key(self, section: type[Section], key: str, value: object, at: Location) -> object:
         field = fields_of(section).get(key)
         if field is None:
-            if section is Channels and _is_own_channel(key, value):
-                return self._value(ChannelSettings, value, at)
+            if section is Channels and _is_a_channel(key, value):
+                return self._value(platform(key).settings, value, at)
             self._report_unknown(section, key, value, at)
             return None
         if Self in get_args(field.annotation) and isinstance(value, dict):
@@ -199,8 +200,10 @@ def _is_not_a_route(binding: Table) -> bool:
     return binding.get("type") not in (None, "route")
 
 
-def _is_own_channel(name: str, value: object) -> bool:
-    spelled_wrongly = folded(name) in fields_of(Channels)
+def _is_a_channel(name: str, value: object) -> bool:
+    if name in BUILT_IN_PLATFORMS:
+        return True
+    spelled_wrongly = folded(name) in (*fields_of(Channels), *BUILT_IN_PLATFORMS)
     return isinstance(value, dict) and name != "modelByChannel" and not spelled_wrongly
 
 

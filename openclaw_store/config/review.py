@@ -5,20 +5,12 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 
 from openclaw_store.config.accounts import ChannelSettings, Room
-from openclaw_store.config.channels import PLATFORMS
 from openclaw_store.config.keys import spell
+from openclaw_store.config.platforms import BUILT_IN_PLATFORMS, platform
 from openclaw_store.config.precedence import Policies
 from openclaw_store.config.providers import APIS, DEMO_MODEL
 from openclaw_store.config.root import Config
 from openclaw_store.values.inbound import LOCAL
-
-# What a room's id looks like. OpenClaw also takes names, which we cannot look up.
-_ROOM_IDS = {
-    "telegram": r"-?\d+",
-    "discord": r"\d+",
-    "slack": r"[A-Z][A-Z0-9]+",
-    "matrix": r"!.+",
-}
 
 
 def contradictions(config: Config) -> Iterator[str]:
@@ -62,8 +54,8 @@ def cautions(config: Config) -> Iterator[str]:
     for path, channel, settings in _accounts(config):
         yield from _unheard(path, channel, settings)
     for path, name in _channel_names(config):
-        near = get_close_matches(name, [*PLATFORMS, LOCAL, "defaults"], n=1, cutoff=0.8)
-        if near and near != [name]:
+        near = get_close_matches(name, [*BUILT_IN_PLATFORMS, LOCAL, "defaults"], n=1, cutoff=0.8)
+        if near and near != [name] and not platform(name).channel:
             yield f'{path}: no built-in channel is called "{name}"; did you mean {near[0]}?'
     runs_the_demo = DEMO_MODEL in (ref for _, _, ref in _model_names(config))
     if runs_the_demo and config.models.providers and not config.agents.defaults.model.primary:
@@ -86,7 +78,7 @@ def _either(names: list[str] | tuple[str, ...]) -> str:
 
 
 def _known_channels(config: Config) -> set[str]:
-    return {*PLATFORMS, LOCAL, *config.channels.configured}
+    return {*BUILT_IN_PLATFORMS, LOCAL, *config.channels.configured}
 
 
 def _accounts(config: Config) -> Iterator[tuple[str, str, ChannelSettings]]:
@@ -130,7 +122,7 @@ def _room_maps(settings: ChannelSettings) -> list[Mapping[str, Room]]:
 
 
 def _named_rooms(channel: str, listed: Mapping[str, Room]) -> list[str]:
-    return [key for key in listed if not re.fullmatch(rf"\*|{_ROOM_IDS.get(channel, '.*')}", key)]
+    return [key for key in listed if not re.fullmatch(rf"\*|{platform(channel).room_id}", key)]
 
 
 def _limits_senders(settings: ChannelSettings) -> bool:
@@ -168,10 +160,11 @@ def _unheard(path: str, channel: str, settings: ChannelSettings) -> Iterator[str
         yield f'{path}.dmPolicy is "allowlist" and allowFrom is empty, so nobody can write directly'
     if settings.dm_policy == "open" and "*" not in settings.allow_from:
         yield f'{path}.dmPolicy is "open", but that admits everyone only if allowFrom holds "*"'
-    if channel == "telegram":
-        for sender in dict.fromkeys((*settings.allow_from, *(settings.group_allow_from or ()))):
-            if not re.fullmatch(r"((telegram|tg):)?(\*|-?\d+)", sender, re.IGNORECASE):
-                yield f'{path}: "{sender}" matches nobody; use the numeric id that /whoami shows'
+    facts = platform(channel)
+    entry = rf"(?is)(({re.escape(channel)}|{facts.short_name}):)?(\*|{facts.sender_id})"
+    for sender in dict.fromkeys((*settings.allow_from, *(settings.group_allow_from or ()))):
+        if not re.fullmatch(entry, sender):
+            yield f'{path}: "{sender}" matches nobody; use the id that /whoami shows'
     for listed in _room_maps(settings):
         for name in _named_rooms(channel, listed):
             yield f'{path}: "{name}" matches no chat; list it by its id, not its name'

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from openclaw_store.config import accounts, agents, messages, operations, platforms, sessions, tools
+from openclaw_store.config import accounts, agents, messages, operations, sessions, tools
 from openclaw_store.config.root import Config
 from openclaw_store.config.section import Section
 
@@ -27,8 +27,6 @@ _KEYS: dict[type[Section], dict[str, str]] = {
         "dm.policy": "dmPolicy",
         "dm.allowFrom": "allowFrom",
     },
-    platforms.SlackSettings: {"channels": "groups"},
-    platforms.MatrixSettings: {"rooms": "groups"},
 }
 
 _QUEUE_MODES = {
@@ -74,7 +72,8 @@ _VALUES: dict[tuple[type[Section], str], Mapping[str, str]] = {
 
 
 def other_keys(section: type[Section]) -> dict[str, str]:
-    return {old: new for base in section.__mro__ for old, new in _KEYS.get(base, {}).items()}
+    shared = {old: new for base in section.__mro__ for old, new in _KEYS.get(base, {}).items()}
+    return shared | getattr(section, "other_keys", {})
 
 
 def other_values(section: type[Section], key: str) -> Mapping[str, str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from openclaw_store.config import accounts, agents, messages, sessions, tools
 from openclaw_store.config.channels import Channels
 from openclaw_store.config.keys import ANY_CHANNEL, all_keys, fields_of, folded, spell
+from openclaw_store.config.platforms import BUILT_IN_PLATFORMS
 from openclaw_store.config.section import Section
 from openclaw_store.config.spellings import Location, other_keys
 
@@ -87,6 +88,7 @@ class Verdict(NamedTuple):
 def judge(section: type[Section], key: str, value: object, at: Location) -> Verdict:
     others = other_keys(section)
     known = [*fields_of(section), *(other for other in others if "." not in other)]
+    known += BUILT_IN_PLATFORMS if section is Channels else ()
     for name in [*known, *(other.partition(".")[0] for other in others)]:
         if name != key and folded(name) == folded(key):
             return Verdict(True, f"spell it {name}")
@@ -154,7 +156,7 @@ def _nearest(key: str, names: Iterable[str], likeness: float) -> str | None:
 def _rightful_place(key: str, at: Location) -> str | None:
     """The paths where a key of this name does exist, as near as possible to where it was found."""
     here = ANY_CHANNEL if at[0] == "channels" else f"{at[0]}."
-    places = _places().get(key, [])
+    places = _places(at[1:2] if at[0] == "channels" else ()).get(key, [])
     nearby = [place for place in places if place.startswith((here, spell(at[:2]) + "."))]
     if key.islower() and key not in _GUARDS:
         # A plain word, such as `mode`, means many things: suggest only a move straight down.
@@ -169,8 +171,8 @@ def _rightful_place(key: str, at: Location) -> str | None:
 
 
 @cache
-def _places() -> dict[str, list[str]]:
-    places: dict[str, list[str]] = {}
-    for path, _ in all_keys():
+def _places(channel: Location) -> dict[str, list[str]]:
+    places = {name: [f"channels.{name}"] for name in BUILT_IN_PLATFORMS}
+    for path, _ in all_keys(map(str, channel)):
         places.setdefault(path.rpartition(".")[2], []).append(path)
     return places

@@ -5,12 +5,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, Self, get_args, get_origin
 
-from pydantic import JsonValue, SecretStr
+from pydantic import JsonValue, SecretStr, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from openclaw_store.config import Config, spellings
+from openclaw_store.config import BUILT_IN_PLATFORMS, Config, platform, spellings
 from openclaw_store.config.agents import AgentSettings
-from openclaw_store.config.channels import PLATFORMS
+from openclaw_store.config.channels import Channels
 from openclaw_store.config.keys import all_keys, contained, fields_of, is_section, plain_type
 from openclaw_store.config.section import Section
 
@@ -58,13 +58,13 @@ NOTES = {
 
 def reference_page():
     parts = [INTRODUCTION]
-    keys = [(path, field) for path, field in all_keys() if not is_repeat(path)]
+    keys = [(path, field) for path, field in all_keys(BUILT_IN_PLATFORMS) if not is_repeat(path)]
     keys.sort(key=lambda key: list(fields_of(Config)).index(heading(key[0]).partition(".")[0]))
     fields = dict(keys)
     rows = [key for key in keys if key[0] != heading(key[0])]
     for title, group in groupby(rows, lambda key: heading(key[0])):
         summary = fields[title].description if title in fields else ""
-        summary = " ".join(filter(None, [summary, NOTES.get(title), variables(title)]))
+        summary = " ".join(filter(None, [summary, NOTES.get(title), platform_note(title)]))
         table = "".join(row(path, title, field) for path, field in group)
         header = "| Key | Type | Default | Meaning |\n|---|---|---|---|\n"
         if table:
@@ -83,14 +83,25 @@ def is_repeat(path):
     return any(path.startswith(start) and path != f"{start}channels" for start in SAME_AS)
 
 
-def variables(title):
-    platform = PLATFORMS.get(title.removeprefix("channels."))
-    if not platform or not platform.variables:
+def platform_note(title):
+    name = title.removeprefix("channels.")
+    if name not in BUILT_IN_PLATFORMS:
         return ""
-    pairs = (
-        f"`{name}` for `{platform.model_fields[f].alias}`" for f, name in platform.variables.items()
-    )
-    return f"The default account falls back on {', '.join(pairs)}."
+    facts = platform(name)
+    defaults = {
+        "textChunkLimit": facts.text_limit,
+        "maxLinesPerMessage": facts.max_lines,
+        "markdown.tables": facts.tables,
+        "replyToMode": facts.reply_to_mode,
+        "streaming.mode": facts.preview,
+        "streaming.block.coalesce.minChars": facts.coalesce_min_chars,
+        "historyLimit": facts.history_limit,
+    }
+    listed = ", ".join(f"`{key}: {value}`" for key, value in defaults.items() if value)
+    fields = facts.settings.model_fields
+    pairs = [f"`{v}` for `{fields[f].alias}`" for f, v in facts.settings.variables.items()]
+    fallback = f" The default account falls back on {', '.join(pairs)}." if pairs else ""
+    return f"{facts.title}. Its defaults are {listed}.{fallback}"
 
 
 def row(path, title, field):
@@ -165,6 +176,11 @@ def widen(properties, section, key, field):
 
 
 def schema_file():
-    schema = Config.model_json_schema(schema_generator=EditorSchema)
+    platforms = {name: (platform(name).settings | None, None) for name in BUILT_IN_PLATFORMS}
+    channels = create_model("Channels", __base__=Channels, **platforms)
+    whole = create_model(
+        "Config", __base__=Config, channels=(channels, fields_of(Config)["channels"])
+    )
+    schema = whole.model_json_schema(schema_generator=EditorSchema)
     schema = {"$schema": EditorSchema.schema_dialect, "title": "openclaw-store config"} | schema
     return json.dumps(schema, indent=1, ensure_ascii=False) + "\n"

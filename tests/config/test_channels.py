@@ -1,6 +1,9 @@
+import subprocess
+import sys
+
 import pytest
 
-from openclaw_store.config import Config
+from openclaw_store.config import BUILT_IN_PLATFORMS, Config
 from openclaw_store.config.keys import all_keys
 from tests.config.shorthand import config_with
 
@@ -10,7 +13,7 @@ def account(channel, settings):
 
 
 def test_every_key_has_a_description():
-    assert [path for path, field in all_keys() if not field.description] == []
+    assert [path for path, field in all_keys(BUILT_IN_PLATFORMS) if not field.description] == []
 
 
 def test_an_account_inherits_from_its_channel_and_the_defaults():
@@ -145,3 +148,70 @@ def test_our_spelling_outranks_the_other_and_says_so(caplog):
     )
     assert settings.streaming.block.enabled is False
     assert "blockStreaming is not used; streaming.block.enabled is set too" in caplog.text
+
+
+PIGEON = """
+from openclaw_store import Channel, Traits
+from openclaw_store.config import ChannelSettings, Platform, setting
+from openclaw_store.outbound.markup import MarkerDialect
+
+class PigeonSettings(ChannelSettings):
+    loft_number: int = setting(1, "Where it lives.")
+
+class Pigeon(Channel):
+    name = "pigeon"
+    traits = Traits(markup="pigeon")
+
+    def __init__(self, account, settings):
+        self.account, self.loft = account, settings.loft_number
+
+PLATFORM = Platform("Pigeon Post", PigeonSettings, "pigeon_post:Pigeon", text_limit=12)
+DIALECT = MarkerDialect()
+"""
+
+
+def output_of(script, folder):
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+
+def test_an_installed_package_ships_a_channel_with_its_keys_defaults_and_markup(tmp_path):
+    (tmp_path / "pigeon_post.py").write_text(PIGEON)
+    (info := tmp_path / "pigeon_post-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: pigeon-post\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[openclaw_store.channels]\npigeon = pigeon_post\n")
+    script = """
+from openclaw_service.channels import build_channels
+from openclaw_store import ConfigError
+from openclaw_store.config import Policies, parse_config
+from openclaw_store.outbound.markup import chunk
+
+config = parse_config({"channels": {"pigeon": {"accounts": {"north": {"loftNumber": 7}}}}})
+[pigeon] = build_channels(config)
+policy = Policies(config).reply("pigeon", "north", "direct", "main").chunking
+print(pigeon.account, pigeon.loft)
+print([each.formatted for each in chunk("**Home by nine sharp**", pigeon.traits, policy)])
+try:
+    parse_config({"channels": {"pigeon": {"loftNumber": "attic"}}})
+except ConfigError as error:
+    print(error)
+"""
+    assert output_of(script, tmp_path).splitlines() == [
+        "north 7",
+        "['*Home by*', '*nine sharp*']",
+        "The config: channels.pigeon.loftNumber: should be a whole number, with no unit",
+    ]
+
+
+def test_a_config_loads_only_the_declarations_of_the_platforms_that_it_names(tmp_path):
+    script = """
+import sys
+from openclaw_store.config import parse_config
+
+parse_config({"channels": {"discord": {"token": "x", "colour": "red"}}, "wizard": {}})
+print(*sorted(name for name in sys.modules if ".channels." in name or name == "aiohttp"))
+"""
+    loaded = output_of(script, tmp_path).split()
+    assert {name.removesuffix(".settings").removesuffix(".dialect") for name in loaded} == {
+        "openclaw_service.channels.discord"
+    }

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openclaw_store.config import Policies, parse_config
+from openclaw_store.config import BUILT_IN_PLATFORMS, Policies, parse_config
 from openclaw_store.config.keys import all_keys
 from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.errors import ConfigError
@@ -181,7 +181,7 @@ def test_a_protocol_that_we_lack_matters_only_if_it_is_used(load):
         load(tree(providers | {"agents.defaults.model.fallbacks": ["aws/x"]}))
 
 
-PATHS = [path for path, _ in all_keys()]
+PATHS = [path for path, _ in all_keys(BUILT_IN_PLATFORMS)]
 WORDS = sorted({word for path in PATHS for word in path.split(".")} | {"dm", "entries", "type"})
 ANYTHING = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just("${X}"),

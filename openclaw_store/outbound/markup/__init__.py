@@ -4,8 +4,32 @@ import re
 
 from openclaw_store.channel import Traits
 from openclaw_store.config.policy import ChunkPolicy
-from openclaw_store.outbound.markup.dialects import DIALECTS
+from openclaw_store.outbound.markup.dialects import (
+    EscapedDialect,
+    HtmlDialect,
+    MarkerDialect,
+    StyledDialect,
+    dialect_named,
+    utf8_length,
+    utf16_length,
+)
+from openclaw_store.outbound.markup.document import Document, Mark, Marks, Piece
 from openclaw_store.values.reply import Chunk
+
+__all__ = [
+    "Chunk",
+    "Document",
+    "EscapedDialect",
+    "HtmlDialect",
+    "Mark",
+    "MarkerDialect",
+    "Marks",
+    "Piece",
+    "StyledDialect",
+    "chunk",
+    "utf8_length",
+    "utf16_length",
+]
 
 # Text with none of these comes out of the parser as it went in.
 _INLINE_SYNTAX = re.compile(r"[*_~`\[<&\\|\r\t]")
@@ -17,7 +41,7 @@ def chunk(text: str, traits: Traits, policy: ChunkPolicy, *, verbatim: bool = Fa
     if not text or text.isspace():
         return []
     limit = policy.limit_under(traits.text_limit)
-    dialect = DIALECTS[traits.markup]
+    dialect = dialect_named(traits.markup)
     if len(text) <= limit and (not policy.max_lines or text.count("\n") < policy.max_lines):
         unchanged = text if verbatim else _without_parsing(text, traits, policy)
         if unchanged is not None:

@@ -3,7 +3,7 @@
 import regex
 
 from openclaw_store.config.policy import ChunkPolicy
-from openclaw_store.outbound.markup.dialects import Plain
+from openclaw_store.outbound.markup.dialects import Dialect
 from openclaw_store.outbound.markup.document import Document, Mark, Piece
 from openclaw_store.values.reply import Chunk
 
@@ -23,7 +23,9 @@ _GRAPHEME = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")
 
 
 class Cutter:
-    def __init__(self, document: Document, dialect: Plain, limit: int, policy: ChunkPolicy) -> None:
+    def __init__(
+        self, document: Document, dialect: Dialect, limit: int, policy: ChunkPolicy
+    ) -> None:
         self._document = document
         self._text = document.text
         end = len(document.text.rstrip())

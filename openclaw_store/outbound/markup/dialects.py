@@ -1,34 +1,29 @@
-"""How each platform spells a mark, and what it counts against its limits."""
+"""How a markup spells a mark, and what counts against a limit. Platforms build on these."""
 
 import html
-import json
 import re
 from collections.abc import Sequence
+from functools import cache
 
-from openclaw_store.channel import Markup
+from openclaw_store.config.platforms import platform_package
+from openclaw_store.errors import ConfigError
 from openclaw_store.outbound.markup.document import Document, Mark, Marks, Piece
 from openclaw_store.values.reply import Chunk
-
-TELEGRAM_ENTITIES = 100
-TELEGRAM_BYTES = 32_768
-MATRIX_BYTES = 30_000
-"""An event may have 65,536, and an edit carries the content twice."""
 
 _MARKERS = {"bold": "*", "italic": "_", "strike": "~", "code": "`"}
 _TAGS = {"bold": "b", "italic": "i", "strike": "s", "code": "code", "quote": "blockquote"}
 _LINE_CONTENT = re.compile(r"\S(?:.*\S)?")
-_PUBLIC_URL = re.compile(r"https?://[\w-]+(?:\.[\w-]+)+(?::\d+)?(?:[/?#]\S*)?", re.IGNORECASE)
 
 
 def utf16_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def _utf8_length(text: str) -> int:
+def utf8_length(text: str) -> int:
     return len(text.encode("utf-8", "surrogatepass"))
 
 
-class Plain:
+class Dialect:
     """No markup. The other dialects are told by how they differ from it."""
 
     def chunk(self, document: Document, piece: Piece) -> Chunk:
@@ -70,7 +65,7 @@ class Plain:
         return "".join(bodies[0])
 
 
-class AsWritten(Plain):
+class MarkdownDialect(Dialect):
     """Markdown: the source, with markers added at the cuts."""
 
     def shown(self, marks: Marks) -> Marks:
@@ -92,12 +87,12 @@ class AsWritten(Plain):
         return body.removesuffix(content) + opening + content + closing
 
 
-class Styled(Plain):
+class StyledDialect(Dialect):
     """A markup that is sent in place of the readable text."""
 
     def chunk(self, document: Document, piece: Piece) -> Chunk:
         runs = document.runs(piece)
-        text = DIALECTS["plain"].render(runs, piece)
+        text = _PLAIN.render(runs, piece)
         formatted = self.render(runs, piece)
         return self.unstyled(text) if formatted == self.escape(text) else Chunk(text, formatted)
 
@@ -107,14 +102,16 @@ class Styled(Plain):
         return label if label.strip() else body
 
 
-class Escaped(Styled):
+class EscapedDialect(StyledDialect):
     """A markup that gives `&`, `<` and `>` a meaning."""
 
     def escape(self, text: str, marks: Marks = ()) -> str:
         return html.escape(text, quote=False)
 
 
-class WhatsApp(Styled):
+class MarkerDialect(StyledDialect):
+    """One marker on each side of a style, as in `*bold*`, and no way to escape it."""
+
     def shown(self, marks: Marks) -> Marks:
         return marks[-1:] if marks[-1].kind == "block" else marks
 
@@ -129,30 +126,7 @@ class WhatsApp(Styled):
         return _LINE_CONTENT.sub(lambda line: marker + line[0] + marker, body)
 
 
-class Slack(WhatsApp, Escaped):
-    """WhatsApp's markers, with links, mentions and three escaped characters."""
-
-    def unstyled(self, text: str) -> Chunk:
-        escaped = self.escape(text)
-        return Chunk(text, None if escaped == text else escaped)
-
-    def shown(self, marks: Marks) -> Marks:
-        for index, mark in enumerate(marks):
-            if mark.kind == "link":
-                return marks[: index + 1]
-        return super().shown(marks)
-
-    def wrap(self, mark: Mark, body: str, piece: Piece) -> str:
-        if mark.kind == "mention" and piece.holds(mark):
-            return mark.detail
-        if mark.kind == "link" and piece.holds(mark):
-            target = self.escape(mark.detail).replace("|", "%7C")
-            label = self.label(mark, body).replace("\n", " ")
-            return f"<{target}>" if label == target else f"<{target}|{label}>"
-        return super().wrap(mark, body, piece)
-
-
-class Html(Escaped):
+class HtmlDialect(EscapedDialect):
     def shown(self, marks: Marks) -> Marks:
         return marks
 
@@ -168,53 +142,16 @@ class Html(Escaped):
         return body
 
 
-class Telegram(Html):
-    def load(self, chunk: Chunk, limit: int) -> float:
-        length = utf16_length(chunk.text) / limit  # at least what is left after parsing
-        if chunk.formatted is None:
-            return length
-        entities = chunk.formatted.count("</") - chunk.formatted.count("</code></pre>")
-        size = _utf8_length(chunk.formatted)
-        return max(length, entities / TELEGRAM_ENTITIES, size / TELEGRAM_BYTES)
-
-    def shown(self, marks: Marks) -> Marks:
-        """Code can be in no style and no link."""
-        if len(marks) == 1 or marks[-1].kind != "code":
-            return marks
-        if any(mark.kind == "link" for mark in marks):
-            return marks[:-1]
-        return tuple(mark for mark in marks if mark.kind in ("quote", "code"))
-
-    def wrap(self, mark: Mark, body: str, piece: Piece) -> str:
-        if mark.kind == "link" and not _PUBLIC_URL.fullmatch(mark.detail):
-            return body  # Telegram would drop the target without a word
-        if mark.kind == "block" and not mark.detail:
-            return f"<pre>{body}</pre>"
-        return super().wrap(mark, body, piece)
+_PLAIN = Dialect()
 
 
-class Matrix(Html):
-    def chunk(self, document: Document, piece: Piece) -> Chunk:
-        text, formatted = super().chunk(document, piece)
-        # These elements end their line themselves.
-        return Chunk(text, formatted and re.sub("(</pre>|</blockquote>)<br>", r"\1", formatted))
-
-    def load(self, chunk: Chunk, limit: int) -> float:
-        size = _utf8_length(json.dumps(chunk, ensure_ascii=False))
-        return max(utf16_length(chunk.text) / limit, size / MATRIX_BYTES)
-
-    def escape(self, text: str, marks: Marks = ()) -> str:
-        escaped = super().escape(text)
-        if marks and marks[-1].kind == "block":
-            return escaped
-        return re.sub(r"(?<=[\n ]) |^ (?= )", "&nbsp;", escaped).replace("\n", "<br>")
-
-
-DIALECTS: dict[Markup, Plain] = {
-    "plain": Plain(),
-    "markdown": AsWritten(),
-    "whatsapp": WhatsApp(),
-    "slack": Slack(),
-    "telegram": Telegram(),
-    "matrix": Matrix(),
-}
+@cache
+def dialect_named(markup: str) -> Dialect:
+    """`plain`, `markdown`, or the markup of the platform with that name."""
+    general = {"plain": _PLAIN, "markdown": MarkdownDialect()}
+    dialect = general.get(markup) or getattr(platform_package(markup), "DIALECT", None)
+    if dialect is None:
+        raise ConfigError(
+            f'There is no markup "{markup}"; use "plain", "markdown" or a platform\'s'
+        )
+    return dialect

@@ -1,10 +1,17 @@
 """Discord: messages come over the gateway, through discord.py, and go out over the REST API."""
 
-from openclaw_service.channels.discord.channel import Discord
 from openclaw_service.channels.discord.settings import DiscordSettings
-from openclaw_service.channels.webhooks import Webhooks
-from openclaw_store import Channel
+from openclaw_store.config import Platform
 
-
-def create(account_id: str, settings: DiscordSettings, webhooks: Webhooks) -> Channel:
-    return Discord(account_id, settings)
+PLATFORM = Platform(
+    "Discord",
+    DiscordSettings,
+    f"{__name__}.channel:Discord",
+    library="discord",
+    room_id=r"\d+",
+    text_limit=2000,
+    max_lines=17,
+    reply_to_mode="off",
+    coalesce_min_chars=1500,
+    history_limit=20,
+)

@@ -1,5 +1,32 @@
-"""The config keys of this platform."""
+"""The keys of `channels.discord`."""
 
-from openclaw_store.config.platforms import DiscordSettings
+from collections.abc import Mapping
+from typing import ClassVar
 
-__all__ = ["DiscordSettings"]
+from pydantic import SecretStr
+
+from openclaw_store.config import (
+    ChannelSettings,
+    Name,
+    ProxyUrl,
+    RootUrl,
+    SocketUrl,
+    Space,
+    setting,
+)
+
+
+class DiscordSettings(ChannelSettings):
+    credential = "token"
+    variables: ClassVar = {"token": "DISCORD_BOT_TOKEN", "api_root": "DISCORD_API_URL"}
+
+    token: SecretStr | None = setting(None, "The bot's token.")
+    application_id: Name | None = setting(None, "The application's id.")
+    api_root: RootUrl = setting("https://discord.com/api/v10", "The REST API, with its version.")
+    gateway_url: SocketUrl | None = setting(None, "The WebSocket address. Unset: Discord's.")
+    proxy: ProxyUrl | None = setting(None, "An HTTP or SOCKS proxy.")
+    guilds: dict[str, Space] = setting({}, "If any are listed, by id or `*`, only those are used.")
+
+    @property
+    def spaces(self) -> Mapping[str, Space]:
+        return self.guilds

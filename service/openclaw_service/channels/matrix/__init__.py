@@ -1,10 +1,16 @@
 """Matrix, through the client API, in rooms without encryption."""
 
-from openclaw_service.channels.matrix.channel import Matrix
+from openclaw_service.channels.matrix.dialect import MatrixDialect
 from openclaw_service.channels.matrix.settings import MatrixSettings
-from openclaw_service.channels.webhooks import Webhooks
-from openclaw_store import Channel
+from openclaw_store.config import Platform
 
-
-def create(account_id: str, settings: MatrixSettings, webhooks: Webhooks) -> Channel:
-    return Matrix(account_id, settings)
+PLATFORM = Platform(
+    "Matrix",
+    MatrixSettings,
+    f"{__name__}.channel:Matrix",
+    room_id="!.+",
+    case_sensitive_ids=True,
+    tables="bullets",
+    reply_to_mode="off",
+)
+DIALECT = MatrixDialect()

@@ -1,5 +1,29 @@
-"""The config keys of this platform."""
+"""The keys of `channels.matrix`."""
 
-from openclaw_store.config.platforms import MatrixSettings
+from typing import ClassVar, Literal
 
-__all__ = ["MatrixSettings"]
+from pydantic import SecretStr
+
+from openclaw_store.config import (
+    ChannelSettings,
+    Ids,
+    Name,
+    RootUrl,
+    setting,
+)
+
+
+class MatrixSettings(ChannelSettings):
+    credential = "access_token"
+    variables: ClassVar = {
+        "homeserver": "MATRIX_HOMESERVER",
+        "access_token": "MATRIX_ACCESS_TOKEN",
+        "user_id": "MATRIX_USER_ID",
+    }
+    other_keys: ClassVar = {"rooms": "groups"}
+
+    homeserver: RootUrl | None = setting(None, "The server's address.")
+    access_token: SecretStr | None = setting(None, "The bot user's token.")
+    user_id: Name | None = setting(None, "The bot user. Unset: the server is asked.")
+    auto_join: Literal["off", "allowlist", "always"] = setting("off", "Which invites to accept.")
+    auto_join_allowlist: Ids = setting((), "Room ids, aliases or `*`, for `allowlist`.")

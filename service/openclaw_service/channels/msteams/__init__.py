@@ -1,10 +1,13 @@
 """Microsoft Teams, through the Bot Framework's connector."""
 
-from openclaw_service.channels.msteams.channel import Teams
 from openclaw_service.channels.msteams.settings import TeamsSettings
-from openclaw_service.channels.webhooks import Webhooks
-from openclaw_store import Channel
+from openclaw_store.config import Platform
 
-
-def create(account_id: str, settings: TeamsSettings, webhooks: Webhooks) -> Channel:
-    return Teams(account_id, settings, webhooks)
+PLATFORM = Platform(
+    "Teams",
+    TeamsSettings,
+    f"{__name__}.channel:Teams",
+    takes_webhooks=True,
+    library="jwt",
+    short_name="teams",
+)

@@ -1,10 +1,19 @@
 """Slack, over Socket Mode or the Events API."""
 
-from openclaw_service.channels.slack.channel import Slack
+from openclaw_service.channels.slack.dialect import SlackDialect
 from openclaw_service.channels.slack.settings import SlackSettings
-from openclaw_service.channels.webhooks import Webhooks
-from openclaw_store import Channel
+from openclaw_store.config import Platform
 
-
-def create(account_id: str, settings: SlackSettings, webhooks: Webhooks) -> Channel:
-    return Slack(account_id, settings, webhooks)
+PLATFORM = Platform(
+    "Slack",
+    SlackSettings,
+    f"{__name__}.channel:Slack",
+    takes_webhooks=True,
+    library="slack_sdk",
+    room_id="[A-Z][A-Z0-9]+",
+    reply_to_mode="off",
+    reply_tags_when_off=False,
+    preview="partial",
+    coalesce_min_chars=1500,
+)
+DIALECT = SlackDialect()

@@ -1,5 +1,29 @@
-"""The config keys of this platform."""
+"""The keys of `channels.slack`."""
 
-from openclaw_store.config.platforms import SlackSettings
+from typing import ClassVar, Literal
 
-__all__ = ["SlackSettings"]
+from pydantic import SecretStr
+
+from openclaw_store.config import (
+    RootUrl,
+    UrlPath,
+    WebhookSettings,
+    setting,
+)
+
+
+class SlackSettings(WebhookSettings):
+    credential = "bot_token"
+    variables: ClassVar = {
+        "bot_token": "SLACK_BOT_TOKEN",
+        "app_token": "SLACK_APP_TOKEN",
+        "api_root": "SLACK_API_URL",
+    }
+    other_keys: ClassVar = {"channels": "groups"}
+
+    mode: Literal["socket", "http"] = setting("socket", "Socket Mode, or the Events API.")
+    bot_token: SecretStr | None = setting(None, "The `xoxb-` token.")
+    app_token: SecretStr | None = setting(None, "The `xapp-` token, for Socket Mode.")
+    signing_secret: SecretStr | None = setting(None, "For the Events API.")
+    api_root: RootUrl = setting("https://slack.com/api", "The Web API, up to the method's name.")
+    webhook_path: UrlPath = setting("/slack/events", "The path that the webhook listens on.")

@@ -1,10 +1,18 @@
 """Telegram's Bot API, by long polling or by webhook."""
 
-from openclaw_service.channels.telegram.channel import Telegram
+from openclaw_service.channels.telegram.dialect import TelegramDialect
 from openclaw_service.channels.telegram.settings import TelegramSettings
-from openclaw_service.channels.webhooks import Webhooks
-from openclaw_store import Channel
+from openclaw_store.config import Platform
 
-
-def create(account_id: str, settings: TelegramSettings, webhooks: Webhooks) -> Channel:
-    return Telegram(account_id, settings, webhooks)
+PLATFORM = Platform(
+    "Telegram",
+    TelegramSettings,
+    f"{__name__}.channel:Telegram",
+    takes_webhooks=True,
+    short_name="tg",
+    sender_id=r"-?\d+",
+    room_id=r"-?\d+",
+    reply_to_mode="off",
+    preview="partial",
+)
+DIALECT = TelegramDialect()

@@ -1,10 +1,16 @@
 """WhatsApp, through Meta's Cloud API: a signed webhook in, the Graph API out."""
 
-from openclaw_service.channels.webhooks import Webhooks
-from openclaw_service.channels.whatsapp.channel import WhatsApp
 from openclaw_service.channels.whatsapp.settings import WhatsAppSettings
-from openclaw_store import Channel
+from openclaw_store.config import Platform
+from openclaw_store.outbound.markup import MarkerDialect
 
-
-def create(account_id: str, settings: WhatsAppSettings, webhooks: Webhooks) -> Channel:
-    return WhatsApp(account_id, settings, webhooks)
+PLATFORM = Platform(
+    "WhatsApp",
+    WhatsAppSettings,
+    f"{__name__}.channel:WhatsApp",
+    takes_webhooks=True,
+    case_sensitive_ids=True,
+    tables="bullets",
+    reply_to_mode="off",
+)
+DIALECT = MarkerDialect()
