@@ -9,10 +9,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import openclaw_store_migrations
+
 from openclaw_store.errors import DatabaseInUse, StoreError
 
-REVISIONS = ("0001",)
-"""Alembic's revisions, oldest first. They are repeated here so that a start need not import it."""
+_VERSIONS = Path(openclaw_store_migrations.__file__).with_name("versions")
+REVISIONS = tuple(sorted(script.name[:4] for script in _VERSIONS.glob("[0-9]*.py")))
+"""Alembic's revisions, oldest first. Their file names tell, so a start need not import it."""
 
 
 @contextmanager
