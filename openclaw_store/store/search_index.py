@@ -13,8 +13,8 @@ BATCH_ENTRIES = 200
 BATCH_CHARACTERS = 100_000
 
 _LAST_ID = "(SELECT coalesce(max(last_id), 0) FROM search_progress)"
-_UNFINISHED = "(content = '' AND downloads IS NOT NULL)"
-"""An entry with only attachments gets its text once they are downloaded."""
+_UNFINISHED = "(downloads IS NOT NULL)"
+"""An entry gains the text of its attachments once they are downloaded."""
 
 _DUE = f"""
 WITH next AS (
@@ -41,7 +41,11 @@ async def index_new_entries(connection: Connection) -> bool:
     async with connection.transaction():
         await connection.write(
             "INSERT INTO search_index (rowid, terms) VALUES (?, ?)",
-            [(id, indexed_text(key, content)) for id, key, content, _ in due if content],
+            [
+                (id, indexed_text(key, content))
+                for id, key, content, late in due
+                if content and not late
+            ],
         )
         await connection.rows(
             "DELETE FROM search_backlog WHERE id IN (SELECT value FROM json_each(?))", ids
