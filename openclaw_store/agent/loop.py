@@ -22,6 +22,7 @@ from openclaw_store.agent.protocol import (
     Calling,
     CompactNext,
     Notice,
+    OffersMessageTool,
     Revised,
     Turn,
 )
@@ -67,6 +68,7 @@ class ToolLoop:
         if turn.kind in COMPACTING:
             events = compaction.compact(self._model, turn)
         else:
+            yield OffersMessageTool()
             tools = ToolRunner(turn, await self._offered(turn), self._redactor)
             events = _Run(self._model, turn, tools).steps()
         async with aclosing(events):

@@ -8,7 +8,7 @@ from openclaw_store.agent.protocol import Turn
 
 MAX_WORKSPACE_FILE_CHARS = 100_000
 
-_SHARED_FILES = ("AGENTS.md", "SOUL.md", "IDENTITY.md")
+_SHARED_FILES = ("AGENTS.md", "SOUL.md", "IDENTITY.md", "TOOLS.md")
 _OWNER_FILES = ("USER.md", "MEMORY.md")
 
 _DEFAULT = "You are a helpful assistant that people reach through a chat app."

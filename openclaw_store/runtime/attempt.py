@@ -4,13 +4,14 @@ import logging
 import traceback
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
+from dataclasses import replace
 
 from pydantic import JsonValue
 
 from openclaw_store.agent import protocol
 from openclaw_store.agent.asking import check_budget
-from openclaw_store.agent.loop import ToolLoop
-from openclaw_store.agent.model import Reasoning, Replay, Text, Working
+from openclaw_store.agent.message_tool import speaks_by_tool
+from openclaw_store.agent.model import CutOff, Reasoning, Replay, Text, Working
 from openclaw_store.agent.protocol import Agent, AgentEvent
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import RunError, StoreError
@@ -39,6 +40,9 @@ class Attempt:
         self._run_id = turn.run_id
         self._feed = feed
         self._explain = explain
+        self._configured_replies = turn.reply_policy
+        if turn.reply_policy.message_tool_only:  # until the agent says that it has the tool
+            turn.reply_policy = replace(turn.reply_policy, message_tool_only=False)
         self._presenter = Presenter(turn)
         self._pace = _Pace(turn)
         self._model = turn.policy.models[0].ref
@@ -60,10 +64,10 @@ class Attempt:
 
     async def _answer(self) -> events.RunCompleted:
         turn = self._turn
-        if turn.kind in COMPACTING and not self._agent.compacts:
+        if turn.kind in COMPACTING and not getattr(self._agent, "compacts", False):
             notice = Reply("notice", "This agent does not compact its context.")
             return events.RunCompleted(self._run_id, None, (notice,))
-        if not isinstance(self._agent, ToolLoop):  # which checks before each of its calls
+        if not getattr(self._agent, "announces_calls", False):
             await check_budget(turn)
         stream = self._agent.run(turn)
         try:
@@ -103,8 +107,10 @@ class Attempt:
                 if turn.has_said:
                     turn.has_said = False
                     await turn.commit(events.AnswerRestarted(run_id))
-            case Working():
+            case Working() | CutOff():
                 pass
+            case protocol.OffersMessageTool():
+                self._keep_text_private()
             case Replay(data):
                 self._replay = data
             case protocol.Calling(calls):
@@ -128,6 +134,13 @@ class Attempt:
                 self._media.append(await turn.files.save(event))
             case _:
                 raise TypeError(f"an agent cannot yield {type(event).__name__}; yield Text(...)")
+
+    def _keep_text_private(self) -> None:
+        turn, configured = self._turn, self._configured_replies
+        if turn.reply_policy is not configured and speaks_by_tool(turn.policy, configured):
+            turn.reply_policy = configured
+            self._presenter.close()
+            self._presenter = Presenter(turn)
 
     async def _step(self, entry: Entry, replies: list[Reply], *, progress: bool = False) -> None:
         if self._unstarted_calls:

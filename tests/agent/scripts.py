@@ -1,6 +1,9 @@
 """What the agent's tests share: a config with two models, and ways to script and read calls."""
 
+import io
 import json
+
+from PIL import Image
 
 from openclaw_store.values.inbound import Attachment
 from openclaw_store.values.transcript import ToolCall
@@ -40,8 +43,14 @@ def is_summarising(request):
     return request.system.startswith("Summarize")
 
 
-def photo(harness, content=b"pixels"):
+def png(mark=b"pixels"):
+    """A real picture, told from others by the bytes that follow it."""
+    Image.new("RGB", (1, 1)).save(picture := io.BytesIO(), "PNG")
+    return picture.getvalue() + mark
+
+
+def photo(harness, mark=b"pixels"):
     """The fields of a message with one image."""
     ref = f"photo{len(harness.channel.files)}"
-    harness.channel.files[ref] = content
+    harness.channel.files[ref] = png(mark)
     return {"attachments": (Attachment(ref=ref, mime="image/png", name=f"{ref}.png"),)}

@@ -9,7 +9,7 @@ from openclaw_store.agent.protocol import Agent
 from openclaw_store.clock import DAY, MINUTE, SECOND
 from openclaw_store.errors import RunError
 from openclaw_store.values.transcript import Usage
-from tests.agent.scripts import call, config, photo, text_of, with_fallback
+from tests.agent.scripts import call, config, photo, png, text_of, with_fallback
 
 SEEING = config({"input": ["text", "image"]})
 PRICED = {"cost": {"input": 2, "output": 10, "cacheRead": 1, "cacheWrite": 4}}
@@ -187,7 +187,7 @@ async def test_a_dollar_budget_that_cannot_count_a_model_says_so_once(start, cap
 async def test_a_refused_image_is_reported_once_and_never_sent_again(start, kind):
     harness = await start(SEEING)
     harness.model.script = lambda request: [
-        RunError(kind, "400") if b"bad" in request.images.values() else "Seen."
+        RunError(kind, "400") if png(b"bad") in request.images.values() else "Seen."
     ]
     ada = harness.person("ada")
     await ada.says("good", **photo(harness, b"good"))
@@ -196,7 +196,7 @@ async def test_a_refused_image_is_reported_once_and_never_sent_again(start, kind
     await ada.says("and now?")
     assert ["image" in reply for reply in ada.replies] == [False, True, False, False]
     shown = [sorted(request.images.values()) for request in harness.model.requests]
-    assert shown == [[b"good"], [b"bad", b"good"], [b"good"], [b"good"]]
+    assert shown == [[good := png(b"good")], [png(b"bad"), good], [good], [good]]
     assert "[image not shown: the provider refused it]" in text_of(harness.model.requests[-1])
 
 
@@ -205,7 +205,9 @@ async def test_only_the_newest_images_are_sent_and_a_lost_file_becomes_a_placeho
     ada = harness.person("ada")
     for n in range(12):
         await ada.says("see", **photo(harness, bytes([n])))
-    assert sorted(harness.model.requests[-1].images.values()) == [bytes([n]) for n in range(2, 12)]
+    assert sorted(harness.model.requests[-1].images.values()) == [
+        png(bytes([n])) for n in range(2, 12)
+    ]
     for file in harness.gateway.files.folder.iterdir():
         file.unlink()
     await ada.says("again")

@@ -8,7 +8,7 @@ from openclaw_store.agent.functions import tool
 from openclaw_store.agent.tool import ToolContext
 from openclaw_store.clock import SECOND
 from openclaw_store.errors import RunError
-from tests.agent.scripts import call, config, photo, results_in
+from tests.agent.scripts import call, config, photo, png, results_in
 from tests.outbound.scenes import PREVIEW, SlowChannel
 
 BLOCKS = config(
@@ -110,7 +110,7 @@ async def test_a_steer_and_its_photo_come_after_all_the_results(start, shop):
     await harness.clock.advance(SECOND)
     _, request = harness.model.requests
     assert [e.content for e in request.entries[2:]] == ["slow done", "next done", "like this"]
-    assert list(request.images.values()) == [b"pixels"]
+    assert list(request.images.values()) == [png()]
     assert ada.replies == ["re: go + like this"]
 
 
