@@ -19,11 +19,10 @@ from openclaw_service.channels.http import CallFailed
 from openclaw_service.channels.telegram.channel import Telegram
 from openclaw_service.channels.telegram.inbound import translate
 from openclaw_service.channels.telegram.objects import Party
+from openclaw_service.channels.telegram.settings import TelegramSettings
 from openclaw_service.cli.output import note, say
 from openclaw_service.cli.setup.interview import Interview
-from openclaw_store.channel import Refused
 from openclaw_store.config import parse_config
-from openclaw_store.config.platforms import TelegramSettings
 from openclaw_store.errors import GatewayError, InvalidRequest
 from openclaw_store.inbound.pairing import new_code
 from openclaw_store.values.inbound import DEFAULT_ACCOUNT, Sender
@@ -75,7 +74,7 @@ def _ask(interview: Interview) -> Bot | None:
     try:
         identity = _run(channel, channel.identify())
     except CallFailed as failure:
-        if isinstance(failure.outcome, Refused):
+        if failure.is_refusal:
             raise GatewayError(f"{failure}. Copy the whole token from BotFather.") from None
         raise
     except ValidationError:
