@@ -10,19 +10,20 @@ from openclaw_store.channel import Traits
 from openclaw_store.config.policy import ChunkPolicy
 from openclaw_store.outbound.markup import chunk
 
-MARKUPS = ["plain", "markdown", "telegram", "slack", "whatsapp", "matrix"]
+MARKUPS = ["plain", "markdown", "telegram", "slack", "whatsapp", "matrix", "msteams"]
 COMMONMARK = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
 
 TEXT = r"(?:[^<>&]|&(?:lt|gt|amp|nbsp);)"
 HTML_PART = re.compile(
-    rf"(?P<text>{TEXT}+)|<br>|</(?P<close>\w+)>|<(?P<open>b|i|s|code|pre|blockquote"
+    rf"(?P<text>{TEXT}+)|<br>|</(?P<close>[\w-]+)>|<(?P<open>b|i|s|code|pre|blockquote"
+    r"|tg-spoiler|span(?= data-mx-spoiler>)"
     r'|code(?= class="language-[\w+#.-]+">)'
     r'|a(?= href="(?i:https?://|mailto:)(?:[^"<>&\s]|&(?:lt|gt|amp|quot);)+">))(?: [^<>]+)?>'
 )
 SLACK = re.compile(
     rf"(?m)(?:^> |{TEXT}|<(?:[@#][A-Z0-9]|(?i:https?://|mailto:))(?:(?!\n){TEXT})*>)*+"
 )
-STYLES = {"b", "i", "s"}
+STYLES = {"b", "i", "s", "tg-spoiler"}
 TELEGRAM_PARENTS = {
     **dict.fromkeys(STYLES, STYLES | {"a", "blockquote"}),
     "a": STYLES | {"blockquote"},
@@ -60,7 +61,7 @@ def check(each, markup, limit):
     if each.formatted is None:
         return
     assert markup not in ("plain", "markdown")
-    if markup in ("slack", "whatsapp"):
+    if markup in ("slack", "whatsapp", "msteams"):
         assert units(each.formatted) <= limit
         return
     visible, entities = read_html(each.formatted, markup)

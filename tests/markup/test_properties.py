@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openclaw_store.outbound import markup as package
+from openclaw_store.outbound.markup import parser
 from tests.markup.platforms import (
     MARKUPS,
     fences,
@@ -24,7 +25,22 @@ NO_LIMIT = 10_000_000
 GRAPHEMES = ["a", "한", "😀", "👩‍👩‍👧", "🇰🇷", "e\u0301", "👍🏽", "1️⃣", "각", "कि", " \u0301"]
 SCRAPS = [
     *["*", "**", "_", "~~", "`", "```", "~~~", "[", "]", "(", ")", "![", "](https://e.com/a_b)"],
-    *["<", ">", "&", "&amp;", "\\", "|", "\n|-|-|\n", "<b>", "<!channel>", "<@U1>", '"', "://"],
+    *[
+        "<",
+        ">",
+        "&",
+        "&amp;",
+        "\\",
+        "|",
+        "||",
+        "\n|-|-|\n",
+        "a.md",
+        "<b>",
+        "<!channel>",
+        "<@U1>",
+        '"',
+        "://",
+    ],
     *["\n", "\n", "\n\n", "\r\n", " ", " ", "    ", "\t", "\n> ", "\n- ", "\n1. ", "\n# ", "\n```"],
     *["---", "https://e.com/x", "<https://e.com>", "\xa0", "\0", "😀", "Ж", "Ж", "ЖЖЖ ЖЖ"],
 ]
@@ -73,12 +89,12 @@ def test_any_text_gives_valid_chunks_and_loses_no_letter(markup, text, limit, po
         assert shown.count("Ж") >= text.count("Ж")
 
 
-@pytest.mark.parametrize("markup", ["plain", "telegram", "slack", "whatsapp", "matrix"])
+@pytest.mark.parametrize("markup", ["plain", "telegram", "slack", "whatsapp", "matrix", "msteams"])
 @seeded
 @given(noise | documents, st.integers(5, 120), policies)
 def test_the_chunks_join_back_to_the_uncut_text(markup, text, limit, policy):
     def read(chunks):
-        return squeezed("".join(each.text for each in chunks)).replace(">", "")
+        return re.sub("[>|]", "", squeezed("".join(each.text for each in chunks)))
 
     whole = split(text, markup, NO_LIMIT, tables=policy["tables"])
     assert read(split(text, markup, limit, **policy)) == read(whole)
@@ -133,3 +149,27 @@ def test_the_shortcut_for_plain_text_agrees_with_the_parser(text):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(package, "_without_parsing", lambda *_: None)
         assert [split(text, markup) for markup in ("telegram", "slack")] == quick
+
+
+@settings(seeded, max_examples=300)
+@given(
+    joined(st.sampled_from([*" *_a한.[|", "**a b**", " **a**", "[a b](https://e.com/a_b)"]), "", 8)
+)
+def test_the_shortcuts_for_bold_and_links_agree_with_the_parser(text):
+    quick = split(text, "telegram")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parser, "_SIMPLE_BOLD", re.compile("(?!)"))
+        patch.setattr(parser, "_SIMPLE_LINK", re.compile("(?!)"))
+        assert split(text, "telegram") == quick
+
+
+@seeded
+@given(documents.filter(lambda text: "> ```" not in text))
+def test_teams_shows_the_words_that_were_written_with_their_styles(text):
+    def words(markdown):
+        kept = {"strong", "em", "s", "a", "blockquote"}
+        pairs = styled_characters(markdown)
+        return [(char, around & kept) for char, around in pairs if char.isalnum()]
+
+    [whole] = split(text, "msteams", NO_LIMIT)
+    assert words(whole.formatted or whole.text) == words(text)

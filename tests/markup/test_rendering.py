@@ -1,10 +1,12 @@
 """What a reply that fits one message looks like on each platform."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
+from openclaw_store import ConfigError
 from openclaw_store.values.reply import Chunk
 from tests.markup.platforms import MARKUPS, sent, split
 
@@ -165,3 +167,112 @@ chunk("Hello there! It is 3:15.", Traits("telegram"), ChunkPolicy())
 sys.exit("markdown_it" in sys.modules or "regex" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+FORMULAS = [
+    *["V = (a+1)*(b+2)*(c+3)", "(1+r)*n + (1-r)*(n-1)", "x**2 + y**2", "(a+b)**2 - (a-b)**n"],
+    *["π*r*r", "2*-3*-4", "a[0]*b[1]*c[2]", "COUNT(*) and MAX(*)", "src/**/*.ts or lib/*/x"],
+    "010-****-1234 or 010-****-5678",
+]
+
+
+@pytest.mark.parametrize("markup", MARKUPS)
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_formula_keeps_its_stars(markup, formula):
+    assert [each.text for each in split(formula, markup)] == [formula]
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ("telegram", "<b>So</b> (a+1)*(b+2)*c, or 2*3*4."),
+        ("slack", "*So* `(a+1)*(b+2)*c`, or 2*3*4."),
+        ("whatsapp", "*So* `(a+1)*(b+2)*c`, or 2*3*4."),
+        ("discord", r"**So** (a+1)\*(b+2)\*c, or 2\*3\*4."),
+        ("msteams", r"**So** (a+1)\*(b+2)\*c, or 2\*3\*4."),
+    ],
+)
+def test_no_platform_can_take_a_formulas_stars_for_a_style(markup, expected):
+    assert sent("**So** (a+1)*(b+2)*c, or 2*3*4.", markup) == [expected]
+
+
+def test_styles_beside_brackets_and_digits_are_still_styles():
+    assert sent("*(note)* **Step**1 un**tidy**ness **(a)**", "telegram") == [
+        "<i>(note)</i> <b>Step</b>1 un<b>tidy</b>ness <b>(a)</b>"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ("telegram", "It is <tg-spoiler>the <b>cook</b> x</tg-spoiler>."),
+        ("matrix", "It is <span data-mx-spoiler>the <b>cook</b> <code>x</code></span>."),
+        ("discord", "It is ||the **cook** `x`||."),
+        ("slack", "It is ||the *cook* `x`||."),
+        ("plain", "It is ||the cook x||."),
+    ],
+)
+def test_a_spoiler_is_hidden_where_the_platform_can(markup, expected):
+    assert sent("It is ||the **cook** `x`||.", markup) == [expected]
+
+
+@pytest.mark.parametrize("markup", ["telegram", "discord"])
+def test_a_spoiler_stays_hidden_across_a_cut(markup):
+    parts = sent("||" + "secret " * 9 + "end||", markup, 30)
+    assert len(parts) > 1
+    assert all(re.fullmatch(r"(\|\||<tg-spoiler>)[\w ]+(\|\||</tg-spoiler>)", p) for p in parts)
+
+
+@pytest.mark.parametrize("text", ["a || b || c", "first||' '||last", "x||y||z", "||||", "||open"])
+def test_bars_that_are_operators_hide_nothing(text):
+    assert split(text, "telegram") == [Chunk(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("See README.md and main.py, or https://example.com/setup.py", ["README.md", "main.py"]),
+        ("Run ./bin/go.sh (or ~/a/.b/c.test.py).", ["./bin/go.sh", "~/a/.b/c.test.py"]),
+        ("main.py를 열고 보고서.md를 보세요. 请看lib.rs", ["main.py", "보고서.md", "lib.rs"]),
+        ('**Open __init__.py**, then "a.zip"', ["__init__.py", "a.zip"]),
+        ("ann@mail.md, www.shop.pl, docs.rs/regex, e.com/a.py, x.md.com, example.com", []),
+        ("[main.py](https://e.com/main.py)", []),
+    ],
+)
+def test_a_file_name_is_code_so_that_it_becomes_no_link(text, names):
+    for markup in ("telegram", "matrix"):
+        assert re.findall("<code>(.*?)</code>", *sent(text, markup)) == names
+    for markup in ("slack", "whatsapp", "msteams"):
+        assert re.findall("`(.*?)`", *sent(text, markup)) == names
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ("slack", "See <https://e.com/a?b=1&amp;c=2|the docs>."),
+        ("telegram", 'See <a href="https://e.com/a?b=1&amp;c=2">the docs</a>.'),
+        ("discord", "See [the docs](https://e.com/a?b=1&c=2)."),
+        ("msteams", "See [the docs](https://e.com/a?b=1&c=2)."),
+        ("plain", "See the docs (https://e.com/a?b=1&c=2)."),
+    ],
+)
+def test_a_link_in_slacks_spelling_is_a_link_everywhere(markup, expected):
+    assert sent("See <https://e.com/a?b=1&c=2|the docs>.", markup) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# Plan\n- *a*\n  - b", "**Plan**  \n• *a*  \n&nbsp;&nbsp;• b"),
+        ("**a** <at>Ann</at> snake_case [x]", r"**a** &lt;at&gt;Ann&lt;/at&gt; snake_case \[x\]"),
+        ("> a\n\n`` a`b `` https://e.com/_a_/b", "> a\n\n\n`` a`b `` https://e.com/_a_/b"),
+        ("```py\na*b<c\n```", "```\na*b<c\n```"),
+    ],
+)
+def test_teams_gets_the_markdown_that_it_shows(text, expected):
+    assert sent(text, "msteams") == [expected]
+
+
+def test_a_markup_that_nobody_declares_is_refused_by_name():
+    with pytest.raises(ConfigError, match='no markup "html"'):
+        split("hello", "html")

@@ -5,15 +5,17 @@ import re
 from openclaw_store.channel import Traits
 from openclaw_store.config.policy import ChunkPolicy
 from openclaw_store.outbound.markup.dialects import (
+    Dialect,
     EscapedDialect,
     HtmlDialect,
+    MarkdownDialect,
     MarkerDialect,
-    StyledDialect,
     dialect_named,
     utf8_length,
     utf16_length,
 )
 from openclaw_store.outbound.markup.document import Document, Mark, Marks, Piece
+from openclaw_store.outbound.markup.words import EXTENSION
 from openclaw_store.values.reply import Chunk
 
 __all__ = [
@@ -22,10 +24,10 @@ __all__ = [
     "EscapedDialect",
     "HtmlDialect",
     "Mark",
+    "MarkdownDialect",
     "MarkerDialect",
     "Marks",
     "Piece",
-    "StyledDialect",
     "chunk",
     "utf8_length",
     "utf16_length",
@@ -43,7 +45,7 @@ def chunk(text: str, traits: Traits, policy: ChunkPolicy, *, verbatim: bool = Fa
     limit = policy.limit_under(traits.text_limit)
     dialect = dialect_named(traits.markup)
     if len(text) <= limit and (not policy.max_lines or text.count("\n") < policy.max_lines):
-        unchanged = text if verbatim else _without_parsing(text, traits, policy)
+        unchanged = text if verbatim else _without_parsing(text, dialect, policy)
         if unchanged is not None:
             whole = dialect.unstyled(unchanged)
             if dialect.load(whole, limit) <= 1:
@@ -55,17 +57,23 @@ def chunk(text: str, traits: Traits, policy: ChunkPolicy, *, verbatim: bool = Fa
     source = text.replace("\r\n", "\n").replace("\r", "\n")
     if verbatim:
         document = readable.literal(source)
-    elif traits.markup == "markdown":
+    elif isinstance(dialect, MarkdownDialect):
         document = as_written.read(source, policy.tables, limit)
     else:
         document = readable.read(source, policy.tables)
-    return cutting.Cutter(document, dialect, limit, policy).chunks()
+    return cutting.Chunker(document, dialect, limit, policy).chunks()
 
 
-def _without_parsing(text: str, traits: Traits, policy: ChunkPolicy) -> str | None:
+def _without_parsing(text: str, dialect: Dialect, policy: ChunkPolicy) -> str | None:
     """What the reader is to see, if that is plain at a glance."""
-    if traits.markup == "markdown":
-        return text if policy.tables == "off" or "|" not in text else None
+    if isinstance(dialect, MarkdownDialect):
+        has_table = policy.tables != "off" and "|" in text
+        return None if has_table or dialect.might_misread(text) else text
     if _INLINE_SYNTAX.search(text) or _LINE_SYNTAX.search("\n" + text) or text[0].isspace():
         return None
-    return text.rstrip()
+    return None if EXTENSION.search(text) else text.rstrip()
+
+
+def warm_up() -> None:
+    """Load the parser now, so that no commit waits for that or fails for want of a file."""
+    from openclaw_store.outbound.markup import as_written, cutting  # noqa: F401

@@ -6,7 +6,7 @@ from itertools import accumulate
 from markdown_it.token import Token
 
 from openclaw_store.config.policy import TableMode
-from openclaw_store.outbound.markup import tables
+from openclaw_store.outbound.markup import tables, words
 from openclaw_store.outbound.markup.dialects import utf16_length
 from openclaw_store.outbound.markup.document import STYLES, Document, DocumentWriter, Kind, Markers
 from openclaw_store.outbound.markup.parser import LANGUAGE, parse_blocks, parse_inline
@@ -17,10 +17,10 @@ _BACKTICKS = re.compile("`+")
 
 
 def read(source: str, table_mode: TableMode, limit: int) -> Document:
-    return _Reader(source, table_mode, limit).read()
+    return _SourceLayout(source, table_mode, limit).read()
 
 
-class _Reader:
+class _SourceLayout:
     def __init__(self, source: str, table_mode: TableMode, limit: int) -> None:
         self._source = source
         self._lines = source.split("\n")
@@ -75,11 +75,16 @@ class _Reader:
                 markers = Markers(token.markup, token.markup)
                 self._open(STYLES[token.tag], markers, markers)
             elif not token.nesting:
-                self._writer.write(token.content)
+                for text, kind in words.split(token.content):
+                    self._writer.marked(kind, text) if kind == "formula" else self._writer.write(
+                        text
+                    )
             elif not self._writer.close():
                 self._writer.write(token.markup)
 
     def _unit(self, token: Token, source: str) -> None:
+        if token.type == "labelled":
+            source = "[{label}]({target})".format_map(token.meta)
         if token.type != "code_inline":
             self._writer.marked("unit", source)
             return

@@ -7,7 +7,7 @@ from openclaw_store.outbound.markup.dialects import Dialect
 from openclaw_store.outbound.markup.document import Document, Mark, Piece
 from openclaw_store.values.reply import Chunk
 
-_KEPT_WHOLE = ("block", "code", "link", "mention", "unit")
+_KEPT_WHOLE = ("block", "code", "link", "mention", "formula", "unit")
 _JOINS_BACK = r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]"
 _LINE_MARKERS = r"(?:^|\n)[ >]{0,12}(?:[-+*•>]|#{1,6}|\d{1,9}[.)])"
 
@@ -22,7 +22,9 @@ _VISIBLE = regex.compile(rf"[^\s\x1c-\x1f]|[^\S\n](?={_JOINS_BACK})")
 _GRAPHEME = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")
 
 
-class Cutter:
+class Chunker:
+    """Cuts one document into the fewest chunks that fit, each at the best break in reach."""
+
     def __init__(
         self, document: Document, dialect: Dialect, limit: int, policy: ChunkPolicy
     ) -> None:

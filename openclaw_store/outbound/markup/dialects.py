@@ -4,13 +4,15 @@ import html
 import re
 from collections.abc import Sequence
 from functools import cache
+from typing import ClassVar
 
 from openclaw_store.config.platforms import platform_package
 from openclaw_store.errors import ConfigError
 from openclaw_store.outbound.markup.document import Document, Mark, Marks, Piece
 from openclaw_store.values.reply import Chunk
 
-_MARKERS = {"bold": "*", "italic": "_", "strike": "~", "code": "`"}
+_SPELLED_OUT = ("quote", "spoiler")
+_OPENING_STAR = re.compile(r"(?<![^\W_])\*.")
 _TAGS = {"bold": "b", "italic": "i", "strike": "s", "code": "code", "quote": "blockquote"}
 _LINE_CONTENT = re.compile(r"\S(?:.*\S)?")
 
@@ -41,9 +43,11 @@ class Dialect:
 
     def shown(self, marks: Marks) -> Marks:
         """Those of the marks that the platform can show together."""
-        return marks[:1] if marks[0].kind == "quote" else ()
+        return tuple(mark for mark in marks if mark.kind in _SPELLED_OUT)
 
     def wrap(self, mark: Mark, body: str, piece: Piece) -> str:
+        if mark.kind == "spoiler":
+            return f"||{body}||"
         return "> " + body.replace("\n", "\n> ") if mark.kind == "quote" else body
 
     def render(self, runs: Sequence[tuple[str, Marks]], piece: Piece) -> str:
@@ -67,6 +71,10 @@ class Dialect:
 
 class MarkdownDialect(Dialect):
     """Markdown: the source, with markers added at the cuts."""
+
+    def might_misread(self, text: str) -> bool:
+        """Whether the platform could show even a short text otherwise than we read it."""
+        return False
 
     def shown(self, marks: Marks) -> Marks:
         return marks
@@ -92,7 +100,8 @@ class StyledDialect(Dialect):
 
     def chunk(self, document: Document, piece: Piece) -> Chunk:
         runs = document.runs(piece)
-        text = _PLAIN.render(runs, piece)
+        plain = not any(mark.kind in _SPELLED_OUT for _, marks in runs for mark in marks)
+        text = document.text[piece.start : piece.end] if plain else _PLAIN.render(runs, piece)
         formatted = self.render(runs, piece)
         return self.unstyled(text) if formatted == self.escape(text) else Chunk(text, formatted)
 
@@ -112,6 +121,8 @@ class EscapedDialect(StyledDialect):
 class MarkerDialect(StyledDialect):
     """One marker on each side of a style, as in `*bold*`, and no way to escape it."""
 
+    markers: ClassVar = {"bold": "*", "italic": "_", "strike": "~", "code": "`"}
+
     def shown(self, marks: Marks) -> Marks:
         return marks[-1:] if marks[-1].kind == "block" else marks
 
@@ -119,8 +130,10 @@ class MarkerDialect(StyledDialect):
         if mark.kind == "block":
             # There is no longer fence to hold one, so an inner fence gets a zero-width space.
             return "```\n" + re.sub("``(?=`)", "``\u200b", body) + "\n```"
-        marker = _MARKERS.get(mark.kind)
-        if marker is None or (mark.kind == "code" and marker in body):
+        # Only code keeps a star from starting a style.
+        kind = "code" if mark.kind == "formula" and _OPENING_STAR.search(body) else mark.kind
+        marker = self.markers.get(kind)
+        if marker is None or (kind == "code" and marker in body):
             return super().wrap(mark, body, piece)
         # A style ends with its line, and its markers must touch the words.
         return _LINE_CONTENT.sub(lambda line: marker + line[0] + marker, body)

@@ -4,10 +4,12 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Kind = Literal["bold", "italic", "strike", "code", "block", "quote", "link", "mention", "unit"]
-"""A `block` is a code block. A `unit` shows nothing, and is only kept in one piece."""
+Style = Literal["bold", "italic", "strike", "spoiler"]
+Kind = Style | Literal["code", "block", "quote", "link", "mention", "formula", "unit"]
+"""A `block` is a code block. A `formula` has stars that are no markers. A `unit` shows nothing,
+and is only kept in one piece."""
 
-STYLES: dict[str, Kind] = {"strong": "bold", "em": "italic", "s": "strike"}
+STYLES: dict[str, Kind] = {"strong": "bold", "em": "italic", "s": "strike", "spoiler": "spoiler"}
 """By the tag of the parser's token."""
 
 

@@ -19,17 +19,32 @@ LANGUAGE = re.compile(r"[\w+#.-]{1,32}")
 _TARGET = re.compile(r"(?:https?://|mailto:)\S+", re.IGNORECASE)
 # A quick look ahead, since markdown-it's own is slow on a run of brackets.
 _LIKELY_LINK = re.compile(r"!?\[(?:[^\[\]\\]++|\\.|\[[^\[\]]*+\])*+\]\(\s*+<?\w+:", re.DOTALL)
-_SYNTAX = re.compile(r"[*_~`\[\]!<&\\:](?<![!:](?!\[|//))")
+_SYNTAX = re.compile(r"[*_~`\[\]!<&\\:|](?<![!:](?!\[|//))")
 _ANGLED = re.compile(
-    r"<(?:(?P<autolink>https?://[^\s<>]+)"
+    r"<(?:(?P<labelled>(?P<target>(?:https?://|mailto:)[^\s<>|]+)\|(?P<label>[^<>\n]+))"
+    r"|(?P<autolink>https?://[^\s<>]+)"
     r"|(?P<mention>[@#][A-Z0-9]+(?:\|[\w .-]+)?)"
     r"|(?P<unit>[^\s<>@`*]+@[\w.-]+|a?:\w+:\d+))>"
 )
-# Products and powers (2*3*4, 2**10), snake_case, rows of markers, and names such as __init__.py.
 _NOT_EMPHASIS = re.compile(
-    r"(?<=[a-zA-Z0-9])(?:\*|_+)(?=[a-zA-Z0-9])|(?<=\d)\*\*(?=\d)|\*{7,}|_{7,}|~{7,}"
-    r"|(?<=\w[./])__[a-z]++__|__[a-z]++__(?=\(|[./][a-z])"
+    r"""(?x)
+    (?<=[a-zA-Z0-9)\]%²³Α-ω])\*(?=[a-zA-Z0-9(\[√Α-ω]|[-.$]\d)  # products: 2*3, (a+1)*(b+2)
+    | (?<=\d)\*\*(?=\d)                                       # 2**10
+    | (?<=\()\*(?=\)) | (?<=/)\*+(?=/|\.\w) | (?<=-)\*+(?=-)    # COUNT(*), src/**/*.py, 010-****-1
+    | (?<=[a-zA-Z0-9])_+(?=[a-zA-Z0-9])                        # snake_case
+    | (?<=\w[./])__[a-z]++__ | __[a-z]++__(?=\(|[./][a-z])     # __init__.py
+    | \*{7,} | _{7,} | ~{7,}
+    """
 )
+_POWER = re.compile(r"(?<=[a-zA-Z0-9)\]])\*\*(?=-?\d|\(|[a-z]\b)")
+"""As in `x**2`. It may end bold text, but starts none."""
+_SPOILER = re.compile(
+    r"(?<![a-zA-Z0-9|])\|\|(?![\s|])(?:[^|`\\]|\\[^|`]|\|(?!\|)|(`++)[^`]++\1(?!`))++(?<!\s)\|\|"
+    r"(?![a-zA-Z0-9])"
+)
+# Most bold text and most links hold no other syntax, and need none of markdown-it's searching.
+_SIMPLE_BOLD = re.compile(r"(?<!\S)\*\*([^\W_](?:[ ,.'-]*+[^\W_]++)*+)\*\*(?=[\s,.:]|$)")
+_SIMPLE_LINK = re.compile(r"\[((?:[^\W_]++|[ ,.'-])++)\]\((https?://[\w./#?=%+~:@-]++)\)")
 _WINDOWS_PATH = re.compile(r"(?<=\b[A-Za-z]:)\\(?!\\)[^\s`*\[\]]*(?<!_)")
 _NOT_A_QUOTE = re.compile(r">[=$\d]|>>> ")
 """A comparison, or Python's prompt."""
@@ -83,13 +98,44 @@ def _located(rule: RuleFuncInlineType) -> RuleFuncInlineType:
 def _emphasis(state: StateInline, silent: bool) -> bool:
     if literal := _NOT_EMPHASIS.match(state.src, state.pos, state.posMax):
         return _text(state, silent, literal.end())
+    if not silent and (bold := _SIMPLE_BOLD.match(state.src, state.pos, state.posMax)):
+        return _enclosed(state, bold, "strong", "strong", "**")
     if state.src[state.pos] == "~":
         return rules_inline.strikethrough.tokenize(state, silent)
     start = state.pos
     if not rules_inline.emphasis.tokenize(state, silent):
         return False
-    if state.src.startswith("**", start):
+    if _POWER.match(state.src, start):
+        for delimiter in state.delimiters[-2:]:
+            delimiter.open = False
+    elif state.src.startswith("**", start):
         _allow_without_spaces(state, start)
+    return True
+
+
+def _enclosed(state: StateInline, found: re.Match[str], name: str, tag: str, markup: str) -> bool:
+    """Tokens for a match whose first group is plain text, and whose second is a link's target."""
+    if state.pending:
+        state.pushPending()
+    attrs = {"href": found[2]} if found.lastindex == 2 else {}
+    state.tokens += (
+        Token(f"{name}_open", tag, 1, attrs, markup=markup),
+        Token("text", "", 0, content=found[1]),
+        Token(f"{name}_close", tag, -1, markup=markup),
+    )
+    state.pos = found.end()
+    return True
+
+
+def _spoiler(state: StateInline, silent: bool) -> bool:
+    found = _SPOILER.match(state.src, state.pos, state.posMax)
+    if not found or silent:
+        return False
+    end, state.pos, state.posMax = state.posMax, found.start() + 2, found.end() - 2
+    state.push("spoiler_open", "spoiler", 1).markup = "||"
+    state.md.inline.tokenize(state)
+    state.push("spoiler_close", "spoiler", -1).markup = "||"
+    state.pos, state.posMax = found.end(), end
     return True
 
 
@@ -115,6 +161,8 @@ def _escape(state: StateInline, silent: bool) -> bool:
 def _link(state: StateInline, silent: bool) -> bool:
     """An image becomes a link to it, so that no client fetches it unasked."""
     start = state.pos
+    if not silent and (simple := _SIMPLE_LINK.match(state.src, start, state.posMax)):
+        return _enclosed(state, simple, "link", "a", "")
     if not _LIKELY_LINK.match(state.src, start, state.posMax):
         return False
     if state.src[start] == "!":
@@ -130,7 +178,8 @@ def _angled(state: StateInline, silent: bool) -> bool:
     if not found:
         return False
     if not silent:
-        state.push(str(found.lastgroup), "", 0).content = found[0]
+        token = state.push(str(found.lastgroup), "", 0)
+        token.content, token.meta = found[0], found.groupdict()
     state.pos = found.end()
     return True
 
@@ -153,6 +202,7 @@ _INLINE_RULES: dict[str, RuleFuncInlineType] = {
     **dict.fromkeys("*_~", _emphasis),
     "`": _located(rules_inline.backtick),
     **dict.fromkeys("[!", _located(_link)),
+    "|": _spoiler,
     "<": _located(_angled),
     ":": _located(_bare_url),
     "&": _located(rules_inline.entity),

@@ -3,7 +3,7 @@
 from markdown_it.token import Token
 
 from openclaw_store.config.policy import TableMode
-from openclaw_store.outbound.markup import tables
+from openclaw_store.outbound.markup import tables, words
 from openclaw_store.outbound.markup.document import STYLES, Document, DocumentWriter
 from openclaw_store.outbound.markup.parser import LANGUAGE, URL, parse_blocks, parse_inline
 
@@ -12,7 +12,7 @@ RULE = "───"
 
 def read(source: str, table_mode: TableMode) -> Document:
     tokens = parse_blocks(source)
-    document = _Reader(source, table_mode).read(tokens)
+    document = _ReadableLayout(source, table_mode).read(tokens)
     return literal(source) if document.text.strip() in ("", RULE) else document
 
 
@@ -40,6 +40,9 @@ def _write_inline(writer: DocumentWriter, source: str, indent: str = "") -> None
     label = ""
     for token in parse_inline(source):
         match token.type:
+            case "text" if not links:
+                for text, kind in words.split(token.content.replace("\n", newline)):
+                    writer.marked(kind, text) if kind else writer.write(text)
             case "text" | "text_special":
                 writer.write(token.content.replace("\n", newline))
             case "code_inline":
@@ -49,6 +52,11 @@ def _write_inline(writer: DocumentWriter, source: str, indent: str = "") -> None
                 writer.open("link", links[-1][0])
             case "link_close":
                 _end_link(writer, *links.pop(), label)
+            case "labelled":
+                start = writer.length
+                writer.open("link", token.meta["target"])
+                writer.write(token.meta["label"])
+                _end_link(writer, token.meta["target"], start, token.meta["label"])
             case "autolink":
                 writer.marked("link", token.content[1:-1], token.content[1:-1])
             case "mention" | "unit":
@@ -71,7 +79,7 @@ def _end_link(writer: DocumentWriter, target: str, start: int, last_text: str) -
     writer.close()
 
 
-class _Reader:
+class _ReadableLayout:
     """Lays out blocks on the lines where they were written."""
 
     def __init__(self, source: str, table_mode: TableMode) -> None:

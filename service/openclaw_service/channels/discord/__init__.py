@@ -1,5 +1,6 @@
 """Discord: messages come over the gateway, through discord.py, and go out over the REST API."""
 
+from openclaw_service.channels.discord.dialect import DiscordDialect
 from openclaw_service.channels.discord.settings import DiscordSettings
 from openclaw_store.config import Platform
 
@@ -15,3 +16,4 @@ PLATFORM = Platform(
     coalesce_min_chars=1500,
     history_limit=20,
 )
+DIALECT = DiscordDialect()

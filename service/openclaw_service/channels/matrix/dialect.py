@@ -7,6 +7,7 @@ from openclaw_store.outbound.markup import (
     Chunk,
     Document,
     HtmlDialect,
+    Mark,
     Marks,
     Piece,
     utf8_length,
@@ -22,6 +23,11 @@ class MatrixDialect(HtmlDialect):
         text, formatted = super().chunk(document, piece)
         # These elements end their line themselves.
         return Chunk(text, formatted and re.sub("(</pre>|</blockquote>)<br>", r"\1", formatted))
+
+    def wrap(self, mark: Mark, body: str, piece: Piece) -> str:
+        if mark.kind == "spoiler":
+            return f"<span data-mx-spoiler>{body}</span>"
+        return super().wrap(mark, body, piece)
 
     def load(self, chunk: Chunk, limit: int) -> float:
         size = utf8_length(json.dumps(chunk, ensure_ascii=False))

@@ -1,5 +1,6 @@
 """Microsoft Teams, through the Bot Framework's connector."""
 
+from openclaw_service.channels.msteams.dialect import TeamsDialect
 from openclaw_service.channels.msteams.settings import TeamsSettings
 from openclaw_store.config import Platform
 
@@ -11,3 +12,4 @@ PLATFORM = Platform(
     library="jwt",
     short_name="teams",
 )
+DIALECT = TeamsDialect()
