@@ -5,6 +5,7 @@ together. So the busier the gateway is, the fewer syncs each message costs.
 """
 
 import asyncio
+import errno
 import logging
 import sqlite3
 from collections import deque
@@ -16,12 +17,18 @@ from openclaw_store.clock import SECOND, Clock, Timer, backoff
 from openclaw_store.errors import GatewayError, StoreError
 from openclaw_store.store.changes import Changes
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.schema import describe, storage_fault
+from openclaw_store.store.files import describe, result_code, storage_fault
+from openclaw_store.store.watch import FilesChanged
 
 log = logging.getLogger(__name__)
 
 MAX_GROUP = 256
 """Jobs in one commit: enough to spread a sync's cost, and few enough not to stall the loop."""
+
+MAX_TRIES = 12
+"""Of a job whose failure may or may not pass: half a minute, since later jobs wait behind it."""
+
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.EAGAIN)
 
 Job = TypeVar("Job")
 T = TypeVar("T")
@@ -42,10 +49,11 @@ class _Ticket(Generic[Job]):
     job: Job
     insist: bool
     answer: asyncio.Future[Any]
+    tries: int = 0
 
 
 @dataclass(slots=True)
-class _Solo:
+class _Exclusive:
     work: Callable[[Connection], Awaitable[Any]]
     answer: asyncio.Future[Any]
 
@@ -57,13 +65,13 @@ class Writer(Generic[Job]):
         clock: Clock,
         work: Callable[[Connection, Sequence[Job]], Awaitable[Worked]],
     ) -> None:
-        self.fault: str | None = None
-        """Why the last commit failed, until the database can be written again."""
-        self._damaged = False
+        self._fault: str | None = None
+        self._damage: Exception | None = None
+        """Once a commit has met a damaged page, no other is tried."""
         self._connection = connection
         self._clock = clock
         self._work = work
-        self._waiting: deque[_Ticket[Job] | _Solo] = deque()
+        self._waiting: deque[_Ticket[Job] | _Exclusive] = deque()
         self._put_off: list[_Ticket[Job]] = []
         self._failures = 0
         self._retry: Timer | None = None
@@ -71,16 +79,30 @@ class Writer(Generic[Job]):
         self._closed = False
         self._loop = asyncio.create_task(self._run(), name="writer")
 
+    @property
+    def fault(self) -> str | None:
+        """Why commits fail, until the database can be written again."""
+        if self._fault is None and not self._closed and self._connection.files.missing():
+            self._note_fault("One of its files is gone.")
+            self.run_exclusively(self._probe)
+        return self._fault
+
+    @property
+    def damage(self) -> str | None:
+        """What was found unreadable. Commits go on for as long as they do not need it."""
+        return self._connection.damage
+
     def submit(self, job: Job, *, insist: bool = False) -> asyncio.Future[Any]:
         """The job's result, once committed. Cancelling the future does not cancel the job.
 
-        While the disk fails, a job gets a `StoreError`, unless it insists: those wait, in order.
+        While the host is in trouble, a job gets a `StoreError`, unless it insists: those wait, in
+        order. A job that fails by its own fault gets its own error, whether it insists or not.
         """
         return self._enqueue(_Ticket(job, insist, asyncio.get_running_loop().create_future()))
 
     def run_exclusively(self, work: Callable[[Connection], Awaitable[T]]) -> asyncio.Future[T]:
-        """Lend the connection out between two commits. Everything else waits, so be brief."""
-        return self._enqueue(_Solo(work, asyncio.get_running_loop().create_future()))
+        """Run `work` on the connection between two commits. All else waits, so be brief."""
+        return self._enqueue(_Exclusive(work, asyncio.get_running_loop().create_future()))
 
     async def close(self, *, finish: bool = True) -> None:
         """Stop after the jobs that wait, or else after the commit in progress."""
@@ -94,7 +116,7 @@ class Writer(Generic[Job]):
         if self._retry:
             self._retry.cancel()
 
-    def _enqueue(self, item: _Ticket[Job] | _Solo) -> asyncio.Future[Any]:
+    def _enqueue(self, item: _Ticket[Job] | _Exclusive) -> asyncio.Future[Any]:
         if self._closed:
             self._abandon([item])
         else:
@@ -102,7 +124,7 @@ class Writer(Generic[Job]):
             self._wanted.set()
         return item.answer
 
-    def _abandon(self, items: Sequence[_Ticket[Job] | _Solo]) -> None:
+    def _abandon(self, items: Sequence[_Ticket[Job] | _Exclusive]) -> None:
         for item in items:
             _refuse(item.answer, StoreError("The gateway has stopped. Nothing was stored."))
 
@@ -114,7 +136,7 @@ class Writer(Generic[Job]):
                 await self._serve_next()
                 while self._waiting:
                     await self._serve_next()
-            if self.fault and not self._retry:
+            if self._fault and not self._retry:
                 self._failures += 1
                 delay = backoff(self._failures, first=100, longest=5 * SECOND)
                 self._retry = self._clock.call_later(delay, self._try_again)
@@ -123,81 +145,106 @@ class Writer(Generic[Job]):
         self._retry = None
         if self._put_off:
             self._wanted.set()
-        elif self.fault and not self._damaged:  # A write elsewhere in the file would prove nothing.
+        elif self._fault and not self._damage:  # A write elsewhere in the file proves nothing.
             self.run_exclusively(self._probe)
 
     async def _probe(self, connection: Connection) -> None:
         """A supervisor that sends no messages to an unhealthy gateway must still see it heal."""
-        await connection.try_writing()
-        self._note_success()
+        try:
+            await connection.try_writing()
+        except FilesChanged as error:
+            self._note_fault(str(error))
+        else:
+            self._note_success()
+
+    def _note_fault(self, fault: str) -> None:
+        if fault != self._fault:
+            log.error("Cannot write to the database: %s", fault)
+        self._fault = fault
 
     def _note_success(self) -> None:
-        if self.fault and not self._put_off:
+        if self._fault and not self._put_off:
             log.info("The database can be written again")
-            self.fault, self._failures = None, 0
+            self._fault, self._failures = None, 0
 
     async def _serve_next(self) -> None:
-        if self._waiting and isinstance(solo := self._waiting[0], _Solo):
+        if self._waiting and isinstance(exclusive := self._waiting[0], _Exclusive):
             self._waiting.popleft()
-            await self._lend(solo)
+            await self._serve_exclusive(exclusive)
             return
         group, self._put_off = self._put_off, []
         for _ in range(MAX_GROUP):
-            if not self._waiting or isinstance(ticket := self._waiting[0], _Solo):
+            if not self._waiting or isinstance(ticket := self._waiting[0], _Exclusive):
                 break
             self._waiting.popleft()
             group.append(ticket)
         if group and (error := await self._commit(group)):
-            await self._salvage(group, error)
+            await self._commit_singly(group, error)
 
-    async def _lend(self, solo: _Solo) -> None:
+    async def _serve_exclusive(self, exclusive: _Exclusive) -> None:
         try:
-            _resolve(solo.answer, await solo.work(self._connection))
+            _resolve(exclusive.answer, await exclusive.work(self._connection))
         except Exception as error:
-            _refuse(solo.answer, _told(error))
+            self._connection.note_if_damage(error)
+            _refuse(exclusive.answer, _told(error))
 
     async def _commit(self, group: Sequence[_Ticket[Job]]) -> Exception | None:
+        if self._damage:
+            return self._damage.with_traceback(None)
         try:
             worked = await self._work(self._connection, [ticket.job for ticket in group])
             if writes := worked.changes.writes():
                 await self._connection.commit(writes)
                 self._note_success()
         except Exception as error:
+            if self._connection.note_if_damage(error):
+                self._damage = error
             return error
-        worked.committed()
+        try:
+            worked.committed()
+        except Exception:
+            log.exception("A step was stored, but what should follow from it failed")
         for ticket, result in zip(group, worked.results, strict=True):
             _resolve(ticket.answer, result)
         return None
 
-    async def _salvage(self, group: Sequence[_Ticket[Job]], error: Exception) -> None:
+    async def _commit_singly(self, group: Sequence[_Ticket[Job]], error: Exception) -> None:
         """Try the jobs singly, so that one bad job fails alone."""
         for ticket in group:
             if ticket.insist and self._put_off:
                 self._put_off.append(ticket)
                 continue
             # Each try at a locked database would wait out the busy timeout again.
-            if len(group) > 1 and not _is_locked(error):
+            if len(group) > 1 and result_code(error) != sqlite3.SQLITE_BUSY:
                 if (own_error := await self._commit([ticket])) is None:
                     continue
                 error = own_error
             self._fail(ticket, error)
 
     def _fail(self, ticket: _Ticket[Job], error: Exception) -> None:
-        if fault := storage_fault(error):
-            if self.fault is None:
-                log.error("Cannot write to the database: %s", describe(fault))
-            self.fault = describe(fault)
-            self._damaged = not isinstance(fault, sqlite3.OperationalError)
+        trouble = _trouble_of_host(error)
+        if trouble is None and isinstance(error, OSError | ImportError | MemoryError):
+            ticket.tries += 1
+            trouble = f"{type(error).__name__}: {error}" if ticket.tries < MAX_TRIES else None
+        if trouble:
+            self._note_fault(trouble)
             if ticket.insist:
                 self._put_off.append(ticket)
-                return
-        elif not isinstance(error, GatewayError):
+            else:
+                _refuse(ticket.answer, StoreError(f"Nothing was stored: {trouble}"))
+            return
+        if not isinstance(error, GatewayError):
             log.error("A step failed and was not stored", exc_info=error)
-        _refuse(ticket.answer, _told(error))
+        _refuse(ticket.answer, error)
 
 
-def _is_locked(error: Exception) -> bool:
-    return str(getattr(storage_fault(error), "sqlite_errorname", "")).startswith("SQLITE_BUSY")
+def _trouble_of_host(error: Exception) -> str | None:
+    """Cause and cure, if the error is surely no fault of the job that met it."""
+    if (fault := storage_fault(error)) and result_code(fault) != sqlite3.SQLITE_ERROR:
+        return describe(fault)
+    if isinstance(error, OSError) and error.errno in _SHORTAGES:
+        return f"{error.strerror}. Check the host's limits."
+    return str(error) if isinstance(error, FilesChanged) else None
 
 
 def _told(error: Exception) -> Exception:

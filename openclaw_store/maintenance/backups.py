@@ -18,12 +18,13 @@ from openclaw_store.errors import InvalidRequest, StoreError
 from openclaw_store.maintenance.attachments import files_in_use
 from openclaw_store.reading.snapshot import require_file
 from openclaw_store.store.copies import copy_database
-from openclaw_store.store.media import media_folder_of, sync_folder
-from openclaw_store.store.schema import claimed, explained, read_only, revision_of
+from openclaw_store.store.files import beside, explained, media_folder_of, read_only, sync_folder
+from openclaw_store.store.reserve import reserve_of
+from openclaw_store.store.schema import claimed, revision_of
 
 log = logging.getLogger(__name__)
 
-_LOGS = ("-wal", "-shm", "-journal")
+_LOGS = ("-wal", "-shm", "-journal", ".state")
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +99,8 @@ def known_copies(database: Path) -> list[Path]:
     found.update(
         path
         for path in database.parent.iterdir()
-        if path.name.startswith(set_aside) and not path.name.endswith((*_LOGS, ".media", ".lock"))
+        if path.name.startswith(set_aside)
+        and not path.name.endswith((*_LOGS, ".media", ".lock", ".reserve"))
     )
     return sorted(found)
 
@@ -131,16 +133,16 @@ def _require_contents(path: Path) -> None:
 
 
 def _require_apart(database: Path, backup: Path) -> None:
-    own = [*_parts(database), _register(database)]
+    own = [*_parts(database), _register(database), reserve_of(database)]
     own += [Path(f"{database}.{suffix}") for suffix in ("lock", "token", "address")]
     if any(backup.resolve().is_relative_to(path.resolve()) for path in own):
         raise InvalidRequest(f"{backup} is part of the database itself. Name another file.")
 
 
 def _parts(database: Path) -> list[Path]:
-    """All that belongs to a database, itself last. SQLite puts its logs beside a link's target."""
-    real = database.resolve()
-    return [*(Path(f"{real}{suffix}") for suffix in _LOGS), media_folder_of(database), real]
+    """All that belongs to a database, itself last."""
+    logs = (beside(database, suffix) for suffix in _LOGS)
+    return [*logs, media_folder_of(database), database.resolve()]
 
 
 def _unused_name(database: Path, now: Millis) -> Path:
@@ -152,14 +154,14 @@ def _unused_name(database: Path, now: Millis) -> Path:
 @contextmanager
 def _draft(source: Path, target: Path, folders: Sequence[Path]) -> Iterator[tuple[Path, Copied]]:
     """A verified copy with its attachments, in a private folder on the disk of `target`."""
-    beside = target.resolve().parent
-    with tempfile.TemporaryDirectory(".part", f"{target.name}.", beside) as folder:
+    parent = target.resolve().parent
+    with tempfile.TemporaryDirectory(".part", f"{target.name}.", parent) as folder:
         draft = Path(folder, "draft")
         try:
             copy_database(source, draft)
         except sqlite3.Error as error:
             raise StoreError(
-                f"Cannot copy {source} to {beside}: {error}. Nothing was changed."
+                f"Cannot copy {source} to {parent}: {error}. Nothing was changed."
             ) from error
         names = sorted(files_in_use(draft))
         missing = [name for name in names if not _copy_file(name, folders, media_folder_of(draft))]

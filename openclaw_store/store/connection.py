@@ -1,10 +1,11 @@
 """The one connection that writes."""
 
+import logging
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import aiosqlite
 from sqlalchemy import URL, ClauseElement, NullPool
@@ -12,14 +13,24 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from openclaw_store.errors import StoreError
+from openclaw_store.store.files import describe, is_damage, storage_fault
+from openclaw_store.store.reserve import keep_reserve, spend_reserve_if_full
+from openclaw_store.store.watch import WAL_SIZE_LIMIT, FileWatch
 
-WAL_SIZE_LIMIT = 16 * 1024 * 1024
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_NO_PAGE_LIMIT = 2**30 - 1
+_SPARE_PAGES = 64
+"""What the database may still grow by on a full disk: enough to finish the runs in progress."""
 
 PRAGMAS = {
     "journal_mode": "wal",
     "synchronous": 2,  # FULL: a commit survives a power loss
     "fullfsync": 1,  # macOS needs this for the same
     "foreign_keys": 1,
+    "secure_delete": 1,  # what is deleted is overwritten
     "busy_timeout": 1000,
     "journal_size_limit": WAL_SIZE_LIMIT,
 }
@@ -45,9 +56,15 @@ class Connection:
     aiosqlite connection, in one trip to its thread. The trips are most of what a commit costs.
     """
 
-    def __init__(self, core: AsyncConnection, driver: aiosqlite.Connection) -> None:
+    files: FileWatch
+
+    def __init__(self, core: AsyncConnection, driver: aiosqlite.Connection, path: Path) -> None:
         self.core = core
+        self.path = path
+        self.damage: str | None = None
+        """Set for good once a page has proved unreadable."""
         self._driver = driver
+        self._growth_stopped = False
 
     @classmethod
     @asynccontextmanager
@@ -56,57 +73,120 @@ class Connection:
         engine = create_async_engine(
             url, poolclass=NullPool, isolation_level="AUTOCOMMIT", hide_parameters=True
         )
-        async with engine.connect() as core:
+        async with AsyncExitStack() as afterwards, engine.connect() as core:
             driver: Any = (await core.get_raw_connection()).driver_connection
-            connection = cls(core, driver)
-            for name, value in PRAGMAS.items():
-                await connection.rows(f"PRAGMA {name} = {value}")
-                [(actual,)] = await connection.rows(f"PRAGMA {name}")
-                if actual != value:
-                    raise StoreError(
-                        f"SQLite would not set {name} to {value} for {path}. "
-                        "Keep the database on a local disk."
-                    )
-            yield connection
+            connection = cls(core, driver, path)
+            await connection.call(connection._set_up)
+            afterwards.callback(connection.files.close)
+            try:
+                yield connection
+            finally:
+                with suppress(StoreError, OSError):  # The last chance to save a deleted file.
+                    await connection.call(lambda _: connection.files.verify())
+
+    async def call(self, function: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a function on the connection's thread."""
+        # aiosqlite has no public way to do so, and a trip for each statement slows every turn.
+        driver: Any = self._driver
+        result: T = await driver._execute(function, driver._conn)
+        return result
 
     async def rows(self, sql: str, *parameters: object) -> list[Any]:
         return list(await self._driver.execute_fetchall(sql, parameters))
+
+    async def readable_rows(self, sql: str, *parameters: object) -> list[Any]:
+        """The rows that come before the first damaged page. Any damage is noted."""
+        found: list[Any] = []
+        try:
+            await self.call(lambda database: found.extend(database.execute(sql, parameters)))
+        except sqlite3.DatabaseError as error:
+            if not self.note_if_damage(error):
+                raise
+        return found
 
     async def write(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         await self._driver.executemany(sql, rows)
 
     async def commit(self, writes: Iterable[Write]) -> None:
         """A whole transaction."""
-        # aiosqlite has no public way to run a function on its thread.
-        driver: Any = self._driver
-        await driver._execute(_commit, driver._conn, writes)
 
-    async def try_writing(self) -> None:
-        """Raise what a large commit would, but change nothing."""
-        await self.rows("BEGIN IMMEDIATE")
-        try:
-            # It is twice SQLite's cache, so it reaches the disk before any commit.
-            await self.rows("INSERT INTO cursors VALUES ('', '', '', zeroblob(4000000))")
-        finally:
-            await self._driver.rollback()
+        def commit(database: sqlite3.Connection) -> None:
+            self._begin(database)
+            try:
+                for sql, rows in writes:
+                    database.executemany(sql, rows)
+                self._end(database)
+            except BaseException:
+                database.rollback()
+                raise
+
+        await self.call(commit)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
-        await self.rows("BEGIN IMMEDIATE")
+        await self.call(self._begin)
         try:
             yield
-            await self._driver.commit()
+            await self.call(self._end)
         except BaseException:
             await self._driver.rollback()
             raise
 
+    async def try_writing(self) -> None:
+        """Raise what a large commit would, but change nothing."""
+        await self.call(self._fit_to_disk)
+        await self.call(self._begin)
+        # On a full disk only free pages count. Else it is twice SQLite's cache, so that it
+        # reaches the disk before any commit.
+        size = 400_000 if self._growth_stopped else 4_000_000
+        try:
+            await self.rows("INSERT INTO cursors VALUES ('', '', '', zeroblob(?))", size)
+        finally:
+            await self._driver.rollback()
 
-def _commit(database: sqlite3.Connection, writes: Iterable[Write]) -> None:
-    database.execute("BEGIN IMMEDIATE")
-    try:
-        for sql, rows in writes:
-            database.executemany(sql, rows)
+    async def make_room(self) -> None:
+        """Before deleting rows: if the disk is full, give the reserve's space to the log."""
+        spend_reserve_if_full(self.path)
+        await self.call(self._fit_to_disk)
+
+    def note_if_damage(self, error: BaseException) -> bool:
+        if self.damage is None and is_damage(error) and (fault := storage_fault(error)):
+            self.damage = f"{self.path}: {describe(fault)}"
+            self.files.note_damage()
+            log.error("Cannot read part of %s", self.damage)
+        return is_damage(error)
+
+    def _set_up(self, database: sqlite3.Connection) -> None:
+        for name, value in PRAGMAS.items():
+            database.execute(f"PRAGMA {name} = {value}").fetchall()
+            if database.execute(f"PRAGMA {name}").fetchall() != [(value,)]:
+                raise StoreError(
+                    f"SQLite would not set {name} to {value} for {self.path}. "
+                    "Keep the database on a local disk."
+                )
+        self._fit_to_disk(database)
+        self.files = FileWatch(database, self.path)
+
+    def _fit_to_disk(self, database: sqlite3.Connection) -> None:
+        """While the reserve is spent the database may not grow, or it would use that space up."""
+        if (stop := not keep_reserve(self.path)) == self._growth_stopped:
+            return
+        [(pages,)] = database.execute("PRAGMA page_count")
+        limit = pages + _SPARE_PAGES if stop else _NO_PAGE_LIMIT
+        database.execute(f"PRAGMA max_page_count = {limit}").fetchall()
+        self._growth_stopped = stop
+        if stop:
+            log.warning("The disk of %s is full. Free some space, or prune.", self.path)
+            with suppress(sqlite3.OperationalError):  # The log can then be written from its start.
+                database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    def _begin(self, database: sqlite3.Connection) -> None:
+        self.files.verify()
+        if self._growth_stopped:
+            self._fit_to_disk(database)
+        database.execute("BEGIN IMMEDIATE")
+
+    def _end(self, database: sqlite3.Connection) -> None:
+        progress = self.files.read_progress()
         database.commit()
-    except BaseException:
-        database.rollback()
-        raise
+        self.files.note_commit(progress)

@@ -6,8 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from openclaw_store.errors import StoreError
-from openclaw_store.store.media import sync_folder
-from openclaw_store.store.schema import read_only
+from openclaw_store.store.files import read_only, sync_folder
 
 
 def copy_database(source: Path, target: Path) -> None:

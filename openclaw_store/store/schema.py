@@ -12,6 +12,10 @@ from pathlib import Path
 import openclaw_store_migrations
 
 from openclaw_store.errors import DatabaseInUse, StoreError
+from openclaw_store.store.copies import copy_database
+from openclaw_store.store.files import beside, explained, read_only
+from openclaw_store.store.reserve import spend_reserve_if_full
+from openclaw_store.store.watch import require_as_left, require_presence
 
 _VERSIONS = Path(openclaw_store_migrations.__file__).with_name("versions")
 REVISIONS = tuple(sorted(script.name[:4] for script in _VERSIONS.glob("[0-9]*.py")))
@@ -26,6 +30,7 @@ def claimed(path: Path) -> Iterator[None]:
     lock = FileLock(f"{path.resolve()}.lock", mode=0o600, timeout=0, thread_local=False)
     with explained(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        spend_reserve_if_full(path)
         try:
             lock.acquire()
         except Timeout:
@@ -36,45 +41,6 @@ def claimed(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn a fault of the file or the disk into one line with a cure."""
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, OSError):
-            raise StoreError(
-                f"Cannot use {path}: {error}. Check the path and its owner."
-            ) from error
-        if fault := storage_fault(error):
-            raise StoreError(f"Cannot use {path}: {describe(fault)}") from error
-        raise
-
-
-def storage_fault(error: BaseException) -> sqlite3.Error | None:
-    """SQLite's error, if the disk, a lock or the file is to blame rather than the statement."""
-    cause = getattr(error, "orig", error)
-    is_fault = type(cause) in (sqlite3.OperationalError, sqlite3.DatabaseError)
-    return cause if is_fault and isinstance(cause, sqlite3.Error) else None
-
-
-def describe(fault: sqlite3.Error) -> str:
-    match getattr(fault, "sqlite_errorcode", 0) & 0xFF:
-        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-            cure = "It is damaged and was left as it is; `openclaw-store restore` a backup."
-        case sqlite3.SQLITE_BUSY:
-            cure = "Another program holds a write transaction on it; close that program."
-        case sqlite3.SQLITE_FULL:
-            cure = "Free some disk space."
-        case _:
-            cure = "Check the path, its permissions and the disk."
-    return f"{fault}. {cure}"
-
-
-def read_only(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable={immutable}", uri=True)
 
 
 def revision_of(database: sqlite3.Connection, path: Path) -> str | None:
@@ -97,18 +63,32 @@ def revision_of(database: sqlite3.Connection, path: Path) -> str | None:
 
 def prepare(path: Path) -> None:
     """Create the database, or migrate it after taking a copy. The caller has claimed it."""
-    from openclaw_store.store.copies import copy_database
-
     with explained(path):
+        require_presence(path)
         # Never open an existing file ourselves: closing it would drop SQLite's locks on it.
         with suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-        with closing(sqlite3.connect(path)) as database:
-            revision = revision_of(database, path)
+        # A writer would move a log that it finds into the file, though that may be the wrong one.
+        with closing(read_only(path) if beside(path, "-wal").exists() else _open(path)) as database:
+            if revision := revision_of(database, path):
+                require_as_left(database, path)
+            [(identity,)] = database.execute("PRAGMA user_version")
         if revision != REVISIONS[-1]:
             if revision:
                 copy_database(path, path.with_name(f"{path.name}.before-{REVISIONS[-1]}"))
             _migrate(path)
+        if revision != REVISIONS[-1] or not identity:
+            with closing(_open(path)) as database:
+                if revision:  # An erasure counts on free pages being blank, as we leave them.
+                    database.execute("VACUUM")
+                identity = identity or int.from_bytes(os.urandom(3)) + 1
+                database.execute(f"PRAGMA user_version = {identity}")
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(path)
+    database.execute("PRAGMA secure_delete = ON")
+    return database
 
 
 def _migrate(path: Path) -> None:

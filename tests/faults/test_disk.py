@@ -10,8 +10,8 @@ import pytest
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import StoreError
 from openclaw_store.maintenance.housekeeping import PAGE_SIZE
-from openclaw_store.store.connection import WAL_SIZE_LIMIT
-from openclaw_store.store.copies import read_only
+from openclaw_store.store.watch import WAL_SIZE_LIMIT
+from openclaw_store.store.files import read_only
 
 PAGES_OF_TEXT = "word " * 4000
 

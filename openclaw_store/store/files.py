@@ -1,0 +1,78 @@
+"""The files that make up a database, opening one to read, and putting their faults into words."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from openclaw_store.errors import StoreError
+from openclaw_store.store.reserve import spend_reserve_if_full
+
+
+def beside(database: Path, suffix: str) -> Path:
+    """A file that belongs to the database. SQLite puts its logs beside a link's target."""
+    return Path(f"{database.resolve()}{suffix}")
+
+
+def media_folder_of(database: Path) -> Path:
+    return database.with_name(f"{database.name}.media")
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename inside `folder` survive a power loss."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read_only(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
+    """`immutable` reads the file alone, with no lock and without its log."""
+    if not immutable and not beside(path, "-shm").exists():  # Even a reader has to create it.
+        spend_reserve_if_full(path)
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable={immutable}", uri=True)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn a fault of the file or the disk into one line with a cure."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, OSError):
+            raise StoreError(
+                f"Cannot use {path}: {error}. Check the path, its owner and the disk."
+            ) from error
+        if fault := storage_fault(error):
+            raise StoreError(f"Cannot use {path}: {describe(fault)}") from error
+        raise
+
+
+def storage_fault(error: BaseException) -> sqlite3.Error | None:
+    """SQLite's error, if the disk, a lock or the file is to blame rather than the statement."""
+    cause = getattr(error, "orig", error)
+    is_fault = type(cause) in (sqlite3.OperationalError, sqlite3.DatabaseError)
+    return cause if is_fault and isinstance(cause, sqlite3.Error) else None
+
+
+def result_code(error: BaseException) -> int:
+    """SQLite's primary result code for a storage fault, else 0."""
+    return getattr(storage_fault(error), "sqlite_errorcode", 0) & 0xFF
+
+
+def is_damage(error: BaseException) -> bool:
+    return result_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def describe(fault: sqlite3.Error) -> str:
+    if is_damage(fault):
+        cure = "It is damaged and was left as it is; `openclaw-store restore` a backup."
+    elif result_code(fault) == sqlite3.SQLITE_BUSY:
+        cure = "Another program holds a write transaction on it; close that program."
+    elif result_code(fault) == sqlite3.SQLITE_FULL:
+        cure = "Free some disk space, or `openclaw-store prune`."
+    else:
+        cure = "Check the path, its permissions and the disk."
+    return f"{fault}. {cure}"
