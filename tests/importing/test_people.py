@@ -1,10 +1,7 @@
 import json
-from importlib import import_module
 
 import pytest
 
-from openclaw_service.channels import PLATFORMS
-from openclaw_service.importing.places import CASE_SENSITIVE
 from tests.importing.folders import MAIN, Log, origin
 
 SHELF = "agent:main:main:imported:s1"
@@ -197,16 +194,3 @@ async def test_the_model_is_told_who_spoke_in_a_group(move, store):
     await move.run()
     assert move.texts[0] == "lunch?"
     assert await move.remembered("3", group="-5") == ["Bo (2): lunch?", "on lunch?"]
-
-
-def test_the_channels_with_case_sensitive_ids_are_known():
-    packages = {
-        name: import_module(f"openclaw_service.channels.{name}.channel") for name in PLATFORMS
-    }
-    sensitive = {
-        name
-        for name, package in packages.items()
-        for kind in vars(package).values()
-        if getattr(getattr(kind, "traits", None), "case_sensitive_ids", False)
-    }
-    assert sensitive == set(CASE_SENSITIVE)

@@ -34,7 +34,7 @@ class Node(NamedTuple):
     line: bytes | str
 
 
-class Tree:
+class TranscriptTree:
     """One transcript at a time, kept on disk because it may be of any length."""
 
     def __init__(self, scratch: sqlite3.Connection, report: Report) -> None:

@@ -91,7 +91,7 @@ class Provenance(_Shape):
     media: list[Any] | None = None
 
 
-class Message(_Shape):
+class OldMessage(_Shape):
     role: Literal["user", "assistant", "toolResult", "custom", "bashExecution"]
     content: list[Part] | Unicode | None = None
     timestamp: Time = None
@@ -160,16 +160,16 @@ class Message(_Shape):
         )
 
 
-class Event(_Shape):
+class OldEvent(_Shape):
     type: str
     id: Unicode = ""
     timestamp: Time = None
-    message: Message | None = None
+    message: OldMessage | None = None
     summary: Unicode = ""
     first_kept_entry_id: Unicode = ""
 
     @classmethod
-    def read(cls, line: bytes | str) -> "Event":
+    def read(cls, line: bytes | str) -> "OldEvent":
         # Pydantic's own parser refuses the half emoji that JavaScript leaves when it cuts text.
         fields = json.loads(line)
         if fields["type"] == "custom_message":

@@ -7,15 +7,15 @@ from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
 
-from openclaw_service.importing.branches import Tree
+from openclaw_service.importing.branches import TranscriptTree
+from openclaw_service.importing.destinations import Destinations, main_key, unattributed_key
 from openclaw_service.importing.installation import Installation
 from openclaw_service.importing.layouts import AgentFolder, Transcript
 from openclaw_service.importing.leftovers import leftovers
-from openclaw_service.importing.places import Places, main_key, shelf_key
 from openclaw_service.importing.report import Report
 from openclaw_service.importing.settings import overrides_of
-from openclaw_service.importing.sorting import Sorter, Workbench
 from openclaw_service.importing.staging import Staging
+from openclaw_service.importing.transcripts import ImportContext, TranscriptImporter
 from openclaw_service.importing.writing import write
 from openclaw_store.clock import Millis
 from openclaw_store.config import Config, Policies
@@ -54,10 +54,12 @@ def import_folder(
             target = _open_if_set_up(database, reading)
             staging = Staging(scratch, target)
             approvals = _approvals(source, config, staging, target)
-            places = Places(_routing(config, source, report), approvals, source, report)
+            destinations = Destinations(_routing(config, source, report), approvals, source, report)
             redact = Redactor(config.secrets())
-            bench = Workbench(Tree(scratch, report), places, staging, redact, report, now)
-            _stage(source, bench, Policies(config), _counter("Read", progress))
+            context = ImportContext(
+                TranscriptTree(scratch, report), destinations, staging, redact, report, now
+            )
+            _stage(source, context, Policies(config), _counter("Read", progress))
         report.sessions, report.pairings = staging.sessions(), len(staging.approvals)
         report.entries = sum(session.entries for session in report.sessions)
         report.already_imported = staging.known["entry"]
@@ -110,34 +112,34 @@ def _routing(config: Config, source: Installation, report: Report) -> Policies:
 
 
 def _stage(
-    source: Installation, bench: Workbench, policies: Policies, tick: Callable[[], None]
+    source: Installation, context: ImportContext, policies: Policies, tick: Callable[[], None]
 ) -> None:
-    agents = [AgentFolder(folder, bench.report) for folder in source.agent_folders]
+    agents = [AgentFolder(folder, context.report) for folder in source.agent_folders]
     for agent in agents:
         with closing(agent.transcripts()) as transcripts:
             for transcript in transcripts:
-                sorter = Sorter(bench, transcript)
-                sorter.sort(tick)
+                importer = TranscriptImporter(context, transcript)
+                importer.stage(tick)
                 if transcript.current:
-                    _stage_settings(transcript, sorter, bench, policies)
+                    _stage_settings(transcript, importer, context, policies)
     stores_credentials = any(agent.stores_credentials for agent in agents)
-    bench.report.not_carried_over = leftovers(source, bench.tools, stores_credentials)
+    context.report.not_carried_over = leftovers(source, context.tools, stores_credentials)
 
 
 def _stage_settings(
-    transcript: Transcript, sorter: Sorter, bench: Workbench, policies: Policies
+    transcript: Transcript, importer: TranscriptImporter, context: ImportContext, policies: Policies
 ) -> None:
     """Those of a session that was split among several people stay with the owner."""
-    session, staging = transcript.session, bench.staging
-    keys = sorter.keys or {sorter.place.key}
+    session, staging = transcript.session, context.staging
+    keys = importer.keys or {importer.destination.key}
     key = min(keys) if len(keys) == 1 else main_key(session.agent_id)
-    overrides = overrides_of(session, policies, bench.report)
+    overrides = overrides_of(session, policies, context.report)
     if overrides != NO_OVERRIDES and staging.claim("settings", session.agent_id, session.key):
         staging.overrides[key] = staging.overrides.get(key, NO_OVERRIDES).over(overrides)
-    if shelf_key(transcript) in sorter.keys:
-        bench.report.warn(
+    if unattributed_key(transcript) in importer.keys:
+        context.report.warn(
             f"Several people could write in {session.key}, and some of its turns do not say "
-            f"who did. Those are in {shelf_key(transcript)}, where no chat goes on."
+            f"who did. Those are in {unattributed_key(transcript)}, where no chat goes on."
         )
 
 

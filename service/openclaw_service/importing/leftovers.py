@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from openclaw_service.channels import PLATFORMS
 from openclaw_service.importing.files import dig, read_json, table_in, text_in
 from openclaw_service.importing.installation import NOT_CHANNELS, Installation
+from openclaw_store.config import BUILT_IN_PLATFORMS
 from openclaw_store.text import cut
 
 _CRON = "Run `openclaw-store deliver --prompt` from cron or a systemd timer."
@@ -32,7 +32,7 @@ def leftovers(source: Installation, tools: set[str], stores_credentials: bool) -
     channels = {
         name
         for name, settings in table_in(source.config, "channels").items()
-        if name not in (*PLATFORMS, *NOT_CHANNELS)
+        if name not in (*BUILT_IN_PLATFORMS, *NOT_CHANNELS)
         if dig(settings, "enabled") is not False
     }
     has_credentials = stores_credentials or source.stores_secrets or has(*_CREDENTIAL_FILES)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from openclaw_service.importing.events import Message
+from openclaw_service.importing.events import OldMessage
 from openclaw_service.importing.files import text_in
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER
 from openclaw_store.values.inbound import well_formed
@@ -39,7 +39,7 @@ class Speaker(NamedTuple):
     """The sender was stored with the message, rather than read from its text."""
 
 
-def speaker_of(message: Message, *, in_group: bool) -> Speaker:
+def speaker_of(message: OldMessage, *, in_group: bool) -> Speaker:
     known = message.provenance
     identity, transport = known.sender_identity, known.transport
     in_text = _from_text(message.text, in_group)

@@ -25,7 +25,7 @@ _CURRENT_ROWS = f"""
 SELECT * FROM transcript WHERE session_key = ? AND id > ? AND (session_id = ? OR id >= ?)
 ORDER BY id LIMIT {BATCH_ROWS}
 """
-_LIFTED_POSITIONS = -(2**62)
+_RESTAGED_POSITIONS = -(2**62)
 """Below those of any transcript, so that of two turns at one instant ours comes first."""
 
 
@@ -33,7 +33,7 @@ async def write(database: Path, staging: Staging, now: Millis, tick: Callable[[]
     """The caller has claimed the database. `tick` is called for each entry."""
     async with Connection.open(database) as connection:
         ids = Ids((await load_startup(connection)).last_ids, Random())
-        writer = _Writer(connection, staging, ids, now, tick)
+        writer = _SessionWriter(connection, staging, ids, now, tick)
         async with connection.transaction():
             for session in staging.sessions():
                 await writer.write_session(session.key, has_entries=session.entries > 0)
@@ -45,7 +45,7 @@ async def write(database: Path, staging: Staging, now: Millis, tick: Callable[[]
                 await connection.write("INSERT OR IGNORE INTO imported VALUES (?)", batch)
 
 
-class _Writer:
+class _SessionWriter:
     def __init__(
         self,
         connection: Connection,
@@ -59,7 +59,7 @@ class _Writer:
         self._ids = ids
         self._now = now
         self._tick = tick
-        self._positions = count(_LIFTED_POSITIONS)
+        self._positions = count(_RESTAGED_POSITIONS)
 
     async def write_session(self, key: str, *, has_entries: bool) -> None:
         found = await self._connection.rows("SELECT * FROM sessions WHERE key = ?", key)
@@ -67,7 +67,7 @@ class _Writer:
         overrides = session.overrides.over(self._staging.overrides.get(key, NO_OVERRIDES))
         session = session._replace(overrides=overrides)
         if found and has_entries:
-            await self._lift(session)
+            await self._restage(session)
         await self.write(self._records(session, is_new=not found) if has_entries else [session])
 
     async def write(self, records: Iterable[Record]) -> None:
@@ -85,7 +85,7 @@ class _Writer:
         now = self._now
         return Session(key, agent_in(key), self._ids.session_id(), now, "idle", now, now)
 
-    async def _lift(self, session: Session) -> None:
+    async def _restage(self, session: Session) -> None:
         """Move the session's own turns to the staging area, to be written again in their place.
 
         A context is the rows from one id on, so older turns cannot simply be appended.
@@ -109,27 +109,27 @@ class _Writer:
 
     def _records(self, session: Session, *, is_new: bool) -> Iterator[Record]:
         yield session  # Entries refer to it.
-        outline = _Outline()
+        totals = _SessionTotals()
         for entry, tier, spent in self._staging.entries(session.key):
             if not entry.id:
                 self._tick()
             entry = entry._replace(id=self._ids.next("transcript"))
             if tier > Tier.ARCHIVED:
                 entry = entry._replace(session_id=session.session_id)
-            outline.note(entry, tier, spent)
+            totals.note(entry, tier, spent)
             yield entry
             if entry.usage and spent:
                 model = entry.model or "unknown"
                 yield Spending(entry.created_at, session.agent_id, session.key, model, entry.usage)
-        if len(outline.summaries) > 1:  # The model is given only the latest.
-            joined = "\n\n".join(summary.content for summary in outline.summaries)
-            yield outline.summaries[-1]._replace(
+        if len(totals.summaries) > 1:  # The model is given only the latest.
+            joined = "\n\n".join(summary.content for summary in totals.summaries)
+            yield totals.summaries[-1]._replace(
                 id=self._ids.next("transcript"), content=joined, usage=None, run_id=None
             )
-        yield outline.applied_to(session, self._ids.upcoming("transcript"), is_new)
+        yield totals.applied_to(session, self._ids.upcoming("transcript"), is_new)
 
 
-class _Outline:
+class _SessionTotals:
     """What a session's row says about its entries."""
 
     def __init__(self) -> None:

@@ -12,14 +12,12 @@ from openclaw_service.importing.installation import Installation
 from openclaw_service.importing.layouts import OldSession, Transcript
 from openclaw_service.importing.report import Report
 from openclaw_service.importing.speakers import OWN_CLIENTS, Speaker
-from openclaw_store.config import Policies
+from openclaw_store.config import Policies, platform
 from openclaw_store.inbound.access import Approvals
 from openclaw_store.inbound.admission import Gate
 from openclaw_store.inbound.allowlist import without_prefix
 from openclaw_store.values.access import Admission
 from openclaw_store.values.inbound import DEFAULT_ACCOUNT, InboundMessage, well_formed
-
-CASE_SENSITIVE = ("matrix", "whatsapp")
 
 _THREAD = r"(?::(?P<thread_kind>thread|topic):(?P<thread>.+))?"
 _GROUP = re.compile(rf"(?P<channel>[^:]+):(?P<kind>group|channel|room):(?P<id>.+?){_THREAD}")
@@ -29,18 +27,18 @@ _DIRECT = re.compile(
 _ANYONE = "*"
 
 
-class Person(NamedTuple):
+class ChannelUser(NamedTuple):
     channel: str
     account: str
     id: str
 
 
-class Place(NamedTuple):
+class Destination(NamedTuple):
     """Where a transcript goes, unless its turns say who wrote them."""
 
     kind: Literal["shared", "personal", "group", "other"]
     key: str
-    people: tuple[Person, ...] = ()
+    people: tuple[ChannelUser, ...] = ()
     """Those who could write in it directly."""
 
     @property
@@ -53,12 +51,12 @@ def main_key(agent_id: str) -> str:
     return f"agent:{agent_id}:main"
 
 
-def shelf_key(transcript: Transcript) -> str:
+def unattributed_key(transcript: Transcript) -> str:
     """For what is nobody's for certain. No message is routed here, but `erase` looks."""
     return f"{main_key(transcript.session.agent_id)}:imported:{well_formed(transcript.id)}"
 
 
-class Places:
+class Destinations:
     def __init__(
         self, policies: Policies, approvals: Approvals, source: Installation, report: Report
     ) -> None:
@@ -66,18 +64,18 @@ class Places:
         self._approvals = approvals
         self._source = source
         self._report = report
-        self._routed: dict[Person, Admission] = {}
+        self._routed: dict[ChannelUser, Admission] = {}
         self._main_names = ("main", "global", text_in(source.config, "session", "mainKey").lower())
 
-    def of(self, transcript: Transcript) -> Place:
+    def of(self, transcript: Transcript) -> Destination:
         session = transcript.session
         if session.key is None:
-            return Place("other", shelf_key(transcript))
+            return Destination("other", unattributed_key(transcript))
         name = well_formed(session.key)
         name = name.split(":", 2)[-1] if name.startswith("agent:") else name
         writers = tuple(dict.fromkeys(_writers(session)))
         if group := _GROUP.fullmatch(name):
-            return Place("group", self._group_key(session, group))
+            return Destination("group", self._group_key(session, group))
         if name in self._main_names:
             return self._shared(transcript, writers)
         base, _, thread = name.partition(":thread:")
@@ -86,16 +84,18 @@ class Places:
         if person and (direct or base in self._main_names):
             thread = (direct["thread"] if direct else thread) or ""
             key = self._personal_key(session, person, thread, was_private=bool(direct))
-            return Place("personal", key, (person,))
-        return Place("other", f"agent:{session.agent_id}:{name}")
+            return Destination("personal", key, (person,))
+        return Destination("other", f"agent:{session.agent_id}:{name}")
 
-    def of_speaker(self, transcript: Transcript, place: Place, speaker: Speaker) -> str:
+    def of_speaker(self, transcript: Transcript, destination: Destination, speaker: Speaker) -> str:
         """The key for a turn of the shared session that names its sender or its channel."""
         if not speaker.id:
-            on_channel = [person for person in place.people if person.channel == speaker.channel]
-            return self._common_key(transcript, on_channel) if on_channel else place.key
-        if (person := _identified(speaker, speaker.id, place.people)) is None:
-            return shelf_key(transcript)
+            on_channel = [
+                person for person in destination.people if person.channel == speaker.channel
+            ]
+            return self._common_key(transcript, on_channel) if on_channel else destination.key
+        if (person := _identified(speaker, speaker.id, destination.people)) is None:
+            return unattributed_key(transcript)
         routed = self._route(person)
         key = _for_agent(routed, transcript.session)
         if speaker.was_owner and not routed.access.owner:
@@ -106,36 +106,38 @@ class Places:
             )
         return key
 
-    def of_namesake(self, transcript: Transcript, place: Place, speaker: Speaker) -> str:
+    def of_namesake(
+        self, transcript: Transcript, destination: Destination, speaker: Speaker
+    ) -> str:
         """The key for a turn of a private chat. OpenClaw merged ids that differ only in case."""
-        [person], id = place.people, speaker.id or ""
+        [person], id = destination.people, speaker.id or ""
         if (
             id == person.id
             or id.lower() != person.id.lower()
-            or person.channel not in CASE_SENSITIVE
+            or not platform(person.channel).case_sensitive_ids
         ):
-            return place.key
+            return destination.key
         return self._personal_key(transcript.session, person._replace(id=id), "", was_private=True)
 
-    def _shared(self, transcript: Transcript, writers: tuple[Person, ...]) -> Place:
+    def _shared(self, transcript: Transcript, writers: tuple[ChannelUser, ...]) -> Destination:
         session, people = transcript.session, writers
         if text_in(self._source.config, "session", "dmScope") in ("", "main"):
-            people += tuple(Person(*approval[:3]) for approval in self._source.approvals)
+            people += tuple(ChannelUser(*approval[:3]) for approval in self._source.approvals)
             people += tuple(
-                Person(channel, account, without_prefix(entry, channel))
+                ChannelUser(channel, account, without_prefix(entry, channel))
                 for channel, account, allowed in self._source.allowlists()
                 for entry in allowed
             )
         key = self._common_key(transcript, people) if people else main_key(session.agent_id)
-        return Place("shared", key, people)
+        return Destination("shared", key, people)
 
-    def _common_key(self, transcript: Transcript, people: Sequence[Person]) -> str:
+    def _common_key(self, transcript: Transcript, people: Sequence[ChannelUser]) -> str:
         """For a turn that any of these may have written."""
         keys = {_for_agent(self._route(person), transcript.session) for person in people}
-        return keys.pop() if len(keys) == 1 else shelf_key(transcript)
+        return keys.pop() if len(keys) == 1 else unattributed_key(transcript)
 
     def _personal_key(
-        self, session: OldSession, person: Person, thread: str, *, was_private: bool
+        self, session: OldSession, person: ChannelUser, thread: str, *, was_private: bool
     ) -> str:
         routed = self._route(person)
         if was_private and routed.session_key.endswith(":main") and not routed.access.owner:
@@ -166,14 +168,15 @@ class Places:
         )
         return _for_agent(routed, session)
 
-    def _route(self, person: Person) -> Admission:
+    def _route(self, person: ChannelUser) -> Admission:
         if person not in self._routed:
             self._routed[person] = self._locate(*person)
         return self._routed[person]
 
     def _locate(self, channel: str, account: str, chat: str, **fields: Any) -> Admission:
         inbound = InboundMessage(channel=channel, account=account, conversation=chat, **fields)
-        return self._gate.locate(inbound, self._approvals, case_sensitive=channel in CASE_SENSITIVE)
+        case_sensitive = platform(channel).case_sensitive_ids
+        return self._gate.locate(inbound, self._approvals, case_sensitive=case_sensitive)
 
 
 def _for_agent(routed: Admission, session: OldSession) -> str:
@@ -185,7 +188,7 @@ def _origin(session: OldSession) -> dict[str, Any]:
     return table_in(session.entry, "delivery", "origin") or table_in(session.entry, "origin")
 
 
-def _writers(session: OldSession) -> Iterator[Person]:
+def _writers(session: OldSession) -> Iterator[ChannelUser]:
     """Those whom OpenClaw recorded as writing in a direct session, the latest first."""
     origin, entry = _origin(session), session.entry
     routes = [
@@ -198,26 +201,26 @@ def _writers(session: OldSession) -> Iterator[Person]:
         # A room or a chat is where replies went, and names no person.
         id = without_prefix(address, channel)
         if channel and id and channel not in OWN_CLIENTS and not re.match(r"[a-z_]+:", id):
-            yield Person(channel, account or DEFAULT_ACCOUNT, id)
+            yield ChannelUser(channel, account or DEFAULT_ACCOUNT, id)
 
 
-def _named_in(key: re.Match[str], session: OldSession) -> Person | None:
+def _named_in(key: re.Match[str], session: OldSession) -> ChannelUser | None:
     if not key["channel"]:
         return None
-    return Person(
+    return ChannelUser(
         key["channel"], key["account"] or DEFAULT_ACCOUNT, _as_spelled(key["id"], session)
     )
 
 
-def _identified(speaker: Speaker, id: str, people: tuple[Person, ...]) -> Person | None:
+def _identified(speaker: Speaker, id: str, people: tuple[ChannelUser, ...]) -> ChannelUser | None:
     """The speaker, with what the message left out filled in if only one answer is possible."""
     if speaker.channel and speaker.account:
-        return Person(speaker.channel, speaker.account, id)
+        return ChannelUser(speaker.channel, speaker.account, id)
     possible = [person for person in people if speaker.channel in (None, person.channel)]
     possible = [person for person in possible if person.id == id] or possible
     if len({person.channel for person in possible}) == 1:
         return possible[0]._replace(id=id)
-    return Person(speaker.channel, DEFAULT_ACCOUNT, id) if speaker.channel else None
+    return ChannelUser(speaker.channel, DEFAULT_ACCOUNT, id) if speaker.channel else None
 
 
 def _parent_chat(session: OldSession) -> str:

@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from openclaw_service.importing.branches import Node, Tree
-from openclaw_service.importing.events import Event, Message
+from openclaw_service.importing.branches import Node, TranscriptTree
+from openclaw_service.importing.destinations import (
+    Destination,
+    Destinations,
+    main_key,
+    unattributed_key,
+)
+from openclaw_service.importing.events import OldEvent, OldMessage
 from openclaw_service.importing.layouts import Transcript
-from openclaw_service.importing.places import Place, Places, main_key, shelf_key
 from openclaw_service.importing.report import Report
 from openclaw_service.importing.speakers import Speaker, speaker_of
 from openclaw_service.importing.staging import Staging, Tier
@@ -21,11 +26,11 @@ _RUNTIME_CONTEXT = "openclaw.runtime-context"
 
 
 @dataclass(slots=True)
-class Workbench:
-    """What the sorting of every transcript shares."""
+class ImportContext:
+    """What the import of every transcript shares."""
 
-    tree: Tree
-    places: Places
+    tree: TranscriptTree
+    destinations: Destinations
     staging: Staging
     redact: Redactor
     report: Report
@@ -35,7 +40,7 @@ class Workbench:
 
 
 @dataclass(slots=True)
-class _Floor:
+class _TurnOwner:
     """Whose turn it is on one branch of a shared session, as keys of ours."""
 
     asker: str
@@ -43,7 +48,7 @@ class _Floor:
     run_id: str | None = None
     mid_run: bool = False
 
-    def for_answer(self, message: Message, entry: Entry, unknown: str) -> str:
+    def for_answer(self, message: OldMessage, entry: Entry, unknown: str) -> str:
         """A run answers whoever began it, even if another person wrote in the meantime."""
         run_id = message.provenance.run_id
         if not run_id and self.mid_run and self.asker != self.answered:
@@ -54,39 +59,41 @@ class _Floor:
         return self.answered
 
 
-class Sorter:
-    def __init__(self, bench: Workbench, transcript: Transcript) -> None:
-        self.place: Place = bench.places.of(transcript)
+class TranscriptImporter:
+    def __init__(self, context: ImportContext, transcript: Transcript) -> None:
+        self.destination: Destination = context.destinations.of(transcript)
         self.keys: set[str] = set()
         """The sessions that have had a part of it since its last reset."""
-        self._bench = bench
+        self._context = context
         self._transcript = transcript
         self._source = well_formed(transcript.session.key or transcript.name)
         self._session_id = well_formed(transcript.id)
-        self._unnamed = self.place.key
+        self._unnamed = self.destination.key
         """Where a turn goes that names no sender."""
-        self._floors = {active: _Floor(self._unnamed, self._unnamed) for active in (True, False)}
+        self._turn_owners = {
+            active: _TurnOwner(self._unnamed, self._unnamed) for active in (True, False)
+        }
         self._start = self._summary = 0
         self._kept_from = dict.fromkeys((Tier.ARCHIVED, Tier.SUMMARIZED), 0)
         self._at = self._turn_at = 0
         self._last_answer = ""
 
-    def sort(self, tick: Callable[[], None]) -> None:
+    def stage(self, tick: Callable[[], None]) -> None:
         """Stage what is new. `tick` is called for each event."""
-        for node in self._bench.tree.nodes(self._transcript):
+        for node in self._context.tree.nodes(self._transcript):
             self._start = self._start or node.position
             try:
-                event = Event.read(node.line)
+                event = OldEvent.read(node.line)
             except ValueError:
                 self._skip("entries of an unknown shape", node)
             else:
                 self._take(node, event)
             tick()
         for tier, position in self._kept_from.items():
-            self._bench.staging.demote(self._start, position, tier)
+            self._context.staging.demote(self._start, position, tier)
 
-    def _take(self, node: Node, event: Event) -> None:
-        self._at = event.at or self._at or self._bench.now
+    def _take(self, node: Node, event: OldEvent) -> None:
+        self._at = event.at or self._at or self._context.now
         if event.type == "compaction":
             self._compact(node, event)
         elif event.type == "reset":
@@ -101,9 +108,11 @@ class Sorter:
         else:
             self._message(node, event, event.message)
 
-    def _compact(self, node: Node, event: Event) -> None:
-        is_of_anyone = self._bench.tree.is_sequel and self.place.kind == "shared"
-        if len(self.keys) > 1 or (is_of_anyone and self.place.key == shelf_key(self._transcript)):
+    def _compact(self, node: Node, event: OldEvent) -> None:
+        is_of_anyone = self._context.tree.is_sequel and self.destination.kind == "shared"
+        if len(self.keys) > 1 or (
+            is_of_anyone and self.destination.key == unattributed_key(self._transcript)
+        ):
             self._skip("summaries of several people's turns, which are imported in full", node)
             return
         if node.active:
@@ -111,20 +120,20 @@ class Sorter:
             self._summary = node.position
         self._stage(node, event, Entry("summary", event.summary), min(self.keys or [self._unnamed]))
 
-    def _cut(self, node: Node, event: Event, tier: Tier) -> None:
-        kept = self._bench.tree.position_of(event.first_kept_entry_id)
+    def _cut(self, node: Node, event: OldEvent, tier: Tier) -> None:
+        kept = self._context.tree.position_of(event.first_kept_entry_id)
         self._kept_from[tier] = min(kept or node.position, node.position)
         # The summary before is outdated, even where it lies among the entries that are kept.
-        self._bench.staging.demote(self._summary, self._summary + 1, tier)
+        self._context.staging.demote(self._summary, self._summary + 1, tier)
 
-    def _message(self, node: Node, event: Event, message: Message) -> None:
-        entry, floor = message.entry(self._bench.redact), self._floors[node.active]
+    def _message(self, node: Node, event: OldEvent, message: OldMessage) -> None:
+        entry, turn_owner = message.entry(self._context.redact), self._turn_owners[node.active]
         if message.role == "user":
-            speaker = speaker_of(message, in_group=self.place.kind == "group")
-            if self.place.kind == "personal" and not speaker.is_recorded:
+            speaker = speaker_of(message, in_group=self.destination.kind == "group")
+            if self.destination.kind == "personal" and not speaker.is_recorded:
                 speaker = speaker._replace(id=None)  # The key says who; anyone can type a label.
             entry, key = self._said_by(speaker, entry), self._key_of(speaker)
-            floor.asker = self._floors[False].asker = key
+            turn_owner.asker = self._turn_owners[False].asker = key
             self._turn_at, self._last_answer = max(self._turn_at, self._at), ""
         elif message.is_mirror and entry.content.strip() == self._last_answer:
             self._skip("second copies of a reply", node)
@@ -132,9 +141,9 @@ class Sorter:
         elif message.is_mirror or entry.role == "user":
             key = self._unnamed
         else:
-            key = floor.for_answer(message, entry, shelf_key(self._transcript))
+            key = turn_owner.for_answer(message, entry, unattributed_key(self._transcript))
             self._last_answer = entry.content.strip()
-            self._bench.tools.update(call.name for call in entry.tool_calls)
+            self._context.tools.update(call.name for call in entry.tool_calls)
         if message.has_files:
             self._skip("attachments; the text beside them is imported", node)
         if node.active:
@@ -143,31 +152,33 @@ class Sorter:
 
     def _key_of(self, speaker: Speaker) -> str:
         main = main_key(self._transcript.session.agent_id)
-        if self.place.kind == "personal" and speaker.is_recorded:
-            return self._bench.places.of_namesake(self._transcript, self.place, speaker)
-        if self.place.kind != "shared":
-            return self.place.key
+        if self.destination.kind == "personal" and speaker.is_recorded:
+            return self._context.destinations.of_namesake(
+                self._transcript, self.destination, speaker
+            )
+        if self.destination.kind != "shared":
+            return self.destination.key
         if speaker.is_operator:
             return main
         if not (speaker.id or speaker.channel):
             return self._unnamed
         if speaker.is_recorded:  # Chats name their senders from here on, so the rest is the host's.
             self._unnamed = main
-        return self._bench.places.of_speaker(self._transcript, self.place, speaker)
+        return self._context.destinations.of_speaker(self._transcript, self.destination, speaker)
 
     def _said_by(self, speaker: Speaker, entry: Entry) -> Entry:
         prompt = entry.content
-        if self.place.kind == "group" and speaker.id and prompt == speaker.words:
+        if self.destination.kind == "group" and speaker.id and prompt == speaker.words:
             prompt = f"{label(Sender(id=speaker.id, name=speaker.name))}: {prompt}"
-        presumed = not speaker.is_operator and self._unnamed == self.place.key
+        presumed = not speaker.is_operator and self._unnamed == self.destination.key
         return entry._replace(
             content=speaker.words,
             prompt=None if prompt == speaker.words else prompt,
-            sender_id=speaker.id or (self.place.sole_writer if presumed else None),
+            sender_id=speaker.id or (self.destination.sole_writer if presumed else None),
         )
 
-    def _stage(self, node: Node, event: Event, entry: Entry, key: str) -> None:
-        staging, transcript = self._bench.staging, self._transcript
+    def _stage(self, node: Node, event: OldEvent, entry: Entry, key: str) -> None:
+        staging, transcript = self._context.staging, self._transcript
         identity = (transcript.session.agent_id, event.id or node.number, event.at)
         if not staging.claim("entry", transcript.id, *identity):
             return
@@ -180,4 +191,4 @@ class Sorter:
         staging.add(node.position, entry, self._source, tier, self._turn_at or self._at, spent)
 
     def _skip(self, reason: str, node: Node) -> None:
-        self._bench.report.skip(reason, f"{self._transcript.name}:{node.number}")
+        self._context.report.skip(reason, f"{self._transcript.name}:{node.number}")
