@@ -19,7 +19,16 @@ with create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT").connec
     )
     for view in VIEWS:
         connection.exec_driver_sql(f"DROP VIEW IF EXISTS {view.name}")
+    highest_ids = []
+    if connection.exec_driver_sql("PRAGMA table_info(sqlite_sequence)").all():
+        highest_ids = connection.exec_driver_sql("SELECT name, seq FROM sqlite_sequence").all()
     context.run_migrations()
+    for name, seq in highest_ids:  # Rebuilding a table forgets the ids of its deleted rows.
+        connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (name, seq))
+    connection.exec_driver_sql(
+        "DELETE FROM sqlite_sequence WHERE rowid NOT IN "
+        "(SELECT first FROM (SELECT rowid AS first, max(seq) FROM sqlite_sequence GROUP BY name))"
+    )
     connection.exec_driver_sql(SEARCH_INDEX)
     for view in VIEWS:
         connection.exec_driver_sql(view.ddl)

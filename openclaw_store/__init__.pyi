@@ -3,8 +3,18 @@
 from .agent.functions import tool
 from .agent.history import MAX_TOOL_NAME, tool_name
 from .agent.loop import ToolLoop
-from .agent.model import Model, ModelEvent, ModelRequest, Reasoning, Replay, Text, ToolSpec, Working
-from .agent.protocol import Agent, AgentEvent, Turn
+from .agent.model import (
+    CutOff,
+    Model,
+    ModelEvent,
+    ModelRequest,
+    Reasoning,
+    Replay,
+    Text,
+    ToolSpec,
+    Working,
+)
+from .agent.protocol import Agent, AgentEvent, Asking, Turn
 from .agent.tool import Tool, Toolbox, ToolContext, ToolError, ToolResult, matches_any
 from .channel import (
     CannotTell,
@@ -24,8 +34,8 @@ from .channel import (
 )
 from .clock import Clock
 from .config import Config, LoadedConfig, load_config, parse_config
-from .config.agents import McpServer
 from .config.policy import ModelSpec
+from .config.tools import McpServer
 from .errors import (
     ConfigError,
     DatabaseInUse,
@@ -69,6 +79,7 @@ __all__ = [
     "MAX_TOOL_NAME",
     "Agent",
     "AgentEvent",
+    "Asking",
     "Attachment",
     "CannotTell",
     "Channel",
@@ -80,6 +91,7 @@ __all__ = [
     "Config",
     "ConfigError",
     "Controls",
+    "CutOff",
     "DatabaseInUse",
     "Delivery",
     "Delta",

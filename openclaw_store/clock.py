@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from datetime import date, timedelta
+from functools import lru_cache
 from typing import Protocol
 
 Millis = int
@@ -58,3 +60,13 @@ class Clock:
 def backoff(failures: int, *, first: Millis = 500, longest: Millis = MINUTE) -> Millis:
     """How long to wait after that many failures in a row."""
     return min(longest, first << min(max(failures - 1, 0), 20))
+
+
+def day_of(instant: Millis) -> str:
+    """The date in UTC, by which usage is counted."""
+    return _date_of(instant // DAY)
+
+
+@lru_cache(maxsize=1)
+def _date_of(days: int) -> str:
+    return (date(1970, 1, 1) + timedelta(days)).isoformat()

@@ -5,7 +5,17 @@ from random import Random
 from typing import Literal
 from uuid import UUID
 
-Numbered = Literal["messages", "runs", "transcript", "outbox", "transitions"]
+Numbered = Literal[
+    "messages",
+    "runs",
+    "transcript",
+    "outbox",
+    "transitions",
+    "model_calls",
+    "schedules",
+    "approvals",
+    "audit",
+]
 
 
 class Ids:
@@ -18,6 +28,11 @@ class Ids:
     def next(self, table: Numbered) -> int:
         self._last[table] = number = self.upcoming(table)
         return number
+
+    @property
+    def last(self) -> dict[str, int]:
+        """The highest id of each table so far."""
+        return dict(self._last)
 
     def upcoming(self, table: Numbered) -> int:
         return self._last.get(table, 0) + 1

@@ -41,7 +41,7 @@ class Transaction:
         self.policies = policies
         self.now = now
         self.ids = memory.ids
-        self.changes = Changes()
+        self.changes = Changes(memory.ids.last)
         self.results: list[Any] = []
         self.effects: list[Effect | Delivery] = []
         """To start after the commit; a `Delivery` is a request to make."""

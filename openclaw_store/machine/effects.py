@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from openclaw_store.values.inbound import Route
 from openclaw_store.values.reply import DeleteDraft, Post
+from openclaw_store.values.session import Message
 
 
 class CancelReplies(NamedTuple):
@@ -36,6 +37,12 @@ class React(NamedTuple):
     emoji: str
 
 
+class Transcribe(NamedTuple):
+    """Find out whether a voice note in a group calls the bot by name."""
+
+    message: Message
+
+
 class Forward(NamedTuple):
     """Hand an internal turn's answer to its parent session."""
 
@@ -43,4 +50,4 @@ class Forward(NamedTuple):
     text: str
 
 
-Effect = Post | DeleteDraft | CancelReplies | WantSlot | StartRun | EndRun | React | Forward
+Effect = Post | DeleteDraft | CancelReplies | WantSlot | StartRun | EndRun | React | Transcribe | Forward

@@ -257,7 +257,7 @@ class _Eraser:
 
 
 async def _scrub(connection: Connection, key: str, found: Findings) -> None:
-    rewritten = Changes()
+    rewritten = Changes.to_stored_rows()
     for record in found.trimmed:
         rewritten.add(record)
     await unindex(connection, found.entries)

@@ -3,11 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import ColumnElement, Select, bindparam, func, literal_column, select, text
+from sqlalchemy import ColumnElement, Select, bindparam, func, select, text
 
-from openclaw_store.clock import MINUTE, Millis
+from openclaw_store.clock import MINUTE, Millis, day_of
+from openclaw_store.ids import Numbered
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.store import rows
 from openclaw_store.store.connection import Connection, compiled
@@ -113,6 +114,13 @@ class Startup(NamedTuple):
     pairings: list[Pairing]
 
 
+async def load_last_ids(connection: Connection) -> dict[str, int]:
+    """The highest id that each table has, or ever had. A migration may lose the latter."""
+    remembered = "coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = '{0}'), 0)"
+    highest = f"SELECT '{{0}}', max({remembered}, coalesce((SELECT max(id) FROM {{0}}), 0))"
+    return dict(await connection.rows(" UNION ALL ".join(map(highest.format, get_args(Numbered)))))
+
+
 async def load_startup(connection: Connection) -> Startup:
     async def every(statement: Select[*tuple[Any, ...]]) -> list[Any]:
         return await connection.rows(compiled(statement))
@@ -120,31 +128,31 @@ async def load_startup(connection: Connection) -> Startup:
     busy = select(sessions.c.state_since, sessions.c.key).where(text("state <> 'idle'"))
     pending = select(outbox).where(text("status <> 'sent' AND status = 'pending'"))
     return Startup(
-        dict(await every(select(literal_column("name, seq")).select_from(text("sqlite_sequence")))),
+        await load_last_ids(connection),
         [key for _, key in sorted(await every(busy))],
-        sorted(map(rows.delivery_from, await every(pending))),
-        [Cursor(*row) for row in await every(select(cursors))],
-        [Pairing(*row) for row in await every(select(pairings))],
+        sorted(map(rows.DELIVERIES.decode, await every(pending))),
+        [*map(rows.CURSORS.decode, await every(select(cursors)))],
+        [*map(rows.PAIRINGS.decode, await every(select(pairings)))],
     )
 
 
 async def load_sessions(connection: Connection, keys: Collection[str]) -> list[Session]:
     """Those of the sessions that exist, each with its live run, open messages and context."""
-    found = [rows.session_from(row) for row in await connection.rows(_SESSIONS, _array(keys))]
+    found = [rows.SESSIONS.decode(row) for row in await connection.rows(_SESSIONS, _array(keys))]
     if not found:
         return []
     listed = _array(session.key for session in found)
-    live = {row[1]: rows.run_from(row) for row in await connection.rows(_LIVE_RUNS, listed)}
+    live = {row[1]: rows.RUNS.decode(row) for row in await connection.rows(_LIVE_RUNS, listed)}
     waiting: defaultdict[str, list[Message]] = defaultdict(list)
     for row in sorted(await connection.rows(_OPEN_MESSAGES, listed)):
-        waiting[row[1]].append(rows.message_from(row))
+        waiting[row[1]].append(rows.MESSAGES.decode(row))
     entries: defaultdict[str, list[Entry]] = defaultdict(list)
     for row in sorted(await connection.rows(_CONTEXTS, listed)):
-        entries[row[1]].append(rows.entry_from(row))
+        entries[row[1]].append(rows.ENTRIES.decode(row))
     for session in found:
         if session.compactions and len(entries[session.key]) >= MAX_CONTEXT_ENTRIES:
             summary = await connection.rows(_LATEST_SUMMARY, session.key, session.context_from)
-            entries[session.key][:0] = map(rows.entry_from, summary)
+            entries[session.key][:0] = map(rows.ENTRIES.decode, summary)
     return [
         session._replace(
             run=live.get(session.key),
@@ -161,7 +169,7 @@ async def load_seen(connection: Connection, keys: Collection[str]) -> dict[str, 
 
 async def load_message(connection: Connection, message_id: int) -> Message | None:
     found = await connection.rows(_MESSAGE, message_id)
-    return rows.message_from(found[0]) if found else None
+    return rows.MESSAGES.decode(found[0]) if found else None
 
 
 async def load_latest_from(connection: Connection, route: Route) -> Message | None:
@@ -170,7 +178,7 @@ async def load_latest_from(connection: Connection, route: Route) -> Message | No
     latest = select(messages).where(*same_chat, messages.c.kind == "chat")
     latest = latest.where(messages.c.payload.is_not(None)).order_by(messages.c.id.desc()).limit(1)
     row = (await connection.core.execute(latest)).first()
-    return rows.message_from(row) if row else None
+    return rows.MESSAGES.decode(row) if row else None
 
 
 async def load_reply(connection: Connection, message: Message) -> str:
@@ -180,7 +188,7 @@ async def load_reply(connection: Connection, message: Message) -> str:
 
 async def load_delivery(connection: Connection, delivery_id: int) -> Delivery | None:
     found = await connection.rows(_DELIVERY, delivery_id)
-    return rows.delivery_from(found[0]) if found else None
+    return rows.DELIVERIES.decode(found[0]) if found else None
 
 
 async def load_sent_twins(connection: Connection, row: Delivery) -> list[str | None]:
@@ -197,7 +205,7 @@ async def load_sent_twins(connection: Connection, row: Delivery) -> list[str | N
 
 
 async def load_spending(connection: Connection, agent_id: str, now: Millis) -> Usage:
-    [spent] = await connection.rows(_SPENT, rows.day_of(now), agent_id)
+    [spent] = await connection.rows(_SPENT, day_of(now), agent_id)
     return Usage(*(amount or 0 for amount in spent))
 
 

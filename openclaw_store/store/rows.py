@@ -1,217 +1,50 @@
-"""Records to rows and back. Each pair of functions follows its table's column order."""
+"""How each kind of record is stored. Only fields that are no plain column are named here."""
 
 import json
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
+from sqlalchemy import Table
 
-from openclaw_store.clock import SECOND, Millis
+from openclaw_store.clock import day_of
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides
+from openclaw_store.store import tables
+from openclaw_store.store.mapper import Field, Mapper, Row
 from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.calls import ModelCall, Prompt
+from openclaw_store.values.cursor import Cursor
 from openclaw_store.values.delivery import Delivery
-from openclaw_store.values.inbound import Attachment, InboundMessage, Media, Route, well_formed
-from openclaw_store.values.session import Message, Overflow, Run, Session, Spending
+from openclaw_store.values.inbound import (
+    Attachment,
+    Choice,
+    InboundMessage,
+    Media,
+    Route,
+    well_formed,
+)
+from openclaw_store.values.pairing import Pairing
+from openclaw_store.values.schedule import Schedule
+from openclaw_store.values.session import (
+    Message,
+    Overflow,
+    Run,
+    SenderDay,
+    SenderSpending,
+    Session,
+    Spending,
+    Transition,
+)
+from openclaw_store.values.staff import Approval, Audit, Block, OwnerChat
 from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
 
-Row = Sequence[Any]
-
-_IN_COLUMNS = {*Route._fields, "chat_type", "id", "text"}
-_NO_USAGE = (None,) * len(Usage._fields)
+USAGE_COLUMNS = {name: name if name == "cost" else f"{name}_tokens" for name in Usage._fields}
 
 
-def day_of(instant: Millis) -> str:
-    return datetime.fromtimestamp(instant / SECOND, UTC).date().isoformat()
-
-
-def session_row(session: Session) -> Row:
-    return (
-        *session[:9],
-        None if session.overrides == NO_OVERRIDES else _json(_sparse(session.overrides)),
-        *session[10:13],
-        _json(session.last_usage),
-        _json(session.total_usage),
-    )
-
-
-def session_from(row: Row) -> Session:
-    return Session(*row)._replace(
-        overrides=Overrides(**json.loads(row[9] or "{}")),
-        aborted=bool(row[10]),
-        last_usage=Usage(*json.loads(row[13])),
-        total_usage=Usage(*json.loads(row[14])),
-    )
-
-
-def message_row(message: Message) -> Row:
-    inbound, sender = message.inbound, message.inbound.sender
-    return (
-        message.id,
-        message.session_key,
-        message.kind,
-        *inbound.route,
-        inbound.chat_type,
-        inbound.id,
-        sender and sender.id,
-        sender and (sender.name or sender.username),
-        message.dedupe_key,
-        message.received_at,
-        message.status,
-        message.reason,
-        message.run_id,
-        message.batch_id,
-        message.mode,
-        message.queued_at,
-        message.due_at,
-        *((inbound.text, _json(_payload(message))) if message.has_text else (None, None)),
-    )
-
-
-def _payload(message: Message) -> dict[str, Any]:
-    """All that has no column, leaving out what is usual."""
-    text = message.inbound.text
-    payload = message.inbound.model_dump(exclude=_IN_COLUMNS, exclude_defaults=True)
-    payload["standing"] = _sparse(message.access)
-    if message.command_text != text:
-        payload["command_text"] = message.command_text
-    if message.words != text:
-        payload["words"] = message.words
-    if message.overrides != NO_OVERRIDES:
-        payload["overrides"] = _sparse(message.overrides)
-    if message.overflow:
-        payload["overflow"] = message.overflow
-    if message.parent_key:
-        payload["parent_key"] = message.parent_key
-    return payload
-
-
-def message_from(row: Row) -> Message:
-    number, session_key, kind, channel, account, conversation, thread, chat_type = row[:8]
-    dedupe_key, received_at, status, reason, run_id, batch_id, mode, queued_at, due_at = row[11:20]
-    text, payload = row[20] or "", json.loads(row[21] or "{}")
-    access = AccessDecision(**payload.pop("standing", {}))
-    overrides = Overrides(**payload.pop("overrides", {}))
-    overflow = payload.pop("overflow", None)
-    return Message(
-        id=number,
-        session_key=session_key,
-        access=access._replace(hidden_quotes=tuple(access.hidden_quotes)),
-        received_at=received_at,
-        command_text=payload.pop("command_text", text),
-        words=payload.pop("words", text),
-        overrides=overrides._replace(unset=tuple(overrides.unset)),
-        kind=kind,
-        dedupe_key=dedupe_key,
-        status=status,
-        reason=reason,
-        run_id=run_id,
-        batch_id=batch_id,
-        mode=mode,
-        queued_at=queued_at,
-        due_at=due_at,
-        overflow=overflow and Overflow(overflow[0], tuple(overflow[1])),
-        parent_key=payload.pop("parent_key", None),
-        has_text=row[21] is not None,
-        inbound=InboundMessage(
-            channel=channel,
-            account=account,
-            conversation=conversation,
-            thread=thread,
-            chat_type=chat_type,
-            id=row[8],
-            text=text,
-            **payload,
-        ),
-    )
-
-
-def run_row(run: Run) -> Row:
-    return (*run[:2], *run.route, *run[3:13], *run.usage, *run[14:])
-
-
-def run_from(row: Row) -> Run:
-    return Run._make(
-        (*row[:2], Route(*row[2:6]), *row[6:16], Usage(*row[16:22]), bool(row[22]), *row[23:])
-    )
-
-
-def entry_row(entry: Entry) -> Row:
-    downloads = [(*source, file.model_dump()) for *source, file in entry.downloads]
-    return (
-        entry.id,
-        entry.session_key,
-        entry.session_id,
-        entry.run_id,
-        entry.created_at,
-        entry.role,
-        entry.sender_id,
-        entry.model,
-        *(entry.usage or _NO_USAGE),
-        entry.call_id,
-        entry.tool_name,
-        entry.is_error,
-        entry.images_refused,
-        entry.content,
-        entry.prompt,
-        entry.reasoning,
-        entry.details,
-        _objects(entry.tool_calls),
-        _objects(entry.media),
-        _json(downloads) if downloads else None,
-        None if entry.replay is None else _foreign_json(entry.replay),
-    )
-
-
-def entry_from(row: Row) -> Entry:
-    number, session_key, session_id, run_id, created_at, role, sender_id, model = row[:8]
-    call_id, tool_name, is_error, images_refused, content, prompt, reasoning, details = row[14:22]
-    tool_calls, media, downloads, replay = row[22:]
-    return Entry(
-        role=role,
-        content=content,
-        prompt=prompt,
-        sender_id=sender_id,
-        media=tuple(Media(**item) for item in _items(media)),
-        images_refused=bool(images_refused),
-        downloads=tuple(
-            Download(channel, account, Attachment(**file))
-            for channel, account, file in _items(downloads)
-        ),
-        reasoning=reasoning,
-        tool_calls=tuple(ToolCall(**call) for call in _items(tool_calls)),
-        model=model,
-        usage=None if row[8] is None else Usage(*row[8:14]),
-        replay=replay and json.loads(replay),
-        call_id=call_id,
-        tool_name=tool_name,
-        is_error=bool(is_error),
-        details=details,
-        id=number,
-        session_key=session_key,
-        session_id=session_id,
-        run_id=run_id,
-        created_at=created_at,
-    )
-
-
-def delivery_row(delivery: Delivery) -> Row:
-    media = delivery.media and _foreign_json(delivery.media._asdict())
-    return (*delivery[:2], *delivery.route, *delivery[3:-1], media)
-
-
-def delivery_from(row: Row) -> Delivery:
-    media = row[-1] and Media(**json.loads(row[-1]))
-    return Delivery._make((*row[:2], Route(*row[2:6]), *row[6:-1], media))
-
-
-def usage_row(spending: Spending) -> Row:
-    at, agent_id, session_key, model, usage = spending
-    return (day_of(at), agent_id, session_key, model, 1, *usage)
-
-
-def usage_total_row(spending: Spending) -> Row:
-    return (day_of(spending.at), spending.agent_id, spending.model, 1, *spending.usage)
+def column_list(table: Table) -> str:
+    """For a hand-written SELECT whose rows go to a mapper."""
+    return ", ".join(f'{table.name}."{name}"' for name in table.c.keys())  # noqa: SIM118
 
 
 def _json(value: object) -> str:
@@ -223,14 +56,197 @@ def _foreign_json(value: object) -> str:
     return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
-def _objects(records: Sequence[NamedTuple]) -> str | None:
-    return _foreign_json([record._asdict() for record in records]) if records else None
+def _as_json(
+    name: str, dump: Callable[[Any], str], load: Callable[[Any], Any], usual: object = None
+) -> Field:
+    """A field as JSON in the column of its name, which is NULL for the `usual` value."""
+    get = attrgetter(name)
+    return Field(
+        lambda row: usual if row[name] is None else load(json.loads(row[name])),
+        {name: lambda record: None if (value := get(record)) == usual else dump(value)},
+    )
 
 
-def _items(array: str | None) -> Any:
-    return json.loads(array) if array else ()
+def _objects(name: str, kind: Callable[..., NamedTuple]) -> Field:
+    return _as_json(
+        name,
+        lambda records: _foreign_json([record._asdict() for record in records]),
+        lambda items: tuple(kind(**item) for item in items),
+        usual=(),
+    )
 
 
 def _sparse(record: NamedTuple) -> dict[str, Any]:
+    """The fields that differ from their defaults."""
     defaults = record._field_defaults
     return {k: v for k, v in zip(record._fields, record, strict=True) if v != defaults[k]}
+
+
+def _filled(kind: Callable[..., Any], sparse: Mapping[str, Any]) -> Any:
+    return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in sparse.items()})
+
+
+def _usage_in(row: Mapping[str, Any]) -> Usage | None:
+    return None if row["input_tokens"] is None else Usage(*map(row.get, USAGE_COLUMNS.values()))  # type: ignore[arg-type]
+
+
+def _usage_part(name: str) -> Callable[[Any], Any]:
+    get = attrgetter(f"usage.{name}")
+    return lambda record: record.usage and get(record)
+
+
+def _chat_of(field: str) -> dict[str, str]:
+    return {name: f"{field}.{name}" for name in Route._fields}
+
+
+_ROUTE = Field(lambda row: Route(*(row[name] for name in Route._fields)), _chat_of("route"))
+_USAGE = Field(_usage_in, {column: f"usage.{name}" for name, column in USAGE_COLUMNS.items()})
+_ANY_USAGE = Field(_usage_in, {column: _usage_part(name) for name, column in USAGE_COLUMNS.items()})
+_ORIGIN = Field(
+    lambda row: InboundMessage.model_validate_json(row["origin"]),
+    {"origin": lambda record: record.origin.model_dump_json(exclude_defaults=True)},
+)
+_ORIGIN_AND_PARTS = _ORIGIN._replace(
+    columns={**_ORIGIN.columns, **_chat_of("origin"), "sender_id": "origin.sender_id"}
+)
+
+SESSIONS = Mapper(
+    tables.sessions,
+    Session,
+    overrides=_as_json(
+        "overrides", lambda o: _json(_sparse(o)), lambda o: _filled(Overrides, o), NO_OVERRIDES
+    ),
+    last_usage=_as_json("last_usage", _json, Usage._make),
+    total_usage=_as_json("total_usage", _json, Usage._make),
+)
+RUNS = Mapper(tables.runs, Run, route=_ROUTE, usage=_USAGE)
+ENTRIES = Mapper(
+    tables.transcript,
+    Entry,
+    usage=_ANY_USAGE,
+    tool_calls=_objects("tool_calls", ToolCall),
+    media=_objects("media", Media),
+    downloads=_as_json(
+        "downloads",
+        _json,
+        lambda items: tuple(
+            Download(c, a, Attachment(**file), *more) for c, a, file, *more in items
+        ),
+        usual=(),
+    ),
+    replay=_as_json("replay", _foreign_json, lambda data: data),
+)
+DELIVERIES = Mapper(
+    tables.outbox,
+    Delivery,
+    route=_ROUTE,
+    media=_as_json("media", lambda m: _foreign_json(m._asdict()), lambda m: Media(**m)),
+    choices=_objects("choices", Choice),
+)
+TRANSITIONS = Mapper(tables.transitions, Transition)
+SCHEDULES = Mapper(tables.schedules, Schedule, origin=_ORIGIN_AND_PARTS)
+APPROVALS = Mapper(
+    tables.approvals,
+    Approval,
+    origin=_ORIGIN_AND_PARTS,
+    access=_as_json("access", lambda a: _json(_sparse(a)), lambda a: _filled(AccessDecision, a)),
+)
+AUDIT = Mapper(tables.audit, Audit)
+BLOCKS = Mapper(tables.blocks, Block)
+OWNER_CHATS = Mapper(tables.owner_chats, OwnerChat, origin=_ORIGIN)
+CURSORS = Mapper(tables.cursors, Cursor)
+PAIRINGS = Mapper(tables.pairings, Pairing)
+PROMPTS = Mapper(tables.prompts, Prompt)
+MODEL_CALLS = Mapper(
+    tables.model_calls,
+    ModelCall,
+    usage=_ANY_USAGE,
+    system=Field(lambda row: None, {"system_hash": lambda c: c.system and c.system.hash}),
+    tools=Field(lambda row: None, {"tools_hash": lambda c: c.tools and c.tools.hash}),
+)
+
+_ONE_CALL = Field(lambda row: 0, {"day": lambda spent: day_of(spent.at), "calls": lambda _: 1})
+USAGE = Mapper(tables.usage, Spending, at=_ONE_CALL, usage=_USAGE)
+USAGE_TOTALS = Mapper(tables.usage_totals, Spending, at=_ONE_CALL, usage=_USAGE)
+USAGE_BY_SENDER = Mapper(
+    tables.usage_by_sender,
+    SenderSpending,
+    key=Field(
+        lambda row: SenderDay(*(row[name] for name in SenderDay._fields)),
+        {name: f"key.{name}" for name in SenderDay._fields},
+    ),
+    usage=_USAGE,
+)
+
+
+_INBOUND_COLUMNS = {name: name for name in (*Route._fields, "chat_type")} | {"id": "platform_id"}
+_NOT_IN_PAYLOAD = {*_INBOUND_COLUMNS, "text"}
+_EXTRAS: Mapping[str, Callable[[Any], Any]] = {
+    "overflow": lambda stored: Overflow(stored[0], tuple(stored[1])),
+    "call": ToolCall._make,
+    "parent_key": str,
+    "billed_to": str,
+    "held": bool,
+}
+"""The fields of a message that are seldom set, and how to read each from its payload."""
+
+
+def _payload(message: Message) -> str | None:
+    """All that has no column, leaving out what is usual."""
+    if not message.has_text:
+        return None
+    text = message.inbound.text
+    payload = message.inbound.model_dump(exclude=_NOT_IN_PAYLOAD, exclude_defaults=True)
+    payload["standing"] = _sparse(message.access)
+    if message.command_text != text:
+        payload["command_text"] = message.command_text
+    if message.words != text:
+        payload["words"] = message.words
+    if message.overrides != NO_OVERRIDES:
+        payload["overrides"] = _sparse(message.overrides)
+    for name in _EXTRAS:
+        if value := getattr(message, name):
+            payload[name] = value
+    return _json(payload)
+
+
+class _MessageMapper(Mapper[Message]):
+    """Several fields share the `payload` column, which is parsed once."""
+
+    def decode(self, row: Row) -> Message:
+        named = self.named(row)
+        text, payload = named["text"] or "", json.loads(named["payload"] or "{}")
+        payload.update((name, named[column]) for name, column in _INBOUND_COLUMNS.items())
+        return Message(
+            **self.plain_fields(named),
+            **{name: load(payload.pop(name)) for name, load in _EXTRAS.items() if name in payload},
+            access=_filled(AccessDecision, payload.pop("standing", {})),
+            overrides=_filled(Overrides, payload.pop("overrides", {})),
+            command_text=payload.pop("command_text", text),
+            words=payload.pop("words", text),
+            has_text=named["payload"] is not None,
+            inbound=InboundMessage(text=text, **payload),
+        )
+
+
+def _sender_name(message: Message) -> str | None:
+    sender = message.inbound.sender
+    return (sender.name or sender.username) if sender else None
+
+
+MESSAGES = _MessageMapper(
+    tables.messages,
+    Message,
+    inbound=Field(
+        lambda row: None,
+        {
+            **{column: f"inbound.{name}" for name, column in _INBOUND_COLUMNS.items()},
+            "sender_id": "inbound.sender_id",
+            "sender_name": _sender_name,
+            "text": lambda message: message.inbound.text if message.has_text else None,
+            "payload": _payload,
+        },
+    ),
+)
+
+entry_from, message_from, session_from = ENTRIES.decode, MESSAGES.decode, SESSIONS.decode

@@ -21,14 +21,17 @@ from sqlalchemy import (
 )
 
 from openclaw_store.values.delivery import DeliveryAction, DeliveryStatus
+from openclaw_store.values.schedule import ScheduleKind, ScheduleStatus
 from openclaw_store.values.session import (
     ERASED,
     MessageKind,
     OpenStatus,
     Outcome,
     RunStatus,
+    SenderDay,
     State,
 )
+from openclaw_store.values.staff import ApprovalStatus
 from openclaw_store.values.transcript import Role
 
 metadata = MetaData()
@@ -58,15 +61,20 @@ def _route() -> list[Column[Any]]:
     ]
 
 
+def _origin() -> list[Column[Any]]:
+    """Who asked and where, as JSON, with the parts that queries need beside it."""
+    return [*_route(), Column("sender_id", Text), Column("origin", Text, nullable=False)]
+
+
 def _usage() -> list[Column[Any]]:
     kinds = ("input", "output", "cache_read", "cache_write", "reasoning")
     return [*(Column(f"{kind}_tokens", Integer) for kind in kinds), Column("cost", Float)]
 
 
-def _sums(name: str, *by: str) -> Table:
+def _sums(name: str, *by: str, counts: tuple[str, ...] = ("calls",)) -> Table:
     keys = (Column(key, Text, primary_key=True) for key in by)
-    calls = Column("calls", Integer, nullable=False)
-    return Table(name, metadata, *keys, calls, *_usage(), sqlite_with_rowid=False)
+    counters = (Column(count, Integer, nullable=False) for count in counts)
+    return Table(name, metadata, *keys, *counters, *_usage(), sqlite_with_rowid=False)
 
 
 def _where(name: str, *columns: str, where: str, unique: bool = False) -> Index:
@@ -81,6 +89,8 @@ IS_ERASED = f"(text IS NULL AND reason IS '{ERASED}')"
 
 IS_REPLY = "kind IN ('answer', 'notice', 'command')"
 """The outbox rows that answer a message, rather than show work in progress."""
+
+WITH_STAFF = "(taken_over_by IS NOT NULL OR staff_wanted_since IS NOT NULL)"
 
 sessions = Table(
     "sessions",
@@ -100,6 +110,11 @@ sessions = Table(
     Column("compactions", Integer, nullable=False),
     Column("last_usage", Text, nullable=False),
     Column("total_usage", Text, nullable=False),
+    Column("taken_over_by", Text),
+    Column("taken_over_until", Integer),
+    Column("staff_wanted_since", Integer),
+    Column("handoff_reason", Text),
+    _where("staffed_sessions", "staff_wanted_since", where=WITH_STAFF),
     Index("sessions_by_update", "updated_at"),
     _where("busy_sessions", "state", where="state <> 'idle'"),
     sqlite_with_rowid=False,
@@ -127,6 +142,9 @@ messages = Table(
     Column("due_at", Integer),
     Column("text", Text),
     Column("payload", Text),
+    Column("author", Text),
+    Column("schedule_id", Integer),
+    Column("scheduled_for", Integer),
     Index("messages_by_session", "session_key"),
     Index("messages_by_conversation", "conversation"),
     _where("open_messages", "session_key", where=IS_OPEN),
@@ -157,6 +175,7 @@ runs = Table(
     Column("said", Text, nullable=False),
     Column("preview_id", Text),
     Column("reasoning_draft_id", Text),
+    Column("sender_id", Text),
     Index("runs_by_session", "session_key"),
     _where("one_live_run", "session_key", where="status = 'running'", unique=True),
     _where("unfinished_runs", "status", where="status <> 'running' AND status <> 'completed'"),
@@ -187,6 +206,11 @@ transcript = Table(
     Column("media", Text),
     Column("downloads", Text),
     Column("replay", Text),
+    Column("author", Text),
+    Column("hidden", Boolean, nullable=False, server_default=text("0")),
+    Column("withheld", Text),
+    Column("token_limit", Integer),
+    Column("duration_ms", Integer),
     Index("transcript_by_session", "session_key"),
     Index("transcript_by_run", "run_id"),
     sqlite_autoincrement=True,
@@ -220,11 +244,13 @@ outbox = Table(
     Column("text", Text, nullable=False),
     Column("formatted", Text),
     Column("media", Text),
+    Column("choices", Text),
     Index("outbox_by_session", "session_key"),
     Index("outbox_by_conversation", "conversation"),
     _where("local_replies", "channel", where="channel = 'local'"),
     _where("outbox_by_run", "run_id", where="run_id IS NOT NULL"),
     _where("outbox_by_message", "message_id", where="message_id IS NOT NULL"),
+    _where("pending_replies", "channel", "account", "conversation", where="status = 'pending'"),
     _where("unsent_replies", "status", where="status <> 'sent'"),
     sqlite_autoincrement=True,
 )
@@ -242,9 +268,117 @@ transitions = Table(
     sqlite_autoincrement=True,
 )
 
+model_calls = Table(
+    "model_calls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", Integer, nullable=False),
+    Column("started_at", Integer, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("error", Text),
+    Column("first_token_ms", Integer),
+    Column("duration_ms", Integer, nullable=False),
+    *_usage(),
+    Column("system_hash", Integer),
+    Column("tools_hash", Integer),
+    Column("entries", Text),
+    Column("quoted", Text),
+    Index("model_calls_by_run", "run_id"),
+    sqlite_autoincrement=True,
+)
+
+prompts = Table(
+    "prompts",
+    metadata,
+    Column("hash", Integer, primary_key=True),
+    Column("text", Text, nullable=False),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("session_key", Text, nullable=False),  # No foreign key: it may begin the session.
+    *_choice("kind", ScheduleKind),
+    Column("text", Text, nullable=False),
+    *_origin(),
+    Column("created_by", Text, nullable=False),
+    Column("created_at", Integer, nullable=False),
+    Column("next_at", Integer),
+    Column("every_ms", Integer),
+    Column("cron", Text),
+    Column("tz", Text),
+    Column("key", Text),
+    Column("owner", Boolean, nullable=False),
+    *_choice("status", ScheduleStatus),
+    Column("reason", Text),
+    Column("last_at", Integer),
+    Column("last_message_id", Integer),
+    Column("failures", Integer, nullable=False),
+    Index("schedules_by_session", "session_key"),
+    _where("schedules_by_key", "key", where="key IS NOT NULL", unique=True),
+    _where("active_schedules", "next_at", where="status = 'active'"),
+    _where("failing_schedules", "failures", where="status = 'active' AND failures > 0"),
+    sqlite_autoincrement=True,
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _session_key(),
+    Column("run_id", Integer, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("arguments", Text, nullable=False),
+    *_origin(),
+    Column("access", Text, nullable=False),
+    Column("requested_at", Integer, nullable=False),
+    Column("expires_at", Integer, nullable=False),
+    *_choice("status", ApprovalStatus),
+    Column("decided_by", Text),
+    Column("decided_at", Integer),
+    Column("reason", Text),
+    _where("pending_approvals", "session_key", where="status = 'pending'"),
+    sqlite_autoincrement=True,
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Integer, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+blocks = Table(
+    "blocks",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("sender_id", Text, primary_key=True),
+    Column("blocked_by", Text, nullable=False),
+    Column("blocked_at", Integer),
+    sqlite_with_rowid=False,
+)
+
+owner_chats = Table(
+    "owner_chats",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("account", Text, primary_key=True),
+    Column("sender_id", Text, primary_key=True),
+    Column("origin", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 usage = _sums("usage", "day", "agent_id", "session_key", "model")
 # The budget and the metrics read these, and so cost the same however many sessions there are.
 usage_totals = _sums("usage_totals", "day", "agent_id", "model")
+usage_by_sender = _sums("usage_by_sender", *SenderDay._fields, counts=("calls", "refusals"))
 
 cursors = Table(
     "cursors",

@@ -39,6 +39,7 @@ class Delivery(NamedTuple):
     text: str = ""
     formatted: str | None = None
     media: Media | None = None
+    choices: tuple[Choice, ...] = ()
 
     @property
     def key(self) -> str:

@@ -6,7 +6,8 @@ from openclaw_store.clock import Millis
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides, QueueMode
 from openclaw_store.values.access import AccessDecision
 from openclaw_store.values.inbound import InboundMessage, Route
-from openclaw_store.values.transcript import Entry, Usage
+from openclaw_store.values.staff import Approval
+from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
 State = Literal["idle", "debouncing", "running", "draining"]
 
@@ -70,6 +71,17 @@ class Message(NamedTuple):
     parent_key: str | None = None
     """For an internal turn, the session that receives the answer."""
     has_text: bool = True
+    author: str | None = None
+    """Who sent a delivery or an internal turn."""
+    schedule_id: int | None = None
+    scheduled_for: Millis | None = None
+    """For a schedule's firing, the earliest due time that it stands for."""
+    call: ToolCall | None = None
+    """An approved call, which its run makes before it asks the model."""
+    held: bool = False
+    """It waits for staff, and its words are in the transcript already."""
+    billed_to: str | None = None
+    """For a turn of the gateway's own making, the sender whose messages caused it."""
 
     @property
     def route(self) -> Route:
@@ -111,6 +123,8 @@ class Run(NamedTuple):
     """Text that went out as blocks and is not in the transcript yet."""
     preview_id: str | None = None
     reasoning_draft_id: str | None = None
+    sender_id: str | None = None
+    """Whose share of the slots it takes. None for the operator's."""
 
 
 class Session(NamedTuple):
@@ -132,11 +146,19 @@ class Session(NamedTuple):
     """The last turn's."""
     total_usage: Usage = Usage()
     """Since the last reset."""
+    taken_over_by: str | None = None
+    """While staff answer in the agent's place: who took over."""
+    taken_over_until: Millis | None = None
+    staff_wanted_since: Millis | None = None
+    """Since when the person has waited for staff, after a handoff or during a takeover."""
+    handoff_reason: str | None = None
 
     # Rows of other tables.
     run: Run | None = None
     messages: tuple[Message, ...] = ()
     """The open ones, by id."""
+    approvals: tuple[Approval, ...] = ()
+    """The pending ones."""
     context: tuple[Entry, ...] = ()
     """What the model remembers: the latest summary, then the entries from `context_from` on."""
 
@@ -178,6 +200,25 @@ class Spending(NamedTuple):
     session_key: str
     model: str
     usage: Usage
+
+
+class SenderDay(NamedTuple):
+    """What a sender's budget is counted by."""
+
+    day: str
+    agent_id: str
+    channel: str
+    sender_id: str
+
+
+class SenderSpending(NamedTuple):
+    """What a sender has used in a day, or something to add to that."""
+
+    key: SenderDay
+    calls: int = 0
+    usage: Usage = Usage()
+    refusals: int = 0
+    """How often the sender's budget has kept a message from the model."""
 
 
 def agent_in(session_key: str) -> str:

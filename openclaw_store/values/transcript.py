@@ -9,6 +9,10 @@ from openclaw_store.values.inbound import Attachment, Media
 
 Role = Literal["user", "assistant", "tool", "summary"]
 
+DOCUMENTS = "\f"
+"""In a user entry's `content`, what precedes the text read from its files. A `prompt` that ends in
+it goes on with that text, which is so stored only once."""
+
 
 class ToolCall(NamedTuple):
     id: str
@@ -64,6 +68,14 @@ class Entry(NamedTuple):
     images_refused: bool = False
     """A provider rejected this entry's images, so they are not sent again."""
     downloads: tuple[Download, ...] = ()
+    author: str | None = None
+    """Who wrote it, if neither the person nor the agent: staff, a script or a schedule."""
+    hidden: bool = False
+    """It is in the transcript, but no longer in the context."""
+    withheld: Literal["replay", "all"] | None = None
+    """What of this entry a provider refused, and so is not sent again."""
+    token_limit: int | None = None
+    """A model is sent about this many tokens of it: its start and its end."""
 
     reasoning: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
@@ -78,6 +90,8 @@ class Entry(NamedTuple):
     is_error: bool = False
     details: str | None = None
     """Bounded JSON for the runtime and the UI. It never reaches a model."""
+    duration_ms: Millis | None = None
+    """For a tool's result, how long the call took."""
 
     # The gateway fills these in when it stores the entry.
     id: int = 0
@@ -88,4 +102,8 @@ class Entry(NamedTuple):
 
     @property
     def model_text(self) -> str:
-        return self.content if self.prompt is None else self.prompt
+        if self.prompt is None:
+            return self.content
+        if self.prompt.endswith(DOCUMENTS):
+            return self.prompt[:-1] + self.content.rpartition(DOCUMENTS)[2]
+        return self.prompt

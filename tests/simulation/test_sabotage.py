@@ -81,8 +81,8 @@ def answer_in_the_sessions_latest_chat(patch):
 
 
 def lose_a_field_on_loading(patch):
-    session_from = rows.session_from
-    patch(rows, "session_from", lambda row: session_from(row)._replace(last_user_at=None))
+    decode = rows.SESSIONS.decode
+    patch(rows.SESSIONS, "decode", lambda row: decode(row)._replace(last_user_at=None))
 
 
 CAUGHT_BY = {

@@ -1,11 +1,21 @@
 import pytest
 
 from openclaw_store.config.policy import Overrides
-from openclaw_store.store import rows, tables
+from openclaw_store.store import rows
 from openclaw_store.values.access import AccessDecision
 from openclaw_store.values.delivery import Delivery
-from openclaw_store.values.inbound import Attachment, InboundMessage, Media, Quote, Route, Sender
+from openclaw_store.values.inbound import (
+    Attachment,
+    Choice,
+    InboundMessage,
+    Media,
+    Quote,
+    Route,
+    Sender,
+)
+from openclaw_store.values.schedule import Schedule
 from openclaw_store.values.session import Message, Overflow, Run, Session
+from openclaw_store.values.staff import Approval
 from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
 
 ROUTE = Route("slack", "work", "C1", "171.2")
@@ -28,57 +38,62 @@ INBOUND = InboundMessage(
     reply_to=Quote(text="q"),
     RawBody="r",
 )
-CASES = {
-    "sessions": (
-        distinct(
-            Session,
-            overrides=Overrides(queue_cap=3),
-            aborted=True,
-            last_usage=USAGE,
-            total_usage=Usage(9),
-            run=None,
-            messages=(),
-            context=(),
-        ),
-        rows.session_row,
-        rows.session_from,
+ACCESS = AccessDecision(owner=True, hidden_quotes=("reply_to",))
+ORIGIN = InboundMessage(**ROUTE._asdict(), sender=ADA)
+RECORDS = {
+    rows.SESSIONS: distinct(
+        Session,
+        overrides=Overrides(queue_cap=3),
+        aborted=True,
+        last_usage=USAGE,
+        total_usage=Usage(9),
+        run=None,
+        messages=(),
+        approvals=(),
+        context=(),
     ),
-    "messages": (
-        distinct(
-            Message,
-            inbound=INBOUND,
-            access=AccessDecision(owner=True, hidden_quotes=("reply_to",)),
-            overrides=Overrides(thinking="low"),
-            overflow=Overflow(3, ("a", "b")),
-            has_text=True,
-        ),
-        rows.message_row,
-        rows.message_from,
+    rows.MESSAGES: distinct(
+        Message,
+        inbound=INBOUND,
+        access=ACCESS,
+        overrides=Overrides(thinking="low"),
+        overflow=Overflow(3, ("a", "b")),
+        call=ToolCall("c", "t"),
+        held=True,
+        has_text=True,
     ),
-    "runs": (distinct(Run, route=ROUTE, usage=USAGE, replied=True), rows.run_row, rows.run_from),
-    "transcript": (
-        distinct(
-            Entry,
-            media=(MEDIA,),
-            downloads=(Download("slack", "work", FILE),),
-            tool_calls=(ToolCall("c", "t", "{"),),
-            usage=USAGE,
-            replay={"signature": ["x"]},
-            is_error=True,
-            images_refused=False,
-        ),
-        rows.entry_row,
-        rows.entry_from,
+    rows.RUNS: distinct(Run, route=ROUTE, usage=USAGE, replied=True),
+    rows.ENTRIES: distinct(
+        Entry,
+        media=(MEDIA,),
+        downloads=(Download("slack", "work", FILE),),
+        tool_calls=(ToolCall("c", "t", "{"),),
+        usage=USAGE,
+        replay={"signature": ["x"]},
+        is_error=True,
+        images_refused=False,
+        hidden=True,
     ),
-    "outbox": (distinct(Delivery, route=ROUTE, media=MEDIA), rows.delivery_row, rows.delivery_from),
+    rows.DELIVERIES: distinct(
+        Delivery,
+        route=ROUTE,
+        media=MEDIA,
+        choices=(Choice("Yes", "a:1"),),
+        in_flight=True,
+        in_doubt=False,
+        maybe_duplicate=True,
+        voice=False,
+    ),
+    rows.SCHEDULES: distinct(Schedule, origin=ORIGIN, owner=True),
+    rows.APPROVALS: distinct(Approval, origin=ORIGIN, access=ACCESS),
 }
 
 
-@pytest.mark.parametrize("table", CASES)
-def test_a_record_comes_back_whole_and_each_field_is_in_its_own_column(table):
-    record, to_row, from_row = CASES[table]
-    row = dict(zip(tables.metadata.tables[table].c.keys(), to_row(record), strict=True))
+@pytest.mark.parametrize("mapper", RECORDS, ids=lambda mapper: mapper.table.name)
+def test_a_record_comes_back_whole_and_each_field_is_in_its_own_column(mapper):
+    record = RECORDS[mapper]
+    row = dict(zip(mapper.columns, mapper.encode(record), strict=True))
 
-    assert from_row(tuple(row.values())) == record
+    assert mapper.decode([row[column.name] for column in mapper.table.c]) == record
     named = {name: value for name, value in row.items() if str(value).startswith("<")}
     assert named == {name: f"<{name}>" for name in named}
