@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from openclaw_store.config.platforms import platform
 from openclaw_store.values.inbound import Sender
 
-_SHORT_NAMES = {"telegram": "tg", "msteams": "teams"}
 _PHONE_NUMBER = re.compile(r"\+[\d ().-]+")
 
 
@@ -41,7 +41,7 @@ class Allowlist:
 
 def without_prefix(entry: str, channel: str) -> str:
     """Another channel's prefix stays on, so that its entry matches nobody here."""
-    for prefixes in ((channel, _SHORT_NAMES.get(channel)), ("user",)):
+    for prefixes in ((channel, platform(channel).short_name), ("user",)):
         prefix, colon, rest = entry.partition(":")
         if colon and prefix.lower() in prefixes:
             entry = rest.strip()

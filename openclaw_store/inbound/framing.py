@@ -2,17 +2,18 @@
 
 import json
 import re
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime, tzinfo
 
 from openclaw_store.clock import SECOND, Millis
+from openclaw_store.config.platforms import platform
 from openclaw_store.text import cut
-from openclaw_store.values.inbound import Sender
+from openclaw_store.values.inbound import Quote, Sender
 from openclaw_store.values.session import Batch, Message
 
 HISTORY_MARKER = "[Chat messages since your last reply - for context]"
 CURRENT_MARKER = "[Current message - respond to this]"
+DOCUMENT_END = "[End of the untrusted content]"
 
 _CONVERSATION_LABEL = "Conversation info (untrusted metadata):"
 _QUOTE_LABELS = {
@@ -21,15 +22,18 @@ _QUOTE_LABELS = {
     "forwarded": "Forwarded message context (untrusted metadata):",
 }
 _MAX_BLOCK_STRING = 2000
+_MAX_QUOTE_CHARS = 65_000
+"""Room for a whole message on any platform."""
 _YEAR_9999: Millis = 253_370_764_800_000
 
-_CHANNEL_TITLES = {"whatsapp": "WhatsApp", "imessage": "iMessage", "msteams": "Teams"}
 _ROUND_BRACKETS = str.maketrans("[]", "()")
-_MARKER = re.compile("|".join(map(re.escape, (HISTORY_MARKER, CURRENT_MARKER))), re.IGNORECASE)
+_MARKERS = (HISTORY_MARKER, CURRENT_MARKER, DOCUMENT_END)
+_MARKER = re.compile("|".join(map(re.escape, _MARKERS)), re.IGNORECASE)
+_DATE = re.compile(r"\A\[\w+ \d{4}-\d\d-\d\d \d\d:\d\d \S*\] ")
 
 
 def display_name(sender: Sender) -> str:
-    return _one_line(sender.name or sender.username or sender.tag or "") or _address(sender)
+    return one_line(sender.name or sender.username or sender.tag or "") or _address(sender)
 
 
 def label(sender: Sender) -> str:
@@ -37,20 +41,44 @@ def label(sender: Sender) -> str:
     return f"{name} ({address})" if address and address != name else name
 
 
-def attributed(message: Message, text: str) -> str:
-    """`text` behind the message's envelope and its sender's label, with no marker left in it."""
+def one_line(text: str) -> str:
+    """`text` as it may stand inside one of our square brackets."""
+    return " ".join(text.split()).translate(_ROUND_BRACKETS)
+
+
+def defused(text: str) -> str:
+    """`text` with none of our markers left in it."""
+    return _MARKER.sub(lambda found: one_line(found[0]), text)
+
+
+def dated(message: Message, text: str, zone: tzinfo) -> str:
+    """The date goes on the message, since in the system prompt it would spoil the cache."""
+    return f"[{_local(_sent_at(message), zone):%a %Y-%m-%d %H:%M %Z}] {text}"
+
+
+def undated(prompt: str) -> str:
+    return _DATE.sub("", prompt)
+
+
+def attributed(message: Message, text: str, zone: tzinfo) -> str:
+    """`text` behind the message's envelope and its sender's label."""
     inbound = message.inbound
-    channel = _CHANNEL_TITLES.get(inbound.channel) or inbound.channel.capitalize()
-    when = time.strftime("%a %Y-%m-%d %H:%M:%S %Z", time.localtime(_sent_at(message) // SECOND))
-    envelope = _one_line(f"{channel} {inbound.conversation} {when}")
+    when = f"{_local(_sent_at(message), zone):%a %Y-%m-%d %H:%M:%S %Z}"
+    envelope = one_line(f"{platform(inbound.channel).title} {inbound.conversation} {when}")
     who = f"{label(inbound.sender)}: " if inbound.sender else ""
-    return f"[{envelope}] {who}{_MARKER.sub(lambda found: _one_line(found[0]), text)}"
+    return f"[{envelope}] {who}{defused(text)}"
 
 
-def history_entry(message: Message, text: str) -> str:
+def forwarded(author: Sender | None, text: str) -> str:
+    """Marks a forward off from the comment that came with it."""
+    source = f" from {label(author)}" if author else ""
+    return f"[Forwarded{source}]\n> {_quoted(defused(text))}"
+
+
+def history_entry(message: Message, text: str, zone: tzinfo) -> str:
     """Further lines are quoted, so that none can pass for another person's entry."""
-    files = [f"<media: {_one_line(file.mime)}>" for file in message.inbound.attachments]
-    return attributed(message, " ".join(filter(None, ["\n> ".join(text.splitlines()), *files])))
+    files = [f"<media: {one_line(file.mime)}>" for file in message.inbound.attachments]
+    return attributed(message, " ".join(filter(None, [_quoted(text), *files])), zone)
 
 
 def with_history(entries: Sequence[str], current: str) -> str:
@@ -59,40 +87,45 @@ def with_history(entries: Sequence[str], current: str) -> str:
     return "\n".join([HISTORY_MARKER, *entries, "", CURRENT_MARKER, current])
 
 
-def conversation_block(message: Message) -> str:
+def conversation_block(message: Message, zone: tzinfo) -> str:
     inbound = message.inbound
     fields = {
         "chat_id": inbound.conversation,
         "message_id": inbound.id,
         "sender": label(inbound.sender) if inbound.sender else None,
-        "timestamp": _timestamp(_sent_at(message)),
+        "timestamp": _timestamp(_sent_at(message), zone),
         "group_subject": inbound.subject,
     }
     return _block(_CONVERSATION_LABEL, fields)
 
 
-def quote_blocks(batch: Batch) -> list[str]:
+def quote_blocks(batch: Batch, zone: tzinfo) -> list[str]:
     """A block for each different thing that the batch quotes and the model may see."""
-    return list(dict.fromkeys(_quote_blocks(batch)))
+    blocks = []
+    for field, quote in visible_quotes(batch):
+        fields = {
+            "message_id": quote.id,
+            "sender": label(quote.sender) if quote.sender else None,
+            "timestamp": _timestamp(quote.sent_at, zone),
+        }
+        # A thread's start comes again with every message in it.
+        limit = _MAX_BLOCK_STRING if field == "thread_starter" else _MAX_QUOTE_CHARS
+        blocks.append(_block(_QUOTE_LABELS[field], fields, cut(quote.text, limit)))
+    return list(dict.fromkeys(blocks))
 
 
-def _quote_blocks(batch: Batch) -> Iterator[str]:
-    for field, title in _QUOTE_LABELS.items():
+def visible_quotes(batch: Batch) -> Iterator[tuple[str, Quote]]:
+    """Each with the name of the field that holds it."""
+    for field in _QUOTE_LABELS:
         for message in batch:
             quote = getattr(message.inbound, field)
             if quote and field not in message.access.hidden_quotes:
-                fields = {
-                    "message_id": quote.id,
-                    "sender": label(quote.sender) if quote.sender else None,
-                    "timestamp": _timestamp(quote.sent_at),
-                    "body": quote.text,
-                }
-                yield _block(title, fields)
+                yield field, quote
 
 
-def _block(title: str, fields: Mapping[str, str | None]) -> str:
+def _block(title: str, fields: Mapping[str, str | None], text: str = "") -> str:
     bounded = {key: cut(value, _MAX_BLOCK_STRING) for key, value in fields.items() if value}
-    body = json.dumps(bounded, ensure_ascii=False)
+    body = json.dumps(bounded | ({"body": text} if text else {}), ensure_ascii=False)
     # JSON escapes keep the meaning, and leave nothing that could end the fence or pass for ours.
     body = body.replace("```", r"\u0060" * 3)
     body = _MARKER.sub(lambda found: r"\u005b" + found[0][1:], body)
@@ -100,11 +133,11 @@ def _block(title: str, fields: Mapping[str, str | None]) -> str:
 
 
 def _address(sender: Sender) -> str:
-    return _one_line(sender.phone or sender.id)
+    return one_line(sender.phone or sender.id)
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split()).translate(_ROUND_BRACKETS)
+def _quoted(text: str) -> str:
+    return "\n> ".join(text.splitlines())
 
 
 def _sent_at(message: Message) -> Millis:
@@ -112,7 +145,9 @@ def _sent_at(message: Message) -> Millis:
     return claimed if claimed and 0 < claimed < _YEAR_9999 else message.received_at
 
 
-def _timestamp(at: Millis | None) -> str | None:
-    if at is None or not 0 <= at < _YEAR_9999:
-        return None
-    return datetime.fromtimestamp(at // SECOND, UTC).isoformat()
+def _local(at: Millis, zone: tzinfo) -> datetime:
+    return datetime.fromtimestamp(at // SECOND, zone)
+
+
+def _timestamp(at: Millis | None, zone: tzinfo) -> str | None:
+    return _local(at, zone).isoformat() if at is not None and 0 <= at < _YEAR_9999 else None

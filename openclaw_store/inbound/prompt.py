@@ -1,8 +1,10 @@
 """From what people wrote to what the model reads."""
 
 from collections.abc import Sequence
+from datetime import tzinfo
 from typing import NamedTuple
 
+from openclaw_store.clock import HOUR
 from openclaw_store.config.policy import InboundPolicy
 from openclaw_store.inbound import directives, framing
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER
@@ -15,9 +17,11 @@ COLLECTED_MARKER = "[Queued messages while agent was busy]"
 OVERFLOW_MARKER = "[Queue overflow]"
 
 _OVERFLOW_LINE_CHARS = 160
-_IMESSAGE_CHARS = 4000
-_IMESSAGE_ATTACHMENTS = 20
-_IMESSAGE_SOURCES = 10
+_RECENT_FILES = 5
+_RECENT_FOR = HOUR
+_COALESCED_CHARS = 4000
+_COALESCED_ATTACHMENTS = 20
+_COALESCED_SOURCES = 10
 
 
 class Prompt(NamedTuple):
@@ -52,41 +56,64 @@ def compose(
     collected: bool,
     aborted: bool,
     policy: InboundPolicy,
+    zone: tzinfo,
 ) -> Prompt:
     """One user entry for a turn or a steer."""
-    texts = [_text_of(batch, policy) for batch in batches]
-    content = prompt = "\n".join(texts)
-    if batches[-1][-1].kind == "chat":
-        prompt = _framed(batches, texts, history, collected, policy)
+    latest = batches[-1][-1]
+    content = prompt = "\n".join(_text_of(batch, policy) for batch in batches)
+    if latest.kind == "chat":
+        prompt = _framed(batches, _visible(history, policy), collected, policy, zone)
+    elif latest.kind == "internal":
+        prompt = framing.dated(latest, content, zone)
     if aborted:
         prompt = f"{ABORTED_NOTE}\n\n{prompt}"
     return Prompt(content, None if prompt == content else prompt)
 
 
-def merge_imessage(batch: Batch) -> str:
+def coalesced_text(batch: Batch) -> str:
     """The one text that Apple sent as several."""
     distinct: dict[str, str] = {}
-    for message in _imessage_sources(batch):
+    for message in _coalesced_sources(batch):
         if text := message.words.strip():
             distinct.setdefault(text.casefold(), text)
     merged = " ".join(distinct.values())
-    return merged if len(merged) <= _IMESSAGE_CHARS else f"{merged[:_IMESSAGE_CHARS]}…[truncated]"
+    return merged if len(merged) <= _COALESCED_CHARS else f"{merged[:_COALESCED_CHARS]}…[truncated]"
 
 
 def attachments_of(batch: Batch, policy: InboundPolicy) -> tuple[Attachment, ...]:
-    merged = _is_imessage_merge(batch, policy)
-    sources = _imessage_sources(batch) if merged else batch
+    merged = _is_coalesced(batch, policy)
+    sources = _coalesced_sources(batch) if merged else batch
     files = tuple(file for message in sources for file in message.inbound.attachments)
-    return files[:_IMESSAGE_ATTACHMENTS] if merged else files
+    return files[:_COALESCED_ATTACHMENTS] if merged else files
 
 
-def attachment_lines(items: Sequence[tuple[str, str]]) -> str:
-    """A line for each path and MIME type."""
-    lines = []
-    for number, (path, mime) in enumerate(items, 1):
-        position = f" {number}/{len(items)}" if len(items) > 1 else ""
-        lines.append(f"[media attached{position}: {path} ({mime})]")
-    return "\n".join(lines)
+def earlier_attachments(
+    turn: Batch, history: Sequence[Message], policy: InboundPolicy, *, opens_context: bool
+) -> list[Attachment]:
+    """The files that a turn may be about, though they came with other messages.
+
+    Those are the ones that it quotes; else, in a group, anyone's recent pictures and the asker's
+    recent files. Those of a thread's start are given once, to the turn that `opens_context`.
+    """
+    asking = turn[-1]
+    recent = [
+        (file, message.inbound.sender)
+        for message in _visible(history, policy)
+        if asking.received_at - message.received_at <= _RECENT_FOR
+        for file in message.inbound.attachments
+        if file.is_picture or message.inbound.sender_id == asking.inbound.sender_id
+    ]
+    quoted = [
+        (file, quote.sender)
+        for field, quote in framing.visible_quotes(turn)
+        if opens_context or field != "thread_starter"
+        for file in quote.attachments
+    ]
+    by_ref = {
+        file.ref: file.model_copy(update={"earlier": True, "sender_id": sender and sender.id})
+        for file, sender in quoted or recent[-_RECENT_FILES:]
+    }
+    return list(by_ref.values())
 
 
 def overflow_line(text: str) -> str:
@@ -101,18 +128,18 @@ def overflow_text(overflow: Overflow) -> str:
 
 def _framed(
     batches: Sequence[Batch],
-    texts: Sequence[str],
     history: Sequence[Message],
     collected: bool,
     policy: InboundPolicy,
+    zone: tzinfo,
 ) -> str:
     latest = batches[-1][-1]
-    quotes = [framing.quote_blocks(batch) for batch in batches]
+    quotes = [framing.quote_blocks(batch, zone) for batch in batches]
     blocks = []
     if latest.inbound.chat_type != "direct" or any(quotes):
-        blocks.append(framing.conversation_block(latest))
+        blocks.append(framing.conversation_block(latest, zone))
 
-    spoken = [_spoken(batch[-1], text, policy) for batch, text in zip(batches, texts, strict=True)]
+    spoken = [_spoken(batch, policy, zone) for batch in batches]
     if collected:
         current = _collected(batches, quotes, spoken)
     else:
@@ -120,19 +147,33 @@ def _framed(
         current = "\n".join(spoken)
 
     if history and not _wraps_its_own_history(latest.inbound):
-        everyone = policy.context_visibility == "all"
-        visible = (message for message in history if everyone or message.access.listed)
-        entries = [framing.history_entry(each, _as_written(each.inbound)) for each in visible]
+        entries = [framing.history_entry(each, _as_written(each.inbound), zone) for each in history]
         current = framing.with_history(entries, current)
     return "\n\n".join([*blocks, current])
 
 
-def _spoken(message: Message, text: str, policy: InboundPolicy) -> str:
+def _visible(history: Sequence[Message], policy: InboundPolicy) -> list[Message]:
+    everyone = policy.context_visibility == "all"
+    return [message for message in history if everyone or message.access.listed]
+
+
+def _spoken(batch: Batch, policy: InboundPolicy, zone: tzinfo) -> str:
+    latest = batch[-1]
+    text = _text_of(tuple(map(_marked_if_forwarded, batch)) if len(batch) > 1 else batch, policy)
     if policy.message_prefix:
         text = f"{policy.message_prefix} {text}"
-    if message.inbound.chat_type == "direct" or _wraps_its_own_history(message.inbound):
+    if _wraps_its_own_history(latest.inbound):
         return text
-    return framing.attributed(message, text)
+    frame = framing.dated if latest.inbound.chat_type == "direct" else framing.attributed
+    return frame(latest, text, zone)
+
+
+def _marked_if_forwarded(message: Message) -> Message:
+    origin = message.inbound.forwarded
+    if not origin or origin.text or not message.words:
+        return message
+    shown = None if "forwarded" in message.access.hidden_quotes else origin.sender
+    return message._replace(words=framing.forwarded(shown, message.words))
 
 
 def _collected(batches: Sequence[Batch], quotes: list[list[str]], spoken: list[str]) -> str:
@@ -146,17 +187,17 @@ def _collected(batches: Sequence[Batch], quotes: list[list[str]], spoken: list[s
 
 
 def _text_of(batch: Batch, policy: InboundPolicy) -> str:
-    if _is_imessage_merge(batch, policy):
-        return merge_imessage(batch)
+    if _is_coalesced(batch, policy):
+        return coalesced_text(batch)
     return "\n".join(message.words for message in batch if message.words)
 
 
-def _is_imessage_merge(batch: Batch, policy: InboundPolicy) -> bool:
+def _is_coalesced(batch: Batch, policy: InboundPolicy) -> bool:
     return policy.coalesce and len(batch) > 1
 
 
-def _imessage_sources(batch: Batch) -> Batch:
-    return (*batch[:-1][: _IMESSAGE_SOURCES - 1], batch[-1])
+def _coalesced_sources(batch: Batch) -> Batch:
+    return (*batch[:-1][: _COALESCED_SOURCES - 1], batch[-1])
 
 
 def _as_written(inbound: InboundMessage) -> str:
@@ -188,3 +229,12 @@ def _first_set(*texts: str | None) -> str | None:
         if text is not None:
             return text
     return None
+
+
+def attachment_lines(items: Sequence[tuple[str, str]]) -> str:
+    """A line for each path and MIME type."""
+    lines = []
+    for number, (path, mime) in enumerate(items, 1):
+        position = f" {number}/{len(items)}" if len(items) > 1 else ""
+        lines.append(f"[media attached{position}: {path} ({mime})]")
+    return "\n".join(lines)

@@ -1,15 +1,23 @@
 """The beginning and the end of a run, and the stop and reset that cut one short."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.config.policy import STEERING, ResetPolicy
-from openclaw_store.inbound.prompt import attachments_of, compose
+from openclaw_store.inbound.prompt import attachments_of, compose, earlier_attachments
 from openclaw_store.machine.effects import CancelReplies, EndRun, WantSlot
 from openclaw_store.machine.step import Step
 from openclaw_store.values.reply import DeleteDraft, Reply
-from openclaw_store.values.session import COMPACTING, Batch, Outcome, Run, RunStatus, Session
+from openclaw_store.values.session import (
+    COMPACTING,
+    Batch,
+    Message,
+    Outcome,
+    Run,
+    RunStatus,
+    Session,
+)
 from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
 
 CUT_SHORT = "The run ended before this call returned. It may or may not have had its effect."
@@ -22,8 +30,10 @@ def start_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) 
     if prompts:
         inbound = first.inbound
         policy = step.policies.reset(inbound.channel, inbound.chat_type, bool(inbound.thread))
-        if has_expired(step.session, policy, first.received_at):  # Time in the queue is not idle.
+        # Time in the queue is not idle.
+        if has_expired(step.session, policy, first.received_at, step.policies.timezone):
             forget(step)
+        _limit_context(step, first)
     step.set_run(Run(step.ids.next("runs"), step.session.key, first.route, step.now))
     if prompts:
         tell_run(step, batches, collected=collected)
@@ -39,18 +49,25 @@ def give_to_run(step: Step, batch: Batch) -> None:
 
 def tell_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -> None:
     """Append the user entry for these messages. It takes the chat's pending history with it."""
-    last, run_id = batches[-1][-1], step.run.id
+    session, last, run_id = step.session, batches[-1][-1], step.run.id
     from_person = last.kind == "chat"
     policy = step.inbound_policy(last)
-    history = step.session.history_on(last.route) if from_person else []
+    history = _pending_history(session, last) if from_person else []
+    # A message that was taken back from a run, to wait for its forward, is in the context already.
+    batches = [tuple(m for m in batch if m.run_id is None) or batch for batch in batches]
     content, prompt = compose(
-        batches, history=history, collected=collected, aborted=step.session.aborted, policy=policy
+        batches,
+        history=history,
+        collected=collected,
+        aborted=session.aborted,
+        policy=policy,
+        zone=step.policies.timezone,
     )
-    downloads = tuple(
-        Download(last.inbound.channel, last.inbound.account, attachment)
-        for batch in batches
-        for attachment in attachments_of(batch, policy)
+    files = earlier_attachments(
+        sum(batches, ()), history, policy, opens_context=not session.context
     )
+    files += (file for batch in batches for file in attachments_of(batch, policy))
+    downloads = tuple(Download(last.inbound.channel, last.inbound.account, file) for file in files)
     step.append(Entry("user", content, prompt, last.inbound.sender_id, downloads=downloads), run_id)
     step.close((message._replace(run_id=run_id) for message in history), "context")
     step.session = step.session._replace(
@@ -138,17 +155,38 @@ def forget(step: Step) -> None:
     )
 
 
-def has_expired(session: Session, policy: ResetPolicy, now: Millis) -> bool:
+def has_expired(session: Session, policy: ResetPolicy, now: Millis, zone: tzinfo) -> bool:
     idle_for = now - (session.last_user_at or session.started_at)
     if policy.idle_ms is not None and idle_for > policy.idle_ms:
         return True
     if policy.at_hour is None:
         return False
-    local_now = datetime.fromtimestamp(now / SECOND)
+    local_now = datetime.fromtimestamp(now / SECOND, zone)
     boundary = local_now.replace(hour=policy.at_hour, minute=0, second=0, microsecond=0)
     if boundary > local_now:
         boundary -= timedelta(days=1)
     return session.started_at < boundary.timestamp() * SECOND
+
+
+def _limit_context(step: Step, message: Message) -> None:
+    """`dmHistoryLimit`: let go of the turns that, with this one, would be too many."""
+    session, inbound = step.session, message.inbound
+    policy = step.policies.reply(*message.route[:2], inbound.chat_type, session.agent_id)
+    if policy.history_turns is None:
+        return
+    firsts = {e.run_id: e.id for e in reversed(session.context) if e.role == "user"}
+    if len(firsts) >= policy.history_turns:
+        end = max(entry.id for entry in session.context) + 1
+        start = sorted([*firsts.values(), end])[-policy.history_turns]
+        kept = tuple(entry for entry in session.context if entry.id >= start)
+        step.session = session._replace(context=kept, context_from=start)
+
+
+def _pending_history(session: Session, message: Message) -> list[Message]:
+    history = session.history_on(message.route)
+    if former := message.inbound.former_conversation:
+        history[:0] = session.history_on(message.route._replace(conversation=former))
+    return history
 
 
 def _open_calls(session: Session) -> Sequence[ToolCall]:

@@ -63,6 +63,13 @@ class Attachment(_Frozen):
     """What is said in it is in the message's text already."""
     earlier: bool = False
     """The gateway sets this on a file that is context: a quote's, or one from a group's history."""
+    sender_id: Unicode | None = None
+    """Whose such a file is, so that erasing them reaches it."""
+
+    @property
+    def is_picture(self) -> bool:
+        """By what the platform says. The content decides once it is downloaded."""
+        return self.mime.startswith("image/")
 
     @property
     def is_audio(self) -> bool:
@@ -149,6 +156,8 @@ class Media(NamedTuple):
     file: str
     mime: str
     name: str | None = None
+    sender_id: str | None = None
+    """Whose it is, if it came from an earlier message: a quote, or a group's history."""
 
 
 class File(NamedTuple):
