@@ -5,7 +5,7 @@ from openclaw_store.config import Policies
 from openclaw_store.config.policy import InboundPolicy
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.inbound.commands import Command, Interpreter, interpret
-from openclaw_store.inbound.prompt import merge_imessage, words_of
+from openclaw_store.inbound.prompt import coalesced_text, words_of
 from openclaw_store.inbound.settings import thinking_refusal
 from openclaw_store.machine.commands import execute, interpreter_for
 from openclaw_store.machine.effects import React
@@ -148,7 +148,7 @@ def _release(step: Step, batch: Batch) -> None:
     last = batch[-1]
     policy = step.inbound_policy(last)
     if policy.coalesce:
-        merged = last._replace(command_text=merge_imessage(batch))
+        merged = last._replace(command_text=coalesced_text(batch))
         _, command = _interpreted(step.session, merged, step.policies)
         if command:
             step.close(batch, "command")
