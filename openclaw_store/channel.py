@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from openclaw_store.clock import Clock, Millis
 from openclaw_store.values.inbound import (
@@ -14,14 +14,15 @@ from openclaw_store.values.inbound import (
     Route,
 )
 
-Markup = Literal["plain", "markdown", "telegram", "slack", "whatsapp", "matrix"]
+Markup = str
 
 
 @dataclass(frozen=True, slots=True)
 class Traits:
     """What a platform can take and do."""
 
-    markup: Markup = "plain"
+    markup: str = "plain"
+    """`plain`, `markdown`, or the name of the platform whose markup it is, such as `telegram`."""
     text_limit: int = 4000
     """The platform's cap, in UTF-16 units. The config's `textChunkLimit` can only lower it."""
     edits: bool = False

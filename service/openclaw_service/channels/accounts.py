@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pydantic import SecretStr
 
 from openclaw_service.channels.http import CallFailed
-from openclaw_store import DEFAULT_ACCOUNT, ConfigError, Refused
+from openclaw_store import DEFAULT_ACCOUNT, ConfigError
 
 
 def config_path(channel: str, account: str) -> str:
@@ -29,6 +29,6 @@ def verifying(keys: str) -> Iterator[None]:
     try:
         yield
     except CallFailed as failure:
-        if isinstance(failure.outcome, Refused):
+        if failure.is_refusal:
             raise ConfigError(f"{failure}. Check {keys}.") from None
         raise

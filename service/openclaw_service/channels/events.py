@@ -6,6 +6,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from openclaw_service.channels.conversions import utf16_length
+
 log = logging.getLogger(__name__)
 
 Event = TypeVar("Event")
@@ -36,3 +38,12 @@ def described(kind: str, *details: object) -> str:
     """Stands in for content that is not text, as in `[Location: Oslo, 59.9, 10.7]`."""
     known = ", ".join(str(detail) for detail in details if detail not in (None, ""))
     return f"[{kind}: {known}]" if known else f"[{kind}]"
+
+
+def listed(heading: str, items: Iterable[str]) -> str:
+    return "\n- ".join([heading, *items])
+
+
+def is_near_limit(text: str, limit: int) -> bool:
+    """Whether a client may have cut a paste here. It cuts at a break before the limit."""
+    return utf16_length(text) >= 0.85 * limit

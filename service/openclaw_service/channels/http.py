@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cached_property
 from string import punctuation
@@ -13,7 +13,8 @@ import aiohttp
 from aiohttp.typedefs import StrOrURL
 from yarl import URL
 
-from openclaw_store import DownloadRefused, GatewayError, Refused, RetryLater, Unknown
+from openclaw_service.channels.proxies import Proxy
+from openclaw_store import GatewayError, Refused, RetryLater, Unknown
 from openclaw_store.clock import SECOND, Clock, Millis
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)
 SLOW_TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10)
 """For files, and for long polls, which set a tighter limit of their own."""
+
+MAX_ANSWER_BYTES = 16_000_000
+"""Of an API's answer. A page of the longest messages is a few MB."""
 
 LONG_POLL: Millis = 30 * SECOND
 _HUNG_POLL = LONG_POLL + 15 * SECOND
@@ -52,6 +56,11 @@ class CallFailed(GatewayError):
     def is_refusal(self) -> bool:
         """The platform said no, to the request or to the credentials."""
         return isinstance(self.outcome, Refused) or self.status == 401
+
+    def as_outage(self) -> RetryLater:
+        """For a `check` whose question failed: the platform cannot be asked yet."""
+        wait = self.outcome.after_ms if isinstance(self.outcome, RetryLater) else None
+        return RetryLater(str(self), wait, account_wide=wait is None)
 
 
 class TooLarge(Exception):
@@ -93,32 +102,32 @@ class Http:
     ) -> None:
         self._platform = platform
         self._secrets = tuple(secrets)
-        self._proxy = proxy
+        self.proxy = Proxy(proxy)
+        self._network_errors = (aiohttp.ClientError, OSError, *self.proxy.errors)
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
         """Opened at first use, because it needs a running loop."""
         return aiohttp.ClientSession(
-            # The gateway bounds the sends in flight, and a cap here would starve the long poll.
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=self.proxy.connector(),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=CALL_TIMEOUT,
-            proxy=self._proxy,
+            proxy=self.proxy.http_url,
             requote_redirect_url=False,
         )
 
     async def request(
-        self, method: str, url: StrOrURL, *, allow_redirects: bool = False, **options: Any
+        self, method: str, url: StrOrURL, *, limit: int = MAX_ANSWER_BYTES, **options: Any
     ) -> Response:
         """Return an answer of any status, or raise `CallFailed`. `options` are aiohttp's."""
         try:
             async with self.session.request(
-                method, url, allow_redirects=allow_redirects, **options
+                method, url, allow_redirects=False, **options
             ) as answer:
-                body = await read_bounded(answer, MAX_ATTACHMENT_BYTES)
+                body = b"".join([part async for part in bounded_parts(answer, limit)])
         except TooLarge as error:
-            raise CallFailed(Refused(f"{self._platform} sent {error}")) from None
-        except (aiohttp.ClientError, OSError) as error:
+            raise CallFailed(Unknown(f"{self._platform} sent {error}")) from None
+        except self._network_errors as error:
             # Not chained: a traceback would print the original, URL and all.
             raise CallFailed(self.outcome_of(error)) from None
         return Response(answer.status, answer.headers, body)
@@ -137,34 +146,45 @@ class Http:
                 await clock.sleep(failure.outcome.after_ms)
             raise
 
-    async def download(self, url: StrOrURL, headers: Mapping[str, str] | None = None) -> bytes:
-        """Fetch a file. aiohttp drops `Authorization` at a redirect to another origin."""
-        with refusing_download():
-            answer = await self.request(
-                "GET",
-                as_signed(str(url)),
-                headers=headers,
-                allow_redirects=True,
-                timeout=SLOW_TIMEOUT,
-            )
-            if answer.status != 200:
-                raise CallFailed(self.outcome_of_status(answer, "the file is not available"))
-        return answer.body
+    async def download(
+        self, url: StrOrURL, headers: Mapping[str, str] | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """A file, in pieces. aiohttp drops `Authorization` at a redirect to another origin."""
+        link = as_signed(str(url))
+        try:
+            async with self.session.get(link, headers=headers, timeout=SLOW_TIMEOUT) as answer:
+                if answer.status != 200:
+                    head = Response(answer.status, answer.headers, b"")
+                    raise CallFailed(self.outcome_of_status(head, "the file is not available"))
+                async for part in bounded_parts(answer, MAX_ATTACHMENT_BYTES):
+                    yield part
+        except TooLarge as error:
+            raise CallFailed(Refused(f"{self._platform} sent {error}")) from None
+        except self._network_errors as error:
+            raise CallFailed(self.outcome_of(error)) from None
 
     def outcome_of(self, error: Exception) -> RetryLater | Unknown:
         """Only a failure to connect proves that the request never left."""
         cause = self.scrub(str(error)) or type(error).__name__
-        if isinstance(error, _BEFORE_SENDING):
-            return RetryLater(f"cannot reach {self._platform}: {cause}")
+        if isinstance(error, _BEFORE_SENDING + self.proxy.errors):
+            return RetryLater(f"cannot reach {self._platform}: {cause}", account_wide=True)
         return Unknown(f"no answer from {self._platform}: {cause}")
 
-    def outcome_of_status(self, answer: Response, detail: str = "") -> RetryLater | Refused:
-        """The usual reading of an error status: 408, 429 and 5xx pass, the rest are final."""
+    def outcome_of_status(self, answer: Response, detail: str = "") -> Failure:
+        """The usual reading of a status that is not the expected one.
+
+        Of the server errors only 503 says that the request was not carried out. A refused token
+        is waited out like an outage, because the operator can replace it.
+        """
         reason = f"{self._platform} answered {answer.status}"
         if detail:
             reason += f": {self.scrub(detail)}"
-        if answer.status in (408, 429) or answer.status >= 500:
+        if answer.status in (401, 503):
+            return RetryLater(reason, answer.retry_after_ms, account_wide=True)
+        if answer.status in (408, 429):
             return RetryLater(reason, answer.retry_after_ms)
+        if answer.status >= 500 or answer.status < 300:
+            return Unknown(reason, server_error=answer.status >= 500)
         return Refused(reason)
 
     def scrub(self, text: str) -> str:
@@ -185,34 +205,25 @@ def as_signed(link: str) -> URL:
 
 
 @contextmanager
-def refusing_download() -> Iterator[None]:
-    """Around the calls of a download: a final refusal tells the gateway not to try again."""
-    try:
-        yield
-    except CallFailed as failure:
-        if isinstance(failure.outcome, Refused):
-            raise DownloadRefused(failure.outcome.reason) from None
-        raise
-
-
-@contextmanager
 def before_sending() -> Iterator[None]:
     """Around a call that shows nobody anything, such as an upload: repeating it is safe."""
     try:
         yield
     except CallFailed as failure:
-        if isinstance(failure.outcome, Unknown):
-            raise CallFailed(RetryLater(failure.outcome.reason)) from None
+        if isinstance(unknown := failure.outcome, Unknown):
+            retry = RetryLater(unknown.reason, account_wide=unknown.server_error)
+            raise CallFailed(retry) from None
         raise
 
 
-async def read_bounded(source: "aiohttp.ClientResponse | BaseRequest", limit: int) -> bytes:
-    """The whole body. Reading stops as soon as it is known to pass `limit`."""
-    parts: list[bytes] = []
+async def bounded_parts(
+    source: "aiohttp.ClientResponse | BaseRequest", limit: int
+) -> AsyncIterator[bytes]:
+    """A body as it arrives. Raises `TooLarge` as soon as it is known to pass `limit`."""
     size = 0
     while max(size, source.content_length or 0) <= limit:
         if not (part := await source.content.readany()):
-            return b"".join(parts)
-        parts.append(part)
+            return
         size += len(part)
+        yield part
     raise TooLarge(f"more than the limit of {limit // 1_000_000} MB")

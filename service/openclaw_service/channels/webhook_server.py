@@ -8,13 +8,15 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from pydantic import ValidationError
 
-from openclaw_service.channels.http import TooLarge, read_bounded
+from openclaw_service.channels.http import TooLarge, bounded_parts
 from openclaw_service.channels.webhook_calls import Handler, Rejected, WebhookCall
 from openclaw_store import ConfigError, StoreError
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 4_000_000  # WhatsApp's batches are the largest, at 3 MB
+MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
+"""Of all the bodies on one port together. Anyone can send one, and never finish it."""
 BODY_TIMEOUT_SECONDS = 30
 
 
@@ -30,6 +32,7 @@ class WebhookServer:
     def __init__(self) -> None:
         self.mounts: dict[str, tuple[str, Handler]] = {}
         """For each path, its owner and its handler."""
+        self._held_bytes = 0
         # No access log: WhatsApp puts a secret in the query.
         server = web.Server(self._serve, logger=log, access_log=None, auto_decompress=False)
         self._runner = web.ServerRunner(server, shutdown_timeout=2)
@@ -55,24 +58,31 @@ class WebhookServer:
         if request.path not in self.mounts:
             return web.Response(status=404)
         owner, handler = self.mounts[request.path]
+        body = bytearray()
         try:
-            return web.Response(text=await handler(await _read(request)))
+            await self._read(request, body)
+            call = WebhookCall(request.method, request.headers, request.query, bytes(body))
+            return web.Response(text=await handler(call))
         except Rejected as rejected:
             status, reason = rejected.status, str(rejected)
         except ValidationError:
             status, reason = 400, "the body is not what this platform sends"
         except StoreError:
             status, reason = 503, "nothing was stored; send it again"
+        finally:
+            self._held_bytes -= len(body)
         log.warning("%s answered a webhook with %d: %s", owner, status, reason)
         return web.Response(status=status, text=reason)
 
-
-async def _read(request: web.BaseRequest) -> WebhookCall:
-    try:
-        async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
-            body = await read_bounded(request, MAX_BODY_BYTES)
-    except TooLarge as error:
-        raise Rejected(413, f"the body is {error}") from None
-    except (TimeoutError, ConnectionError):
-        raise Rejected(408, "the body did not arrive") from None
-    return WebhookCall(request.method, request.headers, request.query, body)
+    async def _read(self, request: web.BaseRequest, body: bytearray) -> None:
+        try:
+            async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
+                async for part in bounded_parts(request, MAX_BODY_BYTES):
+                    if self._held_bytes + len(part) > MAX_HELD_BYTES:
+                        raise Rejected(503, "too many large requests at once; send it again")
+                    self._held_bytes += len(part)
+                    body += part
+        except TooLarge as error:
+            raise Rejected(413, f"the body is {error}") from None
+        except (TimeoutError, ConnectionError):
+            raise Rejected(408, "the body did not arrive") from None

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import logging
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
@@ -12,14 +14,15 @@ import discord
 from openclaw_service.channels.accounts import config_path, required, verifying
 from openclaw_service.channels.conversions import file_name, millis
 from openclaw_service.channels.discord.connection import DiscordConnection
+from openclaw_service.channels.discord.inbound import TEXT_LIMIT
 from openclaw_service.channels.discord.reader import DiscordReader
 from openclaw_service.channels.discord.settings import DiscordSettings
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, Json, refusing_download
+from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, Json
+from openclaw_service.channels.http_channel import FileLink, HttpChannel
 from openclaw_store import (
     Attachment,
     CannotTell,
-    Channel,
     CheckOutcome,
     ConfigError,
     DownloadRefused,
@@ -34,18 +37,32 @@ from openclaw_store import (
     SendOutcome,
     Sent,
     Traits,
+    chat_commands,
 )
 from openclaw_store.clock import MINUTE, SECOND, Clock
+
+log = logging.getLogger(__name__)
 
 _NONCE_HOLDS = 2 * MINUTE  # Discord promises "the past few minutes"
 _SPARE_LOGINS = 10
 _UNKNOWN_MESSAGE, _REPLY_NEEDS_HISTORY = "(code 10008)", "(code 160002)"
 _DISALLOWED_INTENTS = 4014
+_ACTION_ROW, _BUTTON, _GREY, _BUTTONS_IN_A_ROW = 1, 2, 2, 5
+_ANSWER_WITH_MESSAGE, _ANSWER_SILENTLY, _ONLY_THEY_SEE_IT = 4, 6, 64
+_ARGUMENTS = {"type": 3, "name": "text", "description": "What follows the command"}
+_BRIEF_TIMEOUT = aiohttp.ClientTimeout(total=3)
 
 
-class Discord(Channel):
+class Discord(HttpChannel):
     name = "discord"
-    traits = Traits(markup="markdown", text_limit=2000, edits=True, typing=True)
+    traits = Traits(
+        markup="markdown",
+        text_limit=TEXT_LIMIT,
+        edits=True,
+        typing=True,
+        max_choices=25,
+        choice_label_limit=80,
+    )
 
     def __init__(self, account: str, settings: DiscordSettings) -> None:
         self.account = account
@@ -60,14 +77,17 @@ class Discord(Channel):
         self._root = settings.api_root.rstrip("/")
         self._http = Http("Discord", secrets=[self._token], proxy=settings.proxy)
         self._clock = Clock()
+        self._lacks_menu = settings.command_menu
 
     async def run(self, inbox: Inbox) -> None:
         self._clock = inbox.clock
-        connection = DiscordConnection(self._root, await self._gateway_url(), self._settings.proxy)
+        connection = DiscordConnection(self._root, await self._gateway_url(), self._http.proxy)
+        if self._lacks_menu:
+            await self._set_menu()
         async with connection:
             listening = asyncio.create_task(connection.listen(self._token))
             try:
-                await DiscordReader(connection, inbox, self.account).run()
+                await DiscordReader(connection, inbox, self.account, self._acknowledge).run()
             except discord.ConnectionClosed as closed:
                 if closed.code == _DISALLOWED_INTENTS:
                     raise ConfigError(
@@ -88,6 +108,29 @@ class Discord(Channel):
                 f"token for more. They are renewed in {logins['reset_after'] // MINUTE + 1} min."
             )
         return self._settings.gateway_url or str(gateway["url"])
+
+    async def _set_menu(self) -> None:
+        menu = [
+            {"name": name, "description": about[:100], "options": [_ARGUMENTS]}
+            for name, about in chat_commands()
+        ]
+        try:
+            app = await self._call("GET", "/oauth2/applications/@me", timeout=_BRIEF_TIMEOUT)
+            path = f"/applications/{app['id']}/commands"
+            await self._call("PUT", path, json=menu, timeout=_BRIEF_TIMEOUT)
+            self._lacks_menu = False
+        except CallFailed as failure:
+            log.info("%s could not set its command menu: %s", self._owner, failure)
+
+    async def _acknowledge(self, interaction: discord.Interaction, command: str) -> None:
+        """A command must be answered with a message, so its author is shown it again."""
+        answer: Json = {"type": _ANSWER_SILENTLY}
+        if command:
+            shown = {"content": command[:TEXT_LIMIT], "flags": _ONLY_THEY_SEE_IT}
+            answer = {"type": _ANSWER_WITH_MESSAGE, "data": shown}
+        path = f"/interactions/{interaction.id}/{interaction.token}/callback"
+        with suppress(CallFailed):  # it is committed, and will be answered in any case
+            await self._call("POST", path, json=answer, timeout=_BRIEF_TIMEOUT)
 
     async def send(self, message: OutboundMessage) -> SendOutcome:
         body = _content(message)
@@ -120,7 +163,7 @@ class Discord(Channel):
             history = await self._call("GET", path, params={"limit": HISTORY_DEPTH})
         except CallFailed as failure:
             is_final = isinstance(failure.outcome, Refused)
-            return CannotTell() if is_final else RetryLater(str(failure))
+            return CannotTell() if is_final else failure.as_outage()
         if not history:  # which is also the answer to a bot that may not read it
             return CannotTell()
         return look_for(message, [_sighting(each, message, bot["id"]) for each in history])
@@ -146,18 +189,14 @@ class Discord(Channel):
         name = quote(emoji.strip("<>").removeprefix("a:").lstrip(":"), safe="")  # or <:name:id>
         await self._call("PUT", f"{_chat(route)}/messages/{platform_id}/reactions/{name}/@me")
 
-    async def download(self, attachment: Attachment) -> bytes:
+    async def _locate(self, attachment: Attachment) -> FileLink:
         chat_id, message_id, file_id = attachment.ref.split("/")
-        with refusing_download():
-            message = await self._call("GET", f"/channels/{chat_id}/messages/{message_id}")
+        message = await self._call("GET", f"/channels/{chat_id}/messages/{message_id}")
         for holder in (message, *(s["message"] for s in message.get("message_snapshots", []))):
             for file in holder["attachments"]:
                 if file["id"] == file_id:
-                    return await self._http.download(file["url"])
+                    return FileLink(file["url"])
         raise DownloadRefused("the file was removed from its message")
-
-    async def close(self) -> None:
-        await self._http.close()
 
     async def _call(self, verb: str, path: str, **options: Any) -> Any:
         answer = await self._http.request(verb, self._root + path, headers=self._headers, **options)
@@ -169,8 +208,8 @@ class Discord(Channel):
         )
         outcome = self._http.outcome_of_status(answer, detail)
         if seconds := error.get("retry_after"):
-            outcome = RetryLater(outcome.reason, round(seconds * SECOND))
-        raise CallFailed(outcome)
+            outcome = RetryLater(outcome.reason, round(seconds * SECOND), bool(error.get("global")))
+        raise CallFailed(outcome, answer.status)
 
 
 def _is_id(text: str | None) -> bool:
@@ -191,7 +230,20 @@ def _refused_with(outcome: SendOutcome, code: str) -> bool:
 
 def _content(message: OutboundMessage) -> Json:
     """Whatever the model wrote, it pings nobody."""
-    return {"content": message.formatted or message.text, "allowed_mentions": {"parse": []}}
+    content: Json = {
+        "content": message.formatted or message.text,
+        "allowed_mentions": {"parse": []},
+    }
+    buttons = [
+        {"type": _BUTTON, "style": _GREY, "label": label, "custom_id": id}
+        for label, id in message.choices
+    ]
+    if buttons:
+        content["components"] = [
+            {"type": _ACTION_ROW, "components": buttons[start : start + _BUTTONS_IN_A_ROW]}
+            for start in range(0, len(buttons), _BUTTONS_IN_A_ROW)
+        ]
+    return content
 
 
 def _form(body: Json, file: File) -> aiohttp.FormData:

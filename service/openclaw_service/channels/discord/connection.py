@@ -9,6 +9,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
+from openclaw_service.channels.proxies import Proxy
 from openclaw_store import GatewayError
 
 _MAX_WAITING_EVENTS = 10_000
@@ -38,15 +39,20 @@ class MessageEvent(NamedTuple):
     edited: bool = False
 
 
+GatewayEvent = MessageEvent | discord.Interaction
+
+
 class DiscordConnection(discord.Client):
     """Make it in the task that uses it. discord.py resumes by itself; any other fault rises."""
 
-    def __init__(self, api_root: str, gateway_url: str, proxy: str | None) -> None:
+    def __init__(self, api_root: str, gateway_url: str, proxy: Proxy) -> None:
         _API_ROOT.value.set(api_root)
         _GATEWAY.value.set(URL(gateway_url))
         intents = discord.Intents(guilds=True, messages=True, message_content=True)
-        super().__init__(intents=intents, proxy=proxy, max_messages=None)
-        self._events: asyncio.Queue[MessageEvent | None] = asyncio.Queue()
+        super().__init__(
+            intents=intents, connector=proxy.connector(), proxy=proxy.http_url, max_messages=None
+        )
+        self._events: asyncio.Queue[GatewayEvent | None] = asyncio.Queue()
         self._fault: Exception | None = None
         self._starting = True
         self._flooded = False
@@ -62,7 +68,7 @@ class DiscordConnection(discord.Client):
             self._events.put_nowait(None)
             self._guilds_known.set()
 
-    async def next_event(self) -> MessageEvent | None:
+    async def next_event(self) -> GatewayEvent | None:
         """None marks a gap: what was said before this point may not have been heard."""
         if (event := await self._events.get()) is None:
             await self._guilds_known.wait()
@@ -97,6 +103,9 @@ class DiscordConnection(discord.Client):
         if update.message.edited_at and update.message.author != self.user:
             self._hear(MessageEvent(update.message, edited=True))
 
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        self._hear(interaction)
+
     @property
     def has_every_guild(self) -> bool:
         return not any(guild.unavailable for guild in self.guilds)
@@ -105,7 +114,7 @@ class DiscordConnection(discord.Client):
         if self.has_every_guild:
             self._guilds_known.set()
 
-    def _hear(self, event: MessageEvent) -> None:
+    def _hear(self, event: GatewayEvent) -> None:
         # In a flood a gap stands for the rest, which is then read from the history.
         if not self._flooded:
             self._flooded = self._events.qsize() >= _MAX_WAITING_EVENTS

@@ -5,7 +5,7 @@ Live messages wait in the queue while a gap is filled, and so cannot move a curs
 """
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import cast
@@ -14,7 +14,7 @@ import discord
 from discord.abc import Messageable, Snowflake
 
 from openclaw_service.channels.discord.connection import DiscordConnection, MessageEvent
-from openclaw_service.channels.discord.inbound import translate
+from openclaw_service.channels.discord.inbound import translate, translate_interaction
 from openclaw_service.channels.lookups import Lookups
 from openclaw_store import InboundMessage, Inbox
 from openclaw_store.clock import SECOND
@@ -32,19 +32,40 @@ GuildChat = discord.TextChannel | discord.VoiceChannel | discord.StageChannel | 
 
 
 class DiscordReader:
-    def __init__(self, connection: DiscordConnection, inbox: Inbox, account: str) -> None:
+    def __init__(
+        self,
+        connection: DiscordConnection,
+        inbox: Inbox,
+        account: str,
+        acknowledge: Callable[[discord.Interaction, str], Awaitable[None]],
+    ) -> None:
         self._connection = connection
         self._inbox = inbox
         self._account = account
+        self._acknowledge = acknowledge
         self._starters = Lookups(_fetch_starter)
 
     async def run(self) -> None:
         while True:
-            if event := await self._connection.next_event():
+            event = await self._connection.next_event()
+            if isinstance(event, discord.Interaction):
+                await self._commit_interaction(event)
+            elif event:
                 await self._read_if_unknown(event.message)
                 await self._commit([event])
             else:
                 await self._catch_up()
+
+    async def _commit_interaction(self, interaction: discord.Interaction) -> None:
+        """No history holds one. The person sees it fail unless it is acknowledged in 3 s."""
+        message = translate_interaction(interaction, account=self._account, bot_id=self._bot_id)
+        if message:
+            await self._inbox.receive(message)
+            await self._acknowledge(interaction, message.text)
+
+    @property
+    def _bot_id(self) -> int:
+        return cast(discord.ClientUser, self._connection.user).id
 
     async def _read_if_unknown(self, message: discord.Message) -> None:
         """A direct chat that began during a gap comes to light only with its next message."""
@@ -139,9 +160,12 @@ class DiscordReader:
         starter = None
         if isinstance(message.channel, discord.Thread) and message.channel.id != message.id:
             starter = await self._starters.get(message.channel)
-        bot_id = cast(discord.ClientUser, self._connection.user).id
         return translate(
-            message, account=self._account, bot_id=bot_id, edited=event.edited, starter=starter
+            message,
+            account=self._account,
+            bot_id=self._bot_id,
+            edited=event.edited,
+            starter=starter,
         )
 
 

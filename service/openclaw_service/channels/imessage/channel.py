@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import AsyncGenerator
 from functools import partial
 from uuid import NAMESPACE_OID, uuid5
 
@@ -10,7 +11,7 @@ from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
 from openclaw_service.channels.http import CallFailed, Json
-from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, read_confined
+from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, open_confined
 from openclaw_service.channels.imessage.inbound import Echoes, Row, translate
 from openclaw_service.channels.imessage.reader import IMessageReader
 from openclaw_service.channels.imessage.rpc import Rpc
@@ -23,7 +24,6 @@ from openclaw_store import (
     Inbox,
     OutboundMessage,
     Refused,
-    RetryLater,
     Route,
     SendOutcome,
     Sent,
@@ -32,6 +32,7 @@ from openclaw_store import (
 )
 
 _RECENT_CHATS = 200
+_PIECE_BYTES = 2**20
 _TAPBACKS = {"❤": "love", "👍": "like", "👎": "dislike", "😂": "laugh", "‼": "emphasis"}
 _NO_REMOTE_FILES = "files cannot be exchanged with a remoteHost. Run the gateway on the Mac."
 
@@ -59,7 +60,7 @@ class IMessage(Channel):
         try:
             bridge = await self._bridge_methods()
         except CallFailed as failure:
-            return RetryLater(str(failure))
+            return failure.as_outage()
         params = _target(message.route) | {"transport": self._settings.send_transport}
         try:
             if message.file is None:
@@ -94,7 +95,7 @@ class IMessage(Channel):
                 return copy
             rows = await self._history(message.route)
         except CallFailed as failure:
-            return RetryLater(str(failure))
+            return failure.as_outage()
         seen = [Sighting(row.guid, row.sent_at, _is_copy(row, message)) for row in rows]
         return look_for(message, seen, skew=0)  # An earlier twin may have been typed by hand.
 
@@ -127,10 +128,15 @@ class IMessage(Channel):
             await self._rpc.call("tapback", **_target(route), message_guid=platform_id, **kind)
 
     async def download(self, attachment: Attachment) -> bytes:
+        return b"".join([piece async for piece in self.download_stream(attachment)])
+
+    async def download_stream(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
         if self._settings.remote_host:
             raise DownloadRefused(_NO_REMOTE_FILES)
         roots = self._settings.attachment_roots or [MESSAGES_FOLDER]
-        return await asyncio.to_thread(read_confined, attachment.ref, roots, self._owner)
+        with await asyncio.to_thread(open_confined, attachment.ref, roots, self._owner) as file:
+            while piece := await asyncio.to_thread(file.read, _PIECE_BYTES):
+                yield piece
 
     async def close(self) -> None:
         await self._rpc.close()

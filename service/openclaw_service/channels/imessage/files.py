@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 from openclaw_service.channels.conversions import file_name
 from openclaw_store import DownloadRefused, File
@@ -13,7 +14,7 @@ from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 MESSAGES_FOLDER = Path("/Users/*/Library/Messages/Attachments")
 
 
-def read_confined(ref: str, roots: Iterable[Path], owner: str) -> bytes:
+def open_confined(ref: str, roots: Iterable[Path], owner: str) -> BinaryIO:
     """A file that Messages has not fetched yet raises `FileNotFoundError`, and is tried again."""
     path = Path(ref).expanduser().resolve()
     patterns = [str(root.expanduser().resolve()) for root in roots]
@@ -21,7 +22,7 @@ def read_confined(ref: str, roots: Iterable[Path], owner: str) -> bytes:
         raise DownloadRefused(f"the file is outside {owner}.attachmentRoots")
     if path.stat().st_size > MAX_ATTACHMENT_BYTES:
         raise DownloadRefused(f"the file is over the limit of {MAX_ATTACHMENT_BYTES // 10**6} MB")
-    return path.read_bytes()
+    return path.open("rb")
 
 
 @asynccontextmanager

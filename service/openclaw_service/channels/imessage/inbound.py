@@ -5,12 +5,13 @@ from collections import deque
 from pydantic import AwareDatetime, BaseModel
 
 from openclaw_service.channels.conversions import millis
-from openclaw_service.channels.events import described
+from openclaw_service.channels.events import described, listed
 from openclaw_store import Attachment, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND, Millis
 
 _FILE_PLACEHOLDER = "\ufffc"
 _LINK_PREVIEW = ".pluginPayloadAttachment"
+_VOICE_NOTE = "Audio Message.caf"
 _REMEMBERED = 100
 
 
@@ -19,6 +20,16 @@ class RowFile(BaseModel):
     transfer_name: str = ""
     mime_type: str = ""
     total_bytes: int | None = None
+
+
+class PollOption(BaseModel):
+    text: str = ""
+
+
+class Poll(BaseModel):
+    kind: str = ""
+    question: str = ""
+    options: list[PollOption] = []
 
 
 class Row(BaseModel):
@@ -39,6 +50,7 @@ class Row(BaseModel):
     is_reaction: bool = False
     text: str = ""
     attachments: list[RowFile] = []
+    poll: Poll | None = None
     thread_originator_guid: str | None = None
     reply_to_guid: str | None = None
     reply_to_text: str | None = None
@@ -77,6 +89,8 @@ def translate(row: Row, account: str, with_files: bool, echoes: Echoes) -> Inbou
         return None
     files = [file for file in row.attachments if not file.transfer_name.endswith(_LINK_PREVIEW)]
     text = row.text.replace(_FILE_PLACEHOLDER, "")
+    if row.poll and row.poll.kind == "created":
+        text = listed(described("Poll", row.poll.question), (o.text for o in row.poll.options))
     if not text and not files:
         return None
     if not with_files:
@@ -112,9 +126,11 @@ def _reply_target(row: Row) -> Quote | None:
 
 
 def _attachment(file: RowFile) -> Attachment:
+    is_voice = file.transfer_name == _VOICE_NOTE
     return Attachment(
         ref=file.original_path,
-        mime=file.mime_type or "application/octet-stream",
+        mime=file.mime_type or ("audio/x-caf" if is_voice else "application/octet-stream"),
         name=file.transfer_name or None,
         size=file.total_bytes,
+        voice=is_voice,
     )

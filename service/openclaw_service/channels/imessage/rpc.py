@@ -70,7 +70,7 @@ class Rpc:
                 except OSError as error:
                     cure = f"Install imsg, or set {self._owner}.cliPath."
                     reason = f"cannot start {self._command[0]}: {error.strerror}. {cure}"
-                    raise CallFailed(RetryLater(reason)) from None
+                    raise CallFailed(RetryLater(reason, account_wide=True)) from None
                 self._child = process, asyncio.create_task(self._read(process))
             return self._child[0]
 
@@ -125,7 +125,7 @@ def _outcome_of(error: Json, method: str) -> Failure:
     delivery = data if isinstance(data, dict) else {"detail": data}
     reason = ": ".join(filter(None, ("imsg", error.get("message"), delivery.get("detail"))))
     if code in (_BUSY, _NO_DATABASE, _NO_BRIDGE, _SENDS_BLOCKED) or delivery.get("retry_safe"):
-        return RetryLater(reason)
+        return RetryLater(reason, account_wide=code in (_NO_DATABASE, _SENDS_BLOCKED))
     if code == _NO_METHOD:
         return Refused(f"this imsg has no {method}. Upgrade it to 0.15 or later.")
     return Refused(reason) if code == _BAD_PARAMS else Unknown(reason)

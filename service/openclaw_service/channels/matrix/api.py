@@ -7,6 +7,7 @@ from urllib.parse import quote
 from yarl import URL
 
 from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, before_sending
+from openclaw_service.channels.http_channel import FileLink
 from openclaw_store import DownloadRefused, File, RetryLater
 
 _CONTENT_URI = re.compile(r"mxc://([\w\[][\w.:\]-]*)/([\w-]+)", re.ASCII)
@@ -30,12 +31,12 @@ class MatrixApi:
             )
         return str(answer["content_uri"])
 
-    async def download(self, uri: str) -> bytes:
+    def locate(self, uri: str) -> FileLink:
         """Always through our own homeserver, whichever server the address names."""
         if not (found := _CONTENT_URI.fullmatch(uri)):
             raise DownloadRefused("the file's address is not an mxc:// URI")
         url = self._url("client/v1/media/download", *found.groups())
-        return await self.http.download(url, self._authorization)
+        return FileLink(url, self._authorization)
 
     def _url(self, api: str, *path: str) -> URL:
         # Ids come from other people. With its dots escaped too, none can climb out of its segment.

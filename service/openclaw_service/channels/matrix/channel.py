@@ -5,19 +5,18 @@ import secrets
 from openclaw_service.channels.accounts import config_path, required, verifying
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.http import CallFailed, Json
+from openclaw_service.channels.http_channel import FileLink, HttpChannel
 from openclaw_service.channels.matrix.api import MatrixApi
 from openclaw_service.channels.matrix.reader import MatrixReader
 from openclaw_service.channels.matrix.settings import MatrixSettings
 from openclaw_store import (
     Attachment,
     CannotTell,
-    Channel,
     CheckOutcome,
     ConfigError,
     File,
     Inbox,
     OutboundMessage,
-    RetryLater,
     Route,
     SafeToResend,
     SendOutcome,
@@ -32,7 +31,7 @@ TRANSACTION_LIFE = 23 * HOUR
 _FILE_TYPES = {"image": "m.image", "video": "m.video", "audio": "m.audio"}
 
 
-class Matrix(Channel):
+class Matrix(HttpChannel):
     name = "matrix"
     traits = Traits(markup="matrix", edits=True, typing=True, case_sensitive_ids=True)
 
@@ -44,6 +43,7 @@ class Matrix(Channel):
             required(settings.homeserver, f"{owner}.homeserver", "Set the server's address."),
             required(settings.access_token, f"{owner}.accessToken", "Log the bot in to get one."),
         )
+        self._http = self._api.http
         self._clock = Clock()
         self._me: str | None = None
 
@@ -87,7 +87,7 @@ class Matrix(Channel):
         try:
             await self._whoami()
         except CallFailed as failure:
-            return RetryLater(str(failure))
+            return failure.as_outage()
         is_remembered = self._clock.now() - message.created_at < TRANSACTION_LIFE
         return SafeToResend() if is_remembered else CannotTell()
 
@@ -112,11 +112,8 @@ class Matrix(Channel):
         relation = {"rel_type": "m.annotation", "event_id": platform_id, "key": emoji}
         await self._put(route, "send", "m.reaction", {"m.relates_to": relation})
 
-    async def download(self, attachment: Attachment) -> bytes:
-        return await self._api.download(attachment.ref)
-
-    async def close(self) -> None:
-        await self._api.http.close()
+    async def _locate(self, attachment: Attachment) -> FileLink:
+        return self._api.locate(attachment.ref)
 
     async def _put(
         self, route: Route, verb: str, subject: str, content: Json, key: str = ""

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import AliasPath, BaseModel, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 _LATEST_EDIT = "unsigned", "m.relations", "m.replace", "content", "m.new_content"
+_BODY = AliasChoices("body", "org.matrix.msc1767.text", AliasPath("m.text", 0, "body"))
+"""A poll has its question and answers, as text, under one of the last two."""
 
 
 class MatrixEvent(BaseModel):
@@ -71,14 +73,15 @@ class FileInfo(BaseModel):
 
 
 class MatrixContent(BaseModel):
-    """Of a message or a sticker. A redacted one has none of these."""
+    """Of a message, a sticker or a poll. A redacted one has none of these."""
 
     msgtype: str | None = None
-    body: str = ""
+    body: str = Field("", validation_alias=_BODY)
     formatted_body: str = ""
     url: str | None = None
     filename: str | None = None
     info: FileInfo | None = None
+    voice: object = Field(None, validation_alias="org.matrix.msc3245.voice")
     geo_uri: str | None = None
     mentions: MatrixMentions | None = Field(None, validation_alias="m.mentions")
     relation: Relation = Field(Relation(), validation_alias="m.relates_to")

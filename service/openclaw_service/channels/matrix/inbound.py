@@ -6,11 +6,13 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from openclaw_service.channels.events import described
+from openclaw_service.channels.html_text import as_markdown, has_meaningful_formatting, parse_html
 from openclaw_service.channels.matrix.events import MatrixContent, MatrixEvent, MatrixRoom
 from openclaw_store import Attachment, InboundMessage, Quote, Sender
 
 _PILL = re.compile(r"https://matrix\.to/#/((?:@|%40)[^\"'\s?)]+)")
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")
+_POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
 _USUAL_MIMES = {"m.image": "image/jpeg", "m.video": "video/mp4", "m.audio": "audio/ogg"}
 
 
@@ -28,7 +30,7 @@ class MatrixMessage(NamedTuple):
 
 
 def read_post(event: MatrixEvent) -> MatrixMessage | None:
-    if event.type not in ("m.room.message", "m.sticker"):
+    if event.type not in ("m.room.message", "m.sticker", *_POLLS):
         return None
     return MatrixMessage(event, MatrixContent.model_validate(event.content))
 
@@ -92,9 +94,12 @@ def _quote(
     if (post := related.get(event_id)) is None:
         return Quote(id=event_id)
     # A streamed reply began as a draft, so it is the latest edit that people see and answer.
-    text = str(post.event.latest_body or _text(*post) or post.content.body)
     return Quote(
-        text=text, id=event_id, sender=_sender(post, room), sent_at=post.event.origin_server_ts
+        text=str(post.event.latest_body or _text(*post)),
+        id=event_id,
+        sender=_sender(post, room),
+        sent_at=post.event.origin_server_ts,
+        attachments=_attachments(post.content),
     )
 
 
@@ -120,11 +125,28 @@ def _without_us(text: str, me: str, room: MatrixRoom) -> str:
 def _text(event: MatrixEvent, content: MatrixContent) -> str:
     if event.type == "m.sticker":
         return described("Sticker", content.body) if content.url else ""
+    if event.type in _POLLS:
+        return described("Poll", content.body) if content.body else ""
     if content.geo_uri:
         return described("Location", content.body, content.geo_uri)
     if content.url and content.filename in (None, content.body):
         return ""  # the body is the file's name, not a caption
+    if content.formatted_body and (markdown := _formatted(content.formatted_body)):
+        return markdown
     return _REPLY_FALLBACK.sub("", content.body) if content.relation.in_reply_to else content.body
+
+
+def _formatted(source: str) -> str | None:
+    """The text as Markdown, if the plain body may lack something that it says."""
+    if (html := parse_html(source.rpartition("</mx-reply>")[2])) is None:
+        return None
+    for link in html.select("a[href]"):
+        if _PILL.match(str(link["href"])):
+            link.unwrap()
+    for spoiler in (spoilers := html.select("[data-mx-spoiler]")):
+        spoiler.insert(0, "||")
+        spoiler.append("||")
+    return as_markdown(html) if spoilers or has_meaningful_formatting(html) else None
 
 
 def _attachments(content: MatrixContent) -> tuple[Attachment, ...]:
@@ -132,5 +154,5 @@ def _attachments(content: MatrixContent) -> tuple[Attachment, ...]:
         return ()
     usual = _USUAL_MIMES.get(content.msgtype or "", "application/octet-stream")
     mime, size = (content.info.mimetype, content.info.size) if content.info else (None, None)
-    name = content.filename or content.body
-    return (Attachment(ref=content.url, mime=mime or usual, name=name, size=size),)
+    name, is_voice = content.filename or content.body, content.voice is not None
+    return (Attachment(ref=content.url, mime=mime or usual, name=name, size=size, voice=is_voice),)

@@ -11,6 +11,7 @@ from openclaw_service.channels.accounts import config_path
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import LONG_POLL, SLOW_TIMEOUT, CallFailed
 from openclaw_service.channels.matrix.api import MatrixApi
+from openclaw_service.channels.matrix.encryption import EncryptedRooms
 from openclaw_service.channels.matrix.events import (
     MatrixEvent,
     MatrixRoom,
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 PAGE = 100
 
+_MAX_SYNC_BYTES = 50_000_000  # a first sync holds a page of every room
 _NOTHING = {"not_types": ["*"]}
 _ROOM_FILTER = {"state": _NOTHING, "ephemeral": _NOTHING, "account_data": _NOTHING}
 _FILTER = json.dumps(
@@ -48,6 +50,7 @@ class MatrixReader:
         self._settings = settings
         self._owner = config_path("matrix", account)
         self._rooms: dict[str, MatrixRoom] = {}
+        self._encrypted = EncryptedRooms(api, inbox)
 
     async def follow(self) -> None:
         cursor = f"since:{self._me}"
@@ -66,12 +69,15 @@ class MatrixReader:
     async def _sync(self, since: str | None, wait: int) -> Sync:
         params = {"filter": _FILTER, "timeout": str(wait)} | ({"since": since} if since else {})
         async with self._api.http.long_poll(self._inbox.clock):
-            answer = await self._api.call("GET", "sync", params=params, timeout=SLOW_TIMEOUT)
+            answer = await self._api.call(
+                "GET", "sync", params=params, timeout=SLOW_TIMEOUT, limit=_MAX_SYNC_BYTES
+            )
         return Sync.model_validate(answer)
 
     async def _messages(self, sync: Sync, since: str) -> list[InboundMessage]:
         for room_id in sync.rooms.leave:
             self._rooms.pop(room_id, None)
+            await self._encrypted.left(room_id)
         messages = []
         for room_id, joined in sync.rooms.join.items():
             timeline = joined.timeline
@@ -100,8 +106,8 @@ class MatrixReader:
 
     async def _translate(self, room_id: str, events: list[MatrixEvent]) -> list[InboundMessage]:
         events = [event for event in events if event.sender != self._me]
-        if any(event.type == "m.room.encrypted" for event in events):
-            log.warning("%s cannot read %s: use a room without encryption", self._owner, room_id)
+        if unreadable := [event for event in events if event.type == "m.room.encrypted"]:
+            await self._encrypted.heard_in(room_id, unreadable[0].event_id)
         posts = translate_each(events, read_post, self._owner)
         if not posts:
             return []

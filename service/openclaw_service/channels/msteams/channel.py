@@ -9,6 +9,7 @@ from openclaw_service.channels.accounts import config_path, verifying
 from openclaw_service.channels.conversions import emoji_name
 from openclaw_service.channels.hosts import is_own_address
 from openclaw_service.channels.http import CallFailed, Json, Response
+from openclaw_service.channels.http_channel import FileLink, HttpChannel
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.files import (
     STORAGE_HOSTS,
@@ -26,13 +27,11 @@ from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_
 from openclaw_store import (
     Attachment,
     CannotTell,
-    Channel,
     CheckOutcome,
     DownloadRefused,
     Inbox,
     OutboundMessage,
     Refused,
-    RetryLater,
     Route,
     SendOutcome,
     Sent,
@@ -43,9 +42,9 @@ _GROUP_PREFIX = "19:"
 _REACTIONS = {"👍": "like", "❤": "heart"}
 
 
-class Teams(Channel):
+class Teams(HttpChannel):
     name = "msteams"
-    traits = Traits(edits=True, typing=True)
+    traits = Traits(edits=True, typing=True, max_choices=6, choice_label_limit=40)
 
     def __init__(self, account: str, settings: TeamsSettings, webhooks: Webhooks) -> None:
         self.account = account
@@ -53,6 +52,7 @@ class Teams(Channel):
         self._owner = config_path(self.name, account)
         self._webhooks = webhooks
         self._connector = Connector(settings, self._owner)
+        self._http = self._connector.http
         self._links = Links(self._connector.password)
         self._verifier: Verifier | None = None
         self._listening = AsyncExitStack()
@@ -127,9 +127,9 @@ class Teams(Channel):
             activity["attachments"] = [picture or consent_card(file, message.key)]
         try:
             answer = await self._call("POST", message.route, body=activity)
+            return Sent(answer.parsed().get("id") if answer.body else None)
         except CallFailed as failure:
             return failure.outcome
-        return Sent(answer.json().get("id"))
 
     async def check(self, message: OutboundMessage) -> CheckOutcome:
         """Bots cannot read history. All that can be learnt is whether Teams answers again."""
@@ -138,7 +138,7 @@ class Teams(Channel):
             await self._connector.call("GET", self._service_url(chat), chat, "pagedmembers")
         except CallFailed as failure:
             if not isinstance(failure.outcome, Refused):
-                return RetryLater(str(failure))
+                return failure.as_outage()
         return CannotTell()
 
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
@@ -166,17 +166,17 @@ class Teams(Channel):
             name = _REACTIONS.get(emoji[0], spelled)
         await self._call("PUT", route, platform_id, "reactions", name)
 
-    async def download(self, attachment: Attachment) -> bytes:
+    async def _locate(self, attachment: Attachment) -> FileLink:
         connector, url = self._connector, self._links.reveal(attachment.ref)
         if is_own_address(url, STORAGE_HOSTS, None):
-            return await connector.http.download(url)
+            return FileLink(url)
         if connector.may_see_token(url):
-            return await connector.http.download(url, await connector.authorization())
+            return FileLink(url, await connector.authorization())
         raise DownloadRefused("the file is kept outside Teams")
 
     async def close(self) -> None:
         await self._stop_listening()
-        await self._connector.http.close()
+        await super().close()
 
     async def _call(self, verb: str, route: Route, *path: str, body: object = None) -> Response:
         """A call on the chat's activities."""
@@ -191,6 +191,25 @@ class Teams(Channel):
 def _activity(message: OutboundMessage) -> Json:
     """With no mention entity it pings nobody."""
     activity: Json = {"type": "message", "text": message.text, "textFormat": "plain"}
+    if message.choices:  # Teams would make two messages of a text and a card
+        activity = {"type": "message", "attachments": [_choice_card(message)]}
+    elif message.formatted is not None:
+        activity |= {"text": message.formatted, "textFormat": "markdown"}
     if message.reply_to:
         activity["replyToId"] = message.reply_to
     return activity
+
+
+def _choice_card(message: OutboundMessage) -> Json:
+    """A `TextRun` shows its text as it is, where a `TextBlock` would read it as Markdown."""
+    text = {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": message.text}]}
+    actions = [
+        {
+            "type": "Action.Submit",
+            "title": label,
+            "data": {"choice": id, "msteams": {"type": "messageBack", "displayText": label}},
+        }
+        for label, id in message.choices
+    ]
+    card = {"type": "AdaptiveCard", "version": "1.4", "body": [text], "actions": actions}
+    return {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}

@@ -17,7 +17,6 @@ _GLOBAL_SERVICE_URL = "https://smba.trafficmanager.net/teams"
 _HOSTS = ("smba.trafficmanager.net", "smba.*.teams.microsoft.com")
 _SCOPE = "https://api.botframework.com/.default"
 _RENEW_EARLY = 5 * MINUTE
-_MAYBE_APPLIED = (408, 500, 502, 504)
 
 
 class Connector:
@@ -57,7 +56,7 @@ class Connector:
         body = answer.json()
         if "access_token" not in body:
             detail = body.get("error_description", "no token").partition(" Trace ID")[0]
-            raise CallFailed(self.http.outcome_of_status(answer, detail))
+            raise CallFailed(self.http.outcome_of_status(answer, detail), answer.status)
         self._token = body["access_token"]
         self._renew_at = self.clock.now() + int(body["expires_in"]) * SECOND - _RENEW_EARLY
 
@@ -79,13 +78,13 @@ class Connector:
         try:
             headers = await self.authorization()
         except CallFailed as failure:  # nothing has gone out, and the operator can renew a secret
-            raise CallFailed(RetryLater(f"cannot sign in: {failure}")) from None
+            raise CallFailed(RetryLater(f"cannot sign in: {failure}", account_wide=True)) from None
         return await self.http.request(verb, url, headers=headers, json=body)
 
     def _outcome_of(self, answer: Response) -> Failure:
         error = answer.json().get("error")
         said = [error.get("code"), error.get("message")] if isinstance(error, dict) else []
         outcome = self.http.outcome_of_status(answer, ": ".join(filter(None, said)))
-        if answer.status in _MAYBE_APPLIED:
+        if answer.status == 408:  # here it is the connector that has waited in vain
             return Unknown(outcome.reason)
         return RetryLater(outcome.reason) if answer.status == 412 else outcome

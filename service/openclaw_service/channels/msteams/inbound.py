@@ -7,6 +7,7 @@ from pydantic import AliasPath, AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from openclaw_service.channels.conversions import millis
+from openclaw_service.channels.html_text import as_markdown, has_meaningful_formatting, parse_html
 from openclaw_store import Attachment, ChatType, InboundMessage, Quote, Sender
 
 THREAD_MARK = ";messageid="
@@ -65,6 +66,7 @@ class Activity(CamelCaseModel):
     text: str | None = None
     entities: list[ActivityEntity] | None = None
     attachments: list[ActivityAttachment] | None = None
+    choice: str | None = Field(None, validation_alias=AliasPath("value", "choice"))
     event_type: str | None = Field(None, validation_alias=AliasPath("channelData", "eventType"))
     team: str | None = Field(None, validation_alias=AliasPath("channelData", "team", "id"))
 
@@ -75,12 +77,14 @@ def translate(activity: Activity, account: str) -> InboundMessage | None:
         return None
     bot_id, author, chat = activity.recipient.id, activity.author, activity.conversation
     entities = activity.entities or []
-    text, without_us = _texts(activity.text or "", entities, bot_id)
+    source, forwarded = _formatted(activity)
+    text, without_us = _texts(source, entities, bot_id)
     files = tuple(filter(None, map(_attachment, activity.attachments or [])))
-    if not text and not files:
+    if not (text or files or forwarded or activity.choice):
         return None
     named = {entity.mentioned.id for entity in entities if entity.mentioned}
     quoted = next((entity.quoted_reply for entity in entities if entity.quoted_reply), None)
+    answers_us = activity.choice is not None or (quoted is not None and quoted.sender_id == bot_id)
     conversation, _, thread = chat.id.partition(THREAD_MARK)
     is_direct = chat.conversation_type is None and not chat.is_group
     return InboundMessage(
@@ -101,13 +105,34 @@ def translate(activity: Activity, account: str) -> InboundMessage | None:
         sent_at=millis(activity.timestamp) if activity.timestamp else None,
         text=text,
         body_for_commands=without_us if bot_id in named else None,
-        mentioned=bot_id in named or (quoted is not None and quoted.sender_id == bot_id),
+        mentioned=bot_id in named or answers_us,
         mentions_others=bool(named - {bot_id}),
         from_self=author.id == bot_id,
         edited=edited,
         attachments=files,
         reply_to=_quote(quoted) if quoted else None,
+        forwarded=forwarded,
+        choice=activity.choice,
     )
+
+
+def _formatted(activity: Activity) -> tuple[str, Quote | None]:
+    """The text, and what it forwards. Links, code and forwards are only in its HTML copy."""
+    copies = (
+        each.content for each in activity.attachments or [] if each.content_type == "text/html"
+    )
+    if (html := parse_html(str(next(copies, "")))) is None:
+        return activity.text or "", None
+    for quoted in html.select('[itemtype$="/Reply"]'):
+        quoted.extract()
+    for emoji in html.select("emoji, img"):  # a picture is an attachment too
+        emoji.replace_with(str(emoji.get("alt", "")) if "emoji" in str(emoji).lower() else "")
+    if not has_meaningful_formatting(html):
+        return activity.text or "", None
+    forwards = [as_markdown(each.extract()) for each in html.select('[itemtype$="/Forward"]')]
+    for mention in html.select('[itemtype$="/Mention"]'):
+        mention.replace_with(f"<at>{mention.get_text()}</at>")
+    return as_markdown(html), Quote(text="\n".join(forwards)) if forwards else None
 
 
 def _texts(text: str, entities: list[ActivityEntity], bot_id: str) -> tuple[str, str]:

@@ -1,58 +1,50 @@
-"""Slack's Web API through slack-sdk, with one attempt a call and each failure classified."""
+"""Slack's Web API, with one attempt a call and each failure classified."""
 
-from functools import cached_property
+import json
 
-import aiohttp
-from slack_sdk.errors import SlackApiError
-from slack_sdk.web.async_client import AsyncWebClient
-from slack_sdk.web.async_slack_response import AsyncSlackResponse
-
-from openclaw_service.channels.http import CallFailed, Failure, Http, Json, Response
+from openclaw_service.channels.http import CallFailed, Http, Json, Response
 from openclaw_store import Refused, RetryLater, Unknown
 
-_PASSING = {"ratelimited", "rate_limited", "service_unavailable", "request_timeout"}
+_DOWN = "service_unavailable"
+_PASSING = {"ratelimited", "rate_limited", "request_timeout", _DOWN}
 _MAYBE_APPLIED = {"internal_error", "fatal_error"}
+_BAD_TOKEN = {"invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive"}
 
 
 class SlackApi:
+    """Not slack-sdk's client, which reads an answer of any size."""
+
     def __init__(self, http: Http, root: str, token: str) -> None:
         self._http = http
         self._root = root
         self._token = token
 
-    @cached_property
-    def _client(self) -> AsyncWebClient:
-        # The SDK's default retry handler posts a message again after a dropped connection.
-        client = AsyncWebClient(
-            self._token, f"{self._root}/", session=self._http.session, retry_handlers=[]
-        )
-        client.proxy = None  # it reads one from the environment, which no other call of ours does
-        return client
-
-    async def call(self, method: str, **arguments: object) -> Json:
+    async def call(self, method: str, *, token: str = "", **arguments: object) -> Json:
         """Return the answer, or raise `CallFailed`. A refusal's text ends with Slack's code."""
-        try:
-            answer = await getattr(self._client, method.replace(".", "_"))(**arguments)
-        except SlackApiError as error:
-            raise CallFailed(self._outcome_of(error.response)) from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise CallFailed(self._http.outcome_of(error)) from None
-        return dict(answer.data)
+        given = {name: value for name, value in arguments.items() if value is not None}
+        body: Json = {"json": given}
+        if not method.startswith("chat."):  # many of the others take only a form
+            body = {
+                "data": {k: v if isinstance(v, str) else json.dumps(v) for k, v in given.items()}
+            }
+        headers = {"Authorization": f"Bearer {token or self._token}"}
+        answer = await self._http.request("POST", f"{self._root}/{method}", headers=headers, **body)
+        if not (result := answer.json()).get("ok"):
+            raise self._failure(answer, result)
+        return result
 
-    def _outcome_of(self, answer: object) -> Failure:
-        if not isinstance(answer, AsyncSlackResponse):
-            return Unknown("Slack's answer cannot be read")
-        body = answer.data if isinstance(answer.data, dict) else {}
-        code = body.get("error", "")
-        response = Response(answer.status_code, answer.headers, b"")
-        if code in _MAYBE_APPLIED or (response.status == 200 and not code):
-            return Unknown(f"Slack failed part of the way: {code or 'no reason given'}")
-        if response.status != 200:
-            return self._http.outcome_of_status(response, code)
+    def _failure(self, answer: Response, body: Json) -> CallFailed:
+        reason = f"Slack answered {(code := body.get('error', ''))}"
+        if code in _MAYBE_APPLIED:
+            return CallFailed(Unknown(f"Slack failed part of the way: {code}", server_error=True))
+        if code in _BAD_TOKEN:
+            return CallFailed(RetryLater(reason, account_wide=True), 401)
+        if answer.status != 200 or not code:
+            return CallFailed(self._http.outcome_of_status(answer, code or "no reason given"))
         if code in _PASSING:
-            return RetryLater(f"Slack answered {code}", response.retry_after_ms)
+            return CallFailed(RetryLater(reason, answer.retry_after_ms, account_wide=code == _DOWN))
         scope = f"wants the scope {body['needed']} and " if "needed" in body else ""
-        return Refused(f"Slack {scope}answered {code}")
+        return CallFailed(Refused(f"Slack {scope}answered {code}"))
 
 
 def refused_with(failure: CallFailed, *codes: str) -> bool:

@@ -15,10 +15,16 @@ from openclaw_service.channels.http import (
     Json,
     as_signed,
     before_sending,
-    refusing_download,
 )
+from openclaw_service.channels.http_channel import FileLink, HttpChannel
 from openclaw_service.channels.slack.api import SlackApi, refused_with
-from openclaw_service.channels.slack.inbound import TS_PATTERN, BotIdentity, SlackMessage, time_of
+from openclaw_service.channels.slack.inbound import (
+    TEXT_LIMIT,
+    TS_PATTERN,
+    BotIdentity,
+    SlackMessage,
+    time_of,
+)
 from openclaw_service.channels.slack.reader import SlackReader
 from openclaw_service.channels.slack.settings import SlackSettings
 from openclaw_service.channels.slack.transports import EventsApi, SocketMode
@@ -26,14 +32,12 @@ from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks
 from openclaw_store import (
     Attachment,
     CannotTell,
-    Channel,
     CheckOutcome,
     DownloadRefused,
     File,
     Inbox,
     OutboundMessage,
     Refused,
-    RetryLater,
     Route,
     SafeToResend,
     SendOutcome,
@@ -45,13 +49,21 @@ from openclaw_store.clock import MINUTE, SECOND
 _TS = re.compile(TS_PATTERN)
 _FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
 _NO_SUCH_THREAD = ("invalid_thread_ts", "thread_not_found", "cannot_reply_to_message")
+_MAX_EDIT_BYTES = 4000
 _SEARCHED_BEFORE = 5 * MINUTE
 _EMOJI = {"👍": "+1", "👎": "-1", "✅": "white_check_mark", "❤": "heart", "👌": "ok_hand"}
 
 
-class Slack(Channel):
+class Slack(HttpChannel):
     name = "slack"
-    traits = Traits(markup="slack", edits=True, typing=True)
+    traits = Traits(
+        markup="slack",
+        text_limit=TEXT_LIMIT,
+        edits=True,
+        typing=True,
+        max_choices=25,
+        choice_label_limit=75,
+    )
 
     def __init__(self, account: str, settings: SlackSettings, webhooks: Webhooks) -> None:
         self.account = account
@@ -92,8 +104,12 @@ class Slack(Channel):
             try:
                 return await self._post(message, _thread(message))
             except CallFailed as failure:
-                # A reply target that is gone or made up must not cost the reply.
-                if message.route.thread or not refused_with(failure, *_NO_SUCH_THREAD):
+                # A reply target that is gone or made up must not cost the reply. But in a group,
+                # what was meant for a thread must not turn up before everyone.
+                is_confined = message.route.thread and not message.route.conversation.startswith(
+                    "D"
+                )
+                if is_confined or not refused_with(failure, *_NO_SUCH_THREAD):
                     raise
                 return await self._post(message, None)
         except CallFailed as failure:
@@ -113,6 +129,7 @@ class Slack(Channel):
             thread_ts=thread,
             text=_text(message),
             mrkdwn=message.formatted is not None,
+            attachments=_buttons(message),
             metadata=_tag(message),
             unfurl_links=False,  # Slack would fetch whatever address the model wrote
             unfurl_media=False,
@@ -128,8 +145,8 @@ class Slack(Channel):
             answer = await self._http.request(
                 "POST", as_signed(slot["upload_url"]), data=file.content, timeout=SLOW_TIMEOUT
             )
-        if answer.status != 200:
-            raise CallFailed(self._http.outcome_of_status(answer, "the upload failed"))
+            if answer.status != 200:
+                raise CallFailed(self._http.outcome_of_status(answer, "the upload failed"))
         return str(slot["file_id"])
 
     async def check(self, message: OutboundMessage) -> CheckOutcome:
@@ -142,7 +159,7 @@ class Slack(Channel):
                 return verdict if is_whole or isinstance(verdict, Sent) else CannotTell()
         except CallFailed as failure:
             is_final = isinstance(failure.outcome, Refused)
-            return CannotTell() if is_final else RetryLater(str(failure))
+            return CannotTell() if is_final else failure.as_outage()
         for post in posts:
             if post.get("metadata", {}).get("event_payload") == _tag(message)["event_payload"]:
                 return Sent(post["ts"])
@@ -167,8 +184,10 @@ class Slack(Channel):
         return page["messages"], not page.get("has_more")
 
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
+        if len(_text(message).encode()) > _MAX_EDIT_BYTES:
+            return Refused(f"Slack takes an edit of at most {_MAX_EDIT_BYTES:,} bytes")
         # Unlike a post, an update turns bare names and addresses into links unless told not to.
-        text = {"text": _text(message), "parse": "none"}
+        text = {"text": _text(message), "parse": "none", "attachments": _buttons(message)}
         return await self._change("chat.update", message.route, platform_id, **text)
 
     async def delete(self, route: Route, platform_id: str) -> SendOutcome:
@@ -199,20 +218,30 @@ class Slack(Channel):
         chat = route.conversation
         await self._api.call("reactions.add", channel=chat, timestamp=platform_id, name=name)
 
-    async def download(self, attachment: Attachment) -> bytes:
-        with refusing_download():
-            file = (await self._api.call("files.info", file=attachment.ref))["file"]
+    async def _locate(self, attachment: Attachment) -> FileLink:
+        file = (await self._api.call("files.info", file=attachment.ref))["file"]
         url = file.get("url_private", "")
         if not is_own_address(url, _FILE_HOSTS, self._root):
             raise DownloadRefused("the file is kept outside Slack")
-        return await self._http.download(url, {"Authorization": f"Bearer {self._token}"})
-
-    async def close(self) -> None:
-        await self._http.close()
+        return FileLink(url, {"Authorization": f"Bearer {self._token}"})
 
 
 def _text(message: OutboundMessage) -> str:
     return message.formatted or html.escape(message.text, quote=False)
+
+
+def _buttons(message: OutboundMessage) -> list[Json] | None:
+    """In an attachment: blocks of the message's own would replace its text, and hold less."""
+    buttons = [
+        {
+            "type": "button",
+            "action_id": id,
+            "value": id,
+            "text": {"type": "plain_text", "text": label},
+        }
+        for label, id in message.choices
+    ]
+    return [{"blocks": [{"type": "actions", "elements": buttons}]}] if buttons else None
 
 
 def _thread(message: OutboundMessage) -> str | None:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.lookups import Lookups
 from openclaw_service.channels.slack.api import SlackApi
-from openclaw_service.channels.slack.inbound import SlackChat, SlackMessage, readable, time_of
-from openclaw_store import ChatType, Quote, Refused, Sender
+from openclaw_service.channels.slack.inbound import SlackChat, SlackMessage
+from openclaw_store import ChatType, Refused, Sender
 
 _PATIENCE_SECONDS = 0.7  # a message can need three, and Slack wants its answer in 3 s
 
@@ -31,21 +31,20 @@ class Directory:
         return SlackChat(chat_id, kind, f"#{info['name']}" if "name" in info else None)
 
     async def author(self, post: SlackMessage) -> Sender:
-        user = (await self._ask("users.info", user=post.user)).get("user", {}) if post.user else {}
-        return Sender(
-            id=post.user or post.bot_id or "",
-            name=user.get("profile", {}).get("display_name") or user.get("real_name"),
-            username=user.get("name") or post.username,
-            is_bot=post.bot_id is not None,
-        )
+        if post.user is None:
+            return Sender(id=post.bot_id or "", username=post.username, is_bot=True)
+        return await self.user(post.user, is_bot=post.bot_id is not None)
 
-    async def starter(self, chat_id: str, thread: str) -> Quote | None:
+    async def user(self, user_id: str, is_bot: bool = False) -> Sender:
+        user = (await self._ask("users.info", user=user_id)).get("user", {})
+        name = user.get("profile", {}).get("display_name") or user.get("real_name")
+        return Sender(id=user_id, name=name, username=user.get("name"), is_bot=is_bot)
+
+    async def thread_root(self, chat_id: str, thread: str) -> SlackMessage | None:
         answer = await self._ask("conversations.replies", channel=chat_id, ts=thread, limit=1)
-        if not answer.get("messages"):
-            return None
-        root = SlackMessage.model_validate(answer["messages"][0])
-        author = await self.author(root)
-        return Quote(text=readable(root.text), id=root.ts, sender=author, sent_at=time_of(root.ts))
+        return (
+            SlackMessage.model_validate(answer["messages"][0]) if answer.get("messages") else None
+        )
 
     async def _ask(self, method: str, **arguments: str | int) -> Json:
         with suppress(CallFailed, TimeoutError):

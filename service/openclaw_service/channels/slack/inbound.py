@@ -2,13 +2,16 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
+from openclaw_service.channels.events import is_near_limit
+from openclaw_service.channels.slack.tables import tables_in
 from openclaw_store import Attachment, ChatType, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND, Millis
 
+TEXT_LIMIT = 4000
 TS_PATTERN = r"^[0-9]{1,12}\.[0-9]{1,6}$"
 Ts = Annotated[str, Field(pattern=TS_PATTERN)]
 """A message's id within its chat, which is also its time in seconds."""
@@ -23,16 +26,20 @@ class SlackFile(BaseModel):
     name: str | None = None
     mimetype: str | None = None
     size: int | None = None
+    subtype: str | None = None
 
 
 class SlackAttachment(BaseModel):
-    """What Slack calls an attachment: a shared message, a link's preview or an app's card."""
+    """Not a file: a shared message, a pasted table, a link's preview or an app's card."""
 
-    is_share: bool = False
+    is_share: bool = Field(False, validation_alias=AliasChoices("is_share", "is_msg_unfurl"))
     text: str = ""
     fallback: str = ""
     author_id: str | None = None
     author_name: str | None = None
+    files: list[SlackFile] = []
+    blocks: object = Field(None, validation_alias=AliasChoices("blocks", "message_blocks"))
+    attachments: object = None
 
 
 class SlackMessage(BaseModel):
@@ -47,6 +54,28 @@ class SlackMessage(BaseModel):
     latest_reply: Ts | None = None
     files: list[SlackFile] = []
     attachments: list[SlackAttachment] = []
+    blocks: object = None
+    reply_users: list[str] = []
+    """On a thread's root, up to five of those who have replied."""
+
+    @property
+    def shares(self) -> list[SlackAttachment]:
+        return [card for card in self.attachments if card.is_share]
+
+    @property
+    def words(self) -> str:
+        """Its own text and tables, in Slack's markup."""
+        cards = [card for card in self.attachments if not card.is_share]
+        tables = list(tables_in([self.blocks, *(card.blocks for card in cards)]))
+        parts = (
+            [self.text, *tables] if self.text or tables else [c.text or c.fallback for c in cards]
+        )
+        return "\n".join(filter(None, parts))
+
+    @property
+    def all_files(self) -> tuple[Attachment, ...]:
+        shared = (file for share in self.shares for file in share.files)
+        return tuple(map(_attachment, (*self.files, *shared)))
 
     @property
     def thread(self) -> str | None:
@@ -85,12 +114,11 @@ def translate(
     chat: SlackChat,
     sender: Sender,
     starter: Quote | None,
+    in_our_thread: bool,
     edited: bool,
 ) -> InboundMessage | None:
-    shared = next((card for card in post.attachments if card.is_share), None)
-    cards = [card.text or card.fallback for card in post.attachments if not card.is_share]
-    source = post.text or "\n".join(cards)
-    if not (source or post.files or shared):
+    source, files, shared = post.words, post.all_files, _shared(post.shares)
+    if not (source or files or shared):
         return None
     named = set(_USER.findall(source))
 
@@ -98,26 +126,34 @@ def translate(
         return readable(_USER.sub(lambda m: name if m[1] == bot.user_id else m[0], source))
 
     return InboundMessage(
-        channel="slack",
-        account=account,
-        bot_id=bot.user_id,
-        team=bot.team_id,
-        conversation=chat.id,
-        chat_type=chat.type,
-        subject=chat.name,
+        **place_of(chat, bot, account),
         thread=post.thread,
         id=post.ts,
         sender=sender,
         sent_at=time_of(post.ts),
         text=with_us_as(f"@{bot.user}"),
         body_for_commands=with_us_as("").strip() if bot.user_id in named else None,
-        mentioned=bot.user_id in named or post.parent_user_id == bot.user_id,
+        mentioned=bot.user_id in named or in_our_thread or post.parent_user_id == bot.user_id,
         mentions_others=bool(named - {bot.user_id}),
         edited=edited,
-        attachments=tuple(map(_attachment, post.files)),
-        forwarded=_shared(shared) if shared else None,
+        may_continue=is_near_limit(post.text, TEXT_LIMIT),
+        attachments=files,
+        forwarded=shared,
         thread_starter=starter,
     )
+
+
+def place_of(chat: SlackChat, bot: BotIdentity, account: str) -> dict[str, Any]:
+    """The fields of an `InboundMessage` that say where it was written."""
+    return {
+        "channel": "slack",
+        "account": account,
+        "bot_id": bot.user_id,
+        "team": bot.team_id,
+        "conversation": chat.id,
+        "chat_type": chat.type,
+        "subject": chat.name,
+    }
 
 
 def readable(text: str) -> str:
@@ -141,11 +177,24 @@ def _spelled_out(token: re.Match[str]) -> str:
     return label or target
 
 
-def _shared(card: SlackAttachment) -> Quote:
-    author = Sender(id=card.author_id, name=card.author_name) if card.author_id else None
-    return Quote(text=readable(card.text), sender=author)
+def quote_of(post: SlackMessage, author: Sender) -> Quote:
+    shared = _shared(post.shares) or Quote()
+    text = f"{readable(post.words)}\n{shared.text}".strip()
+    at = time_of(post.ts)
+    return Quote(text=text, id=post.ts, sender=author, sent_at=at, attachments=post.all_files)
+
+
+def _shared(shares: list[SlackAttachment]) -> Quote | None:
+    if not shares:
+        return None
+    first = shares[0]
+    author = Sender(id=first.author_id, name=first.author_name) if first.author_id else None
+    parts = (part for s in shares for part in (s.text, *tables_in([s.blocks, s.attachments])))
+    return Quote(text=readable("\n".join(filter(None, parts))), sender=author)
 
 
 def _attachment(file: SlackFile) -> Attachment:
     mime = file.mimetype or "application/octet-stream"
-    return Attachment(ref=file.id, mime=mime, name=file.name, size=file.size)
+    if is_voice := file.subtype == "slack_audio":  # which some clients declare as a video
+        mime = mime.replace("video/", "audio/")
+    return Attachment(ref=file.id, mime=mime, name=file.name, size=file.size, voice=is_voice)

@@ -17,7 +17,14 @@ from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.slack.api import SlackApi, refused_with
 from openclaw_service.channels.slack.directory import Directory
-from openclaw_service.channels.slack.inbound import BotIdentity, SlackMessage, translate
+from openclaw_service.channels.slack.inbound import (
+    BotIdentity,
+    SlackMessage,
+    place_of,
+    quote_of,
+    translate,
+)
+from openclaw_service.channels.slack.interactions import Interaction, read_interaction
 from openclaw_store import ChatType, InboundMessage, Inbox, Refused, RetryLater
 from openclaw_store.clock import SECOND
 
@@ -26,6 +33,7 @@ log = logging.getLogger(__name__)
 _FLOOR = "floor"
 """The cursor of every chat without one."""
 _THREADS_KEPT = 10
+_ANSWERED_THREADS_KEPT = 50
 _BATCH = 100
 _CHAT_KINDS = ("im", "mpim", "public_channel", "private_channel")
 
@@ -46,11 +54,19 @@ class ChatCursor(BaseModel):
     """Neither history nor an `app_mention` says it."""
     threads: list[str] = []
     """The latest active ones. Their roots may be too far back for a page of history."""
+    answered: list[str] = []
+    """The latest threads that we have written in."""
 
-    def after(self, posts: list[SlackMessage], kind: ChatType) -> "ChatCursor":
-        active = [post.thread for post in reversed(posts) if post.thread] + self.threads
-        latest = max([self.ts, *(Decimal(post.ts) for post in posts)])
-        return ChatCursor(ts=latest, kind=kind, threads=list(dict.fromkeys(active))[:_THREADS_KEPT])
+    def after(self, post: SlackMessage, kind: ChatType, is_ours: bool) -> "ChatCursor":
+        def first_in(threads: list[str]) -> list[str]:
+            return list(dict.fromkeys([post.thread, *threads])) if post.thread else threads
+
+        return ChatCursor(
+            ts=max(self.ts, Decimal(post.ts)),
+            kind=kind,
+            threads=first_in(self.threads)[:_THREADS_KEPT],
+            answered=first_in(self.answered)[:_ANSWERED_THREADS_KEPT] if is_ours else self.answered,
+        )
 
 
 class SlackReader:
@@ -100,14 +116,16 @@ class SlackReader:
 
     async def take(self, payload: Json) -> None:
         """Return once the event is committed, or found to be of no use."""
+        if interaction := read_interaction(payload):
+            return await self._commit_interaction(interaction)
         raw = payload.get("event")
         if not isinstance(raw, dict) or raw.get("type") not in ("message", "app_mention"):
-            return
+            return None
         event = SlackEvent.model_validate(raw)
         is_edit = event.subtype == "message_changed"
         post = event.message if is_edit else SlackMessage.model_validate(raw)
         if post is None or (is_edit and not self._is_new_text(post, event.previous_message)):
-            return
+            return None
         if event.channel_type:
             self._note_kind(event.channel, event.channel_type)
         async with self._turns[event.channel]:
@@ -188,24 +206,44 @@ class SlackReader:
     async def _commit(self, chat: str, posts: list[SlackMessage], edited: bool = False) -> None:
         place = self._place_in(chat)
         kind = await self._kind_of(chat, place)
-        # Our own only move the cursor, or each reply would leave a rejected row.
-        theirs = [post for post in posts if post.is_spoken and not self._bot.wrote(post)]
-        read = [await self._translate(chat, kind, post, edited) for post in theirs]
-        cursors = {chat: place.after(posts, kind).model_dump_json()}
-        await self._inbox.receive(*filter(None, read), cursors=cursors)
+        read = []
+        for post in posts:
+            is_ours = self._bot.wrote(post)
+            # Our own only move the cursor, or each reply would leave a rejected row.
+            if post.is_spoken and not is_ours:
+                read.append(await self._translate(chat, kind, post, place, edited))
+            place = place.after(post, kind, is_ours)
+        await self._inbox.receive(*filter(None, read), cursors={chat: place.model_dump_json()})
 
     async def _translate(
-        self, chat: str, kind: ChatType, post: SlackMessage, edited: bool
+        self, chat: str, kind: ChatType, post: SlackMessage, place: ChatCursor, edited: bool
     ) -> InboundMessage | None:
+        root = await self._directory.thread_root(chat, post.thread) if post.thread else None
+        repliers = root.reply_users if root else []
         return translate(
             post,
             account=self._account,
             bot=self._bot,
             chat=await self._directory.chat(chat, kind),
             sender=await self._directory.author(post),
-            starter=await self._directory.starter(chat, post.thread) if post.thread else None,
+            starter=quote_of(root, await self._directory.author(root)) if root else None,
+            in_our_thread=post.thread in place.answered or self._bot.user_id in repliers,
             edited=edited,
         )
+
+    async def _commit_interaction(self, interaction: Interaction) -> None:
+        kind = await self._kind_of(interaction.chat, self._place_in(interaction.chat))
+        chat = await self._directory.chat(interaction.chat, kind)
+        message = InboundMessage(
+            **place_of(chat, self._bot, self._account),
+            thread=interaction.thread,
+            id=interaction.id,
+            sender=await self._directory.user(interaction.user),
+            text=interaction.text,
+            choice=interaction.choice,
+            mentioned=True,
+        )
+        await self._inbox.receive(message)
 
     def _place_in(self, chat: str) -> ChatCursor:
         cursors = self._inbox.cursors

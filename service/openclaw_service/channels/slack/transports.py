@@ -1,7 +1,8 @@
-"""The two ways that events arrive. Each acknowledges one only after `SlackReader.take` has returned."""
+"""The two ways that events arrive. Each acknowledges one only after the reader has taken it."""
 
 import asyncio
 import logging
+from urllib.parse import parse_qsl
 
 import aiohttp
 from pydantic import ValidationError
@@ -18,7 +19,7 @@ from openclaw_store import ConfigError, GatewayError, Inbox
 log = logging.getLogger(__name__)
 
 _PING_SECONDS = 20
-_MAX_OPEN_ENVELOPES = 1000
+_MAX_OPEN_ENVELOPES = 100
 
 
 class SocketMode:
@@ -43,7 +44,7 @@ class SocketMode:
 
     async def _connect(self) -> aiohttp.ClientWebSocketResponse:
         with verifying(f"{self._owner}.appToken"):
-            opened = await self._api.call("apps.connections.open", app_token=self._app_token)
+            opened = await self._api.call("apps.connections.open", token=self._app_token)
         try:
             return await self._http.session.ws_connect(opened["url"], heartbeat=_PING_SECONDS)
         except (aiohttp.ClientError, OSError) as error:  # its text holds the URL's ticket
@@ -98,7 +99,7 @@ class EventsApi:
         async def take(call: WebhookCall) -> str | None:
             if not self._verifier.is_valid_request(call.body, call.headers):
                 raise Rejected(401, "wrong, missing or stale signature")
-            payload = call.json()
+            payload = _payload_of(call)
             if payload.get("type") == "url_verification":
                 return str(payload.get("challenge", ""))
             try:
@@ -112,3 +113,11 @@ class EventsApi:
             inbox.connected()
             await reader.catch_up()
             await until_cancelled()
+
+
+def _payload_of(call: WebhookCall) -> Json:
+    """An event is JSON, a slash command a form, and a press JSON in a form's `payload`."""
+    if not call.headers.get("Content-Type", "").startswith("application/x-www-form-urlencoded"):
+        return call.json()
+    form = dict(parse_qsl(call.body.decode(errors="replace")))
+    return call._replace(body=form["payload"].encode()).json() if "payload" in form else form

@@ -1,6 +1,8 @@
 """The Telegram `Channel`: polls or takes a webhook, and acknowledges after the commit."""
 
+import asyncio
 import json
+import logging
 import re
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,17 +19,22 @@ from openclaw_service.channels.http import (
     Failure,
     Http,
     Response,
-    refusing_download,
 )
-from openclaw_service.channels.telegram.inbound import DIRECT_TOPIC, GENERAL_TOPIC, translate
+from openclaw_service.channels.http_channel import FileLink, HttpChannel
+from openclaw_service.channels.telegram.inbound import (
+    DIRECT_TOPIC,
+    GENERAL_TOPIC,
+    TEXT_LIMIT,
+    translate,
+)
 from openclaw_service.channels.telegram.objects import UPDATE_KINDS, Party
 from openclaw_service.channels.telegram.settings import TelegramSettings
+from openclaw_service.channels.telegram.upgrades import upgrades_in, with_former_id
 from openclaw_service.channels.webhook_calls import Rejected, WebhookCall, require_match
 from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
 from openclaw_store import (
     Attachment,
     CannotTell,
-    Channel,
     CheckOutcome,
     ConfigError,
     File,
@@ -40,8 +47,11 @@ from openclaw_store import (
     Sent,
     Traits,
     Unknown,
+    chat_commands,
 )
 from openclaw_store.clock import SECOND
+
+log = logging.getLogger(__name__)
 
 Params = dict[str, Any]
 
@@ -50,6 +60,7 @@ MAX_PHOTO_BYTES = 10_000_000
 _TOKEN = re.compile(r"\d+:[\w-]+", re.ASCII)
 _BAD_MARKUP = re.compile(r"parse entities|entit(?:y|ies)[ _]|text is empty|must be non-empty", re.I)
 _ALREADY_DONE = re.compile(r"message is not modified|message to delete not found")
+_TOPIC_GONE = re.compile(r"thread not found|TOPIC_(?:DELETED|CLOSED)")
 _PLAYABLE = {
     "image/jpeg": "photo",
     "image/png": "photo",
@@ -75,9 +86,16 @@ class _Upgraded(CallFailed):
         self.new_chat = new_chat
 
 
-class Telegram(Channel):
+class Telegram(HttpChannel):
     name = "telegram"
-    traits = Traits(markup="telegram", text_limit=4096, edits=True, typing=True)
+    traits = Traits(
+        markup="telegram",
+        text_limit=TEXT_LIMIT,
+        edits=True,
+        typing=True,
+        max_choices=100,
+        choice_label_limit=64,
+    )
 
     def __init__(self, account: str, settings: TelegramSettings, webhooks: Webhooks) -> None:
         self.account = account
@@ -85,6 +103,8 @@ class Telegram(Channel):
         self._webhooks = webhooks
         self._webhook = _webhook(settings, self._owner)
         self._link_preview = settings.link_preview
+        self._has_menu = settings.command_menu
+        self._background: set[asyncio.Task[None]] = set()
         token, root = _token(settings, self._owner), settings.api_root
         self._api, self._files = f"{root}/bot{token}/", f"{root}/file/bot{token}/"
         self._http = Http("Telegram", secrets=[token], proxy=settings.proxy)
@@ -92,6 +112,9 @@ class Telegram(Channel):
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
             bot = await self.identify()
+        if self._has_menu:
+            menu = [{"command": name, "description": about} for name, about in chat_commands()]
+            self._call_in_background("setMyCommands", {"commands": menu})
         if self._webhook:
             await self._listen(inbox, bot, self._webhook)
         else:
@@ -149,13 +172,39 @@ class Telegram(Channel):
 
     async def _hand_over(self, inbox: Inbox, bot: Party, updates: list[Params]) -> None:
         read = partial(translate, bot=bot, account=self.account)
-        if messages := translate_each(updates, read, self._owner):
-            await inbox.receive(*messages)
+        messages, upgrades = translate_each(updates, read, self._owner), upgrades_in(updates)
+        if messages or upgrades:
+            known = {**inbox.cursors, **upgrades} if upgrades else inbox.cursors
+            await inbox.receive(*(with_former_id(m, known) for m in messages), cursors=upgrades)
+        for update in updates:
+            match update:
+                case {"callback_query": {"id": press}}:  # its button spins until it is answered
+                    self._call_in_background("answerCallbackQuery", {"callback_query_id": press})
+
+    def _call_in_background(self, method: str, params: Params) -> None:
+        """For a call that no message should wait for, or fail by."""
+
+        async def call() -> None:
+            try:
+                await self._call(method, params)
+            except CallFailed as failure:
+                log.info("%s: %s failed: %s", self._owner, method, failure)
+
+        self._background.add(task := asyncio.create_task(call()))
+        task.add_done_callback(self._background.discard)
 
     async def send(self, message: OutboundMessage) -> SendOutcome:
-        params: Params = {"chat_id": message.route.conversation}
-        if message.route.thread != GENERAL_TOPIC:  # naming General is an error
-            params |= _topic(message.route)
+        route = message.route
+        topic = {} if route.thread == GENERAL_TOPIC else _topic(route)  # naming it is an error
+        outcome = await self._send(message, topic)
+        is_topic_gone = isinstance(outcome, Refused) and _TOPIC_GONE.search(outcome.reason)
+        # In a group, what was meant for one topic must not turn up in another.
+        if is_topic_gone and not route.conversation.startswith("-"):
+            return await self._send(message, {})
+        return outcome
+
+    async def _send(self, message: OutboundMessage, topic: Params) -> SendOutcome:
+        params: Params = {"chat_id": message.route.conversation} | topic
         # The model can name a reply target, and a made-up one must not cost the reply.
         if target := _number(message.reply_to):
             params["reply_parameters"] = {"message_id": target, "allow_sending_without_reply": True}
@@ -177,7 +226,7 @@ class Telegram(Channel):
         try:
             await self._call("getMe", {})
         except CallFailed as failure:
-            return RetryLater(str(failure))
+            return failure.as_outage()
         return CannotTell()
 
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
@@ -195,13 +244,15 @@ class Telegram(Channel):
         reaction = [{"type": "emoji", "emoji": emoji}]
         await self._call("setMessageReaction", _target(route, platform_id) | {"reaction": reaction})
 
-    async def download(self, attachment: Attachment) -> bytes:
-        with refusing_download():
-            file = await self._call("getFile", {"file_id": attachment.ref})
-        return await self._http.download(self._files + file["file_path"])
+    async def _locate(self, attachment: Attachment) -> FileLink:
+        file = await self._call("getFile", {"file_id": attachment.ref})
+        return FileLink(self._files + file["file_path"])
 
     async def close(self) -> None:
-        await self._http.close()
+        for task in self._background:
+            task.cancel()
+        await asyncio.gather(*self._background, return_exceptions=True)
+        await super().close()
 
     def _text(self, message: OutboundMessage) -> Params:
         params: Params = {"text": message.text}
@@ -209,6 +260,9 @@ class Telegram(Channel):
             params = {"text": message.formatted, "parse_mode": "HTML"}
         if not self._link_preview:
             params["link_preview_options"] = {"is_disabled": True}
+        if message.choices:
+            rows = [[{"text": label, "callback_data": id}] for label, id in message.choices]
+            params["reply_markup"] = {"inline_keyboard": rows}
         return params
 
     async def _attempt(self, method: str, params: Params, known_id: str = "") -> SendOutcome:
@@ -242,7 +296,7 @@ class Telegram(Channel):
         moved_to = body.get("parameters", {}).get("migrate_to_chat_id")
         if moved_to and moved_to != params.get("chat_id"):
             raise _Upgraded(self._failure(answer, body), moved_to)
-        raise CallFailed(self._failure(answer, body))
+        raise CallFailed(self._failure(answer, body), answer.status)
 
     def _failure(self, answer: Response, body: Params) -> Failure:
         if answer.status == 200:

@@ -25,6 +25,7 @@ class MessageEntity(BaseModel):
     offset: int
     length: int
     url: str | None = None
+    language: str = ""
     user: Party | None = None
 
 
@@ -40,11 +41,13 @@ class Sticker(TelegramFile):
     emoji: str | None = None
     is_animated: bool = False
     is_video: bool = False
+    thumbnail: TelegramFile | None = None
 
 
 class TelegramLocation(BaseModel):
     latitude: float
     longitude: float
+    live_period: int | None = None
 
 
 class Venue(BaseModel):
@@ -57,6 +60,7 @@ class TelegramContact(BaseModel):
     phone_number: str
     first_name: str
     last_name: str | None = None
+    vcard: str = ""
 
 
 class Dice(BaseModel):
@@ -68,6 +72,8 @@ class Passage(BaseModel):
     """A quoted part of a message, an option of a poll, or a task of a checklist."""
 
     text: str
+    voter_count: int = 0
+    completion_date: int = 0
 
 
 class Listing(BaseModel):
@@ -75,6 +81,15 @@ class Listing(BaseModel):
 
     heading: str = Field(validation_alias=AliasChoices("question", "title"))
     items: list[Passage] = Field(validation_alias=AliasChoices("options", "tasks"))
+    description: str = ""
+    explanation: str = ""
+
+
+class Offer(BaseModel):
+    """A game or an invoice."""
+
+    title: str
+    description: str = ""
 
 
 class Origin(BaseModel):
@@ -87,39 +102,8 @@ class Origin(BaseModel):
     sender_user_name: str | None = None
 
 
-class ExternalReply(BaseModel):
-    origin: Origin
-
-
-class DirectTopic(BaseModel):
-    """One person's chat with a channel."""
-
-    topic_id: int
-
-
-class TelegramMessage(BaseModel):
-    message_id: int
-    date: int
-    chat: Party
-    # Anonymous admins and channels write as `sender_chat`; their `from` is a placeholder bot.
-    author: Party | None = Field(None, validation_alias=AliasChoices("sender_chat", "from"))
-    message_thread_id: int | None = None
-    is_topic_message: bool = False
-    direct_messages_topic: DirectTopic | None = None
-    media_group_id: str | None = None
-    migrate_to_chat_id: int | None = None
-
-    text: str = Field("", validation_alias=AliasChoices("text", "caption"))
-    entities: tuple[MessageEntity, ...] = Field(
-        (), validation_alias=AliasChoices("entities", "caption_entities")
-    )
-    rich_message: dict[str, Any] | None = None
-
-    reply_to_message: "TelegramMessage | None" = None
-    external_reply: ExternalReply | None = None
-    quote: Passage | None = None
-    forward_origin: Origin | None = None
-    forum_topic_created: dict[str, Any] | None = None
+class TelegramContent(BaseModel):
+    """What a message can hold besides its text."""
 
     photo: tuple[TelegramFile, ...] = ()
     video: TelegramFile | None = Field(
@@ -136,9 +120,59 @@ class TelegramMessage(BaseModel):
     poll: Listing | None = None
     checklist: Listing | None = None
     story: dict[str, Any] | None = None
+    game: Offer | None = None
+    invoice: Offer | None = None
+    paid_media: dict[str, Any] | None = None
+
+
+class ExternalReply(TelegramContent):
+    """A message in another chat or topic. Of its text only the quoted part comes."""
+
+    origin: Origin
+
+
+class DirectTopic(BaseModel):
+    """One person's chat with a channel."""
+
+    topic_id: int
+
+
+class TelegramMessage(TelegramContent):
+    message_id: int
+    date: int
+    chat: Party
+    # Anonymous admins and channels write as `sender_chat`; their `from` is a placeholder bot.
+    author: Party | None = Field(None, validation_alias=AliasChoices("sender_chat", "from"))
+    message_thread_id: int | None = None
+    is_topic_message: bool = False
+    direct_messages_topic: DirectTopic | None = None
+    media_group_id: str | None = None
+
+    text: str = Field("", validation_alias=AliasChoices("text", "caption"))
+    entities: tuple[MessageEntity, ...] = Field(
+        (), validation_alias=AliasChoices("entities", "caption_entities")
+    )
+    rich_message: dict[str, Any] | None = None
+
+    reply_to_message: "TelegramMessage | None" = None
+    external_reply: ExternalReply | None = None
+    reply_to_story: dict[str, Any] | None = None
+    quote: Passage | None = None
+    forward_origin: Origin | None = None
+    forum_topic_created: dict[str, Any] | None = None
+
+
+class CallbackQuery(BaseModel):
+    """A press of a button under `message`."""
+
+    id: str
+    author: Party = Field(validation_alias="from")
+    message: TelegramMessage | None = None
+    data: str | None = None
 
 
 class Update(BaseModel):
+    callback_query: CallbackQuery | None = None
     new: TelegramMessage | None = Field(
         None, validation_alias=AliasChoices("message", "channel_post")
     )
@@ -147,4 +181,10 @@ class Update(BaseModel):
     )
 
 
-UPDATE_KINDS = ("message", "channel_post", "edited_message", "edited_channel_post")
+UPDATE_KINDS = (
+    "message",
+    "channel_post",
+    "edited_message",
+    "edited_channel_post",
+    "callback_query",
+)

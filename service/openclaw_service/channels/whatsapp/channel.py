@@ -3,30 +3,30 @@
 import hmac
 import logging
 import re
+from collections import ChainMap, deque
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import aiohttp
 
 from openclaw_service.channels.accounts import config_path, required, verifying
-from openclaw_service.channels.conversions import file_name
+from openclaw_service.channels.conversions import file_name, utf16_length
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.hosts import is_own_address
 from openclaw_service.channels.http import (
     SLOW_TIMEOUT,
     CallFailed,
-    Failure,
     Http,
     Json,
     Response,
     before_sending,
-    refusing_download,
 )
+from openclaw_service.channels.http_channel import FileLink, HttpChannel
 from openclaw_service.channels.webhook_calls import WebhookCall, require_match
 from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
+from openclaw_service.channels.whatsapp.errors import BAD_TOKEN, MAYBE_APPLIED, ApiError
 from openclaw_service.channels.whatsapp.inbound import (
-    ApiError,
     Batch,
     DeliveryReport,
     Notification,
@@ -36,7 +36,6 @@ from openclaw_service.channels.whatsapp.settings import WhatsAppSettings
 from openclaw_store import (
     Attachment,
     CannotTell,
-    Channel,
     CheckOutcome,
     DownloadRefused,
     File,
@@ -59,9 +58,7 @@ STATUS_GRACE = 20 * SECOND
 """How long a send with no answer waits for a status webhook to settle it."""
 REMEMBERED_SENDS = 2000
 
-_PASSING_ERRORS = {2, 4, 80007, 130429, 131016, 131056, 131057, 131208}
-_AMBIGUOUS_ERRORS = {1, 131000}
-_WINDOW_CLOSED = 131047
+_MAX_BUTTONS, _MAX_BUTTON_LABEL, _MAX_BUTTON_BODY = 3, 20, 1024
 _MEDIA_HOSTS = ("*.fbsbx.com", "*.facebook.com", "*.whatsapp.net")
 _PHONE = re.compile(r"\+?\d+")
 _USER_ID = re.compile(r"[A-Z]{2}\.[\w.]+")
@@ -76,9 +73,16 @@ _DOCUMENT = re.compile(
 )
 
 
-class WhatsApp(Channel):
+class WhatsApp(HttpChannel):
     name = "whatsapp"
-    traits = Traits(markup="whatsapp", text_limit=4096, typing=True, case_sensitive_ids=True)
+    traits = Traits(
+        markup="whatsapp",
+        text_limit=4096,
+        typing=True,
+        case_sensitive_ids=True,
+        max_choices=10,
+        choice_label_limit=24,
+    )
 
     def __init__(self, account: str, settings: WhatsAppSettings, webhooks: Webhooks) -> None:
         self.account = account
@@ -95,15 +99,23 @@ class WhatsApp(Channel):
         self._endpoint = WebhookEndpoint(
             settings.webhook_port, settings.webhook_path, settings.webhook_host
         )
-        self._fates: dict[str, Sent | Refused | None] = {}
+        self._inbox: Inbox | None = None
+        """Set while the webhook is served."""
+        self._fates: dict[str, Sent | None] = {}
         """What became of recent sends, by key. None while `check` waits for a status."""
+        self._undelivered: deque[str] = deque(maxlen=REMEMBERED_SENDS)
+        """The ids of messages that Meta accepted and then failed to deliver."""
 
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.accessToken and phoneNumberId"):
             await self._call("GET", self._number)
         async with self._webhooks.mount(self._endpoint, self._owner, partial(self._take, inbox)):
             inbox.connected()
-            await until_cancelled()
+            self._inbox = inbox
+            try:
+                await until_cancelled()
+            finally:
+                self._inbox = None
 
     async def _take(self, inbox: Inbox, call: WebhookCall) -> str | None:
         if call.method == "GET":
@@ -114,12 +126,14 @@ class WhatsApp(Channel):
         entries = Notification.model_validate(call.json()).entry
         values = [c.value for entry in entries for c in entry.changes if c.field == "messages"]
         messages, statuses = [], []
+        newcomers: dict[str, str] = {}
+        people = ChainMap(newcomers, cast(dict[str, str], inbox.cursors))  # writes to the first
         for batch in translate_each(values, self._own_batch, self._owner):
-            read = partial(translate, batch=batch, account=self.account)
+            read = partial(translate, batch=batch, account=self.account, people=people)
             messages += translate_each(batch.messages, read, self._owner)
             statuses += translate_each(batch.statuses, DeliveryReport.model_validate, self._owner)
         if messages:
-            await inbox.receive(*messages)
+            await inbox.receive(*messages, cursors=newcomers)
         for status in statuses:
             await self._report(inbox, status)
         return None
@@ -132,16 +146,26 @@ class WhatsApp(Channel):
         return None
 
     async def _report(self, inbox: Inbox, status: DeliveryReport) -> None:
-        fate: Sent | Refused = Sent(status.id)
+        # Statuses repeat and come in any order. One about an earlier attempt must not undo a later.
+        if status.key is None or status.id in self._undelivered:
+            return
         if status.status == "failed":
-            causes = "; ".join(map(_explained, status.errors)) or "no cause was given"
-            fate = Refused(f"WhatsApp could not deliver it: {self._http.scrub(causes)}")
-        # `sent`, `delivered` and `read` come in any order, and add nothing to a known fate.
-        if status.key and (isinstance(fate, Refused) or not self._fates.get(status.key)):
-            await inbox.report(status.key, fate)
-            self._remember(status.key, fate)
+            await self._report_failure(inbox, status.key, status)
+        elif not self._fates.get(status.key):
+            await inbox.report(status.key, Sent(status.id))
+            self._remember(status.key, Sent(status.id))
 
-    def _remember(self, key: str, fate: Sent | Refused | None) -> None:
+    async def _report_failure(self, inbox: Inbox, key: str, status: DeliveryReport) -> None:
+        causes = "; ".join(map(str, status.errors)) or "no cause was given"
+        reason = f"WhatsApp could not deliver it: {self._http.scrub(causes)}"
+        error = next(iter(status.errors), ApiError())
+        if error.is_outage:
+            inbox.degraded(reason)
+        self._fates.pop(key, None)
+        await inbox.report(key, error.as_retry(reason) or Refused(reason))
+        self._undelivered.append(status.id)
+
+    def _remember(self, key: str, fate: Sent | None) -> None:
         self._fates[key] = fate
         if len(self._fates) > REMEMBERED_SENDS:
             del self._fates[next(iter(self._fates))]
@@ -154,11 +178,14 @@ class WhatsApp(Channel):
             if message.file:
                 payload |= await self._upload(message.file, message.voice)
             else:
-                payload |= {"type": "text", "text": {"body": message.formatted or message.text}}
+                payload |= _text(message)
             sent = Sent((await self._post(payload))["messages"][0]["id"])
         except CallFailed as failure:
             return failure.outcome
-        self._remember(message.key, sent)
+        if self._inbox:
+            self._inbox.connected()
+        if sent.platform_id not in self._undelivered:  # a status can overtake the answer
+            self._remember(message.key, sent)
         return sent
 
     async def _upload(self, file: File, voice: bool) -> Json:
@@ -186,7 +213,7 @@ class WhatsApp(Channel):
         try:
             await self._call("GET", self._number)
         except CallFailed as failure:
-            return RetryLater(str(failure))
+            return failure.as_outage()
         self._fates.pop(message.key, None)
         return CannotTell()
 
@@ -199,15 +226,11 @@ class WhatsApp(Channel):
         reaction = {"message_id": platform_id, "emoji": emoji}
         await self._post(_recipient(route) | {"type": "reaction", "reaction": reaction})
 
-    async def download(self, attachment: Attachment) -> bytes:
-        with refusing_download():
-            media = await self._call("GET", quote(attachment.ref, safe=""))
+    async def _locate(self, attachment: Attachment) -> FileLink:
+        media = await self._call("GET", quote(attachment.ref, safe=""))
         if not is_own_address(media["url"], _MEDIA_HOSTS, self._root):
             raise DownloadRefused("the file's address is not a host of WhatsApp's")
-        return await self._http.download(media["url"], self._authorization)
-
-    async def close(self) -> None:
-        await self._http.close()
+        return FileLink(media["url"], self._authorization)
 
     async def _post(self, payload: Json) -> Json:
         body = {"messaging_product": "whatsapp"} | payload
@@ -217,16 +240,37 @@ class WhatsApp(Channel):
         url = f"{self._root}/{path}"
         answer = await self._http.request(method, url, headers=self._authorization, **options)
         if answer.status != 200:
-            raise CallFailed(self._failure(answer))
+            raise self._failure(answer)
         return dict(answer.parsed())
 
-    def _failure(self, answer: Response) -> Failure:
+    def _failure(self, answer: Response) -> CallFailed:
         """Meta's error code decides. A rate limit, for one, comes with status 400."""
         error = ApiError.model_validate(answer.json().get("error", {}))
-        outcome = self._http.outcome_of_status(answer, _explained(error) if error.code else "")
-        if error.code in _PASSING_ERRORS:
-            return RetryLater(outcome.reason, answer.retry_after_ms)
-        return Unknown(outcome.reason) if error.code in _AMBIGUOUS_ERRORS else outcome
+        outcome = self._http.outcome_of_status(answer, str(error) if error.code else "")
+        if error.is_outage and self._inbox:
+            self._inbox.degraded(outcome.reason)
+        if error.code in MAYBE_APPLIED:
+            return CallFailed(Unknown(outcome.reason, server_error=True))
+        outcome = error.as_retry(outcome.reason, answer.retry_after_ms) or outcome
+        return CallFailed(outcome, 401 if error.code == BAD_TOKEN else answer.status)
+
+
+def _text(message: OutboundMessage) -> Json:
+    """Choices are buttons where they fit, and otherwise a list that a button opens."""
+    text = message.formatted or message.text
+    if not (options := [{"id": id, "title": label} for label, id in message.choices]):
+        return {"type": "text", "text": {"body": text}}
+    labels = {choice.label for choice in message.choices}
+    if (
+        len(labels) == len(options) <= _MAX_BUTTONS
+        and max(map(utf16_length, labels)) <= _MAX_BUTTON_LABEL
+        and utf16_length(text) <= _MAX_BUTTON_BODY
+    ):
+        kind, action = "button", Json(buttons=[{"type": "reply", "reply": o} for o in options])
+    else:
+        kind, action = "list", Json(button="Choose", sections=[{"rows": options}])
+    interactive = {"type": kind, "body": {"text": text}, "action": action}
+    return {"type": "interactive", "interactive": interactive}
 
 
 def _carrier(file: File) -> tuple[str, str]:
@@ -241,12 +285,6 @@ def _recipient(route: Route) -> Json:
     chat = route.conversation
     if _USER_ID.fullmatch(chat):
         return {"recipient_type": "individual", "recipient": chat}
-    if _PHONE.fullmatch(chat):
-        return {"recipient_type": "individual", "to": chat.removeprefix("+")}
+    if _PHONE.fullmatch(chat):  # without the plus, Meta may add the business's country code
+        return {"recipient_type": "individual", "to": f"+{chat.removeprefix('+')}"}
     return {"recipient_type": "group", "to": chat}
-
-
-def _explained(error: ApiError) -> str:
-    if error.code == _WINDOW_CLOSED:
-        return f"{error.code} the 24-hour window is closed; retry after the person writes again"
-    return str(error)

@@ -1,13 +1,17 @@
 """Reads the Cloud API's webhook bodies: people's messages, and what became of ours."""
 
 import re
+from collections.abc import Iterator, MutableMapping
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from openclaw_service.channels.events import described
+from openclaw_service.channels.events import described, listed
+from openclaw_service.channels.whatsapp.errors import ApiError
 from openclaw_store import Attachment, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND
+
+_NOT_ON_A_CARD = ("type", "wa_id", "origin", "vcard")
 
 
 class Profile(BaseModel):
@@ -48,15 +52,6 @@ class Notification(BaseModel):
     entry: list[NotificationEntry]
 
 
-class ApiError(BaseModel):
-    code: int = 0
-    message: str = Field("", validation_alias=AliasChoices("message", "title"))
-    error_data: dict[str, Any] = {}
-
-    def __str__(self) -> str:
-        return f"{self.code} {self.message} {self.error_data.get('details', '')}".strip()
-
-
 class DeliveryReport(BaseModel):
     id: str
     status: str
@@ -68,6 +63,7 @@ class Words(BaseModel):
     """A text, or the label of a button or a list row that was tapped."""
 
     text: str = Field(validation_alias=AliasChoices("body", "text", "title"))
+    id: str | None = None
 
 
 class Interactive(BaseModel):
@@ -79,6 +75,7 @@ class WhatsAppFile(BaseModel):
     mime_type: str = "application/octet-stream"
     filename: str | None = None
     caption: str = ""
+    voice: bool = False
 
 
 class WhatsAppLocation(BaseModel):
@@ -86,11 +83,19 @@ class WhatsAppLocation(BaseModel):
     longitude: float
     name: str | None = None
     address: str | None = None
+    url: str | None = None
 
 
-class ContactCard(BaseModel):
-    name: dict[str, str] = {}
-    phones: list[dict[str, str]] = []
+class OrderItem(BaseModel):
+    product_retailer_id: str
+    quantity: int
+    item_price: float
+    currency: str
+
+
+class Order(BaseModel):
+    text: str = ""
+    product_items: list[OrderItem] = []
 
 
 class Context(BaseModel):
@@ -109,7 +114,8 @@ class WhatsAppContent(BaseModel):
         None, validation_alias=AliasChoices("image", "video", "audio", "document", "sticker")
     )
     location: WhatsAppLocation | None = None
-    contacts: list[ContactCard] = []
+    contacts: list[dict[str, Any]] = []
+    order: Order | None = None
 
 
 class Edit(BaseModel):
@@ -126,16 +132,18 @@ class WhatsAppMessage(WhatsAppContent):
     edit: Edit | None = None
 
 
-def translate(raw: object, batch: Batch, account: str) -> InboundMessage | None:
+def translate(
+    raw: object, batch: Batch, account: str, people: MutableMapping[str, str]
+) -> InboundMessage | None:
     """None for what is not a message to answer: a reaction, a deletion, a system notice."""
     message = WhatsAppMessage.model_validate(raw)
     content = message.edit.message if message.edit else message
-    text, file, sender = _text(content), content.file, _sender(message, batch.contacts)
+    text, file, sender = _text(content), content.file, _sender(message, batch.contacts, people)
     if sender is None or not (text or file):
         return None
     number = re.sub(r"\D", "", batch.metadata.display_phone_number)
     without_us, mentions = re.subn(rf"@\+?{number}\b", "", text) if number else (text, 0)
-    context = content.context
+    context, pressed = content.context, content.interactive and content.interactive.choice
     return InboundMessage(
         channel="whatsapp",
         account=account,
@@ -148,7 +156,8 @@ def translate(raw: object, batch: Batch, account: str) -> InboundMessage | None:
         sent_at=message.timestamp * SECOND,
         text=text,
         body_for_commands=without_us.strip() if mentions else None,
-        mentioned=bool(mentions) or context.author == number,
+        choice=pressed.id if pressed else None,
+        mentioned=bool(mentions or pressed) or context.author == number,
         mentions_others=bool(re.search(r"(?<!\w)@\+?\d{5}", without_us)),
         attachments=(_attachment(file),) if file else (),
         reply_to=_reply_target(context),
@@ -156,11 +165,18 @@ def translate(raw: object, batch: Batch, account: str) -> InboundMessage | None:
     )
 
 
-def _sender(message: WhatsAppMessage, contacts: list[WhatsAppUser]) -> Sender | None:
-    """By phone number, as allowlists have it. Someone with a username may show none."""
+def _sender(
+    message: WhatsAppMessage, contacts: list[WhatsAppUser], people: MutableMapping[str, str]
+) -> Sender | None:
+    """By phone number, as allowlists have it, or by user id if the number is hidden.
+
+    That can change between two messages, so `people` keeps the id that each was first known by.
+    """
     phone = f"+{message.phone}" if message.phone else None
     if not (sender_id := phone or message.from_user_id):
         return None
+    if message.from_user_id:
+        sender_id = people.setdefault(f"person:{message.from_user_id}", sender_id)
     ids = {message.phone, message.from_user_id} - {None, ""}
     profile = next((c.profile for c in contacts if ids & {c.wa_id, c.user_id}), Profile())
     return Sender(id=sender_id, phone=phone, name=profile.name, username=profile.username)
@@ -174,7 +190,8 @@ def _reply_target(context: Context) -> Quote | None:
 
 
 def _attachment(file: WhatsAppFile) -> Attachment:
-    return Attachment(ref=file.id, mime=file.mime_type.partition(";")[0], name=file.filename)
+    mime = file.mime_type.partition(";")[0]
+    return Attachment(ref=file.id, mime=mime, name=file.filename, voice=file.voice)
 
 
 def _text(content: WhatsAppContent) -> str:
@@ -183,12 +200,29 @@ def _text(content: WhatsAppContent) -> str:
     if content.file:
         return described("Sticker") if content.type == "sticker" else content.file.caption
     if place := content.location:
-        return described("Location", place.name, place.address, place.latitude, place.longitude)
+        point = place.latitude, place.longitude
+        return described("Location", place.name, place.address, *point, place.url)
+    if order := content.order:
+        items = (
+            f"{item.quantity} x {item.product_retailer_id} at {item.item_price} {item.currency}"
+            for item in order.product_items
+        )
+        return listed(described("Order", order.text), items)
     if content.type == "unsupported":  # a poll, say: the person still expects an answer
         return described("A kind of message that WhatsApp does not pass on")
-    return "\n".join(
-        described(
-            "Contact", card.name.get("formatted_name"), *(p.get("phone") for p in card.phones)
-        )
-        for card in content.contacts
-    )
+    return "\n".join(described("Contact", *_details(card)) for card in content.contacts)
+
+
+def _details(card: object) -> Iterator[object]:
+    """All that a contact's card says: numbers, addresses, employer and so on, the name first."""
+    match card:
+        case {"formatted_name": name}:
+            yield name
+        case dict():
+            fields = sorted(card, key=lambda field: field != "name")
+            yield from _details([card[field] for field in fields if field not in _NOT_ON_A_CARD])
+        case list():
+            for part in card:
+                yield from _details(part)
+        case _:
+            yield card
