@@ -1,5 +1,8 @@
 """Runs the migrations in one transaction, so a crash leaves the old schema whole."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from alembic import context
 from sqlalchemy import URL, NullPool, create_engine
 
@@ -19,7 +22,7 @@ with create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT").connec
     )
     for view in VIEWS:
         connection.exec_driver_sql(f"DROP VIEW IF EXISTS {view.name}")
-    highest_ids = []
+    highest_ids: Sequence[Any] = ()
     if connection.exec_driver_sql("PRAGMA table_info(sqlite_sequence)").all():
         highest_ids = connection.exec_driver_sql("SELECT name, seq FROM sqlite_sequence").all()
     context.run_migrations()

@@ -15,12 +15,11 @@ from openclaw_store.agent.tool import Tool, Toolbox
 from openclaw_store.channel import Channel, Receipt
 from openclaw_store.clock import Clock, Millis
 from openclaw_store.config import Config, Policies, parse_config
-from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.transaction import Job, Transaction
+from openclaw_store.engine.engine import Commit, Engine
 from openclaw_store.errors import ConfigError, GatewayError
-from openclaw_store.inbound.admission import Gate
 from openclaw_store.maintenance.housekeeping import Housekeeper
 from openclaw_store.maintenance.pruning import keep_pruning
+from openclaw_store.media.speech import Transcriber
 from openclaw_store.redaction import Redactor
 from openclaw_store.runtime.controls import Controls
 from openclaw_store.runtime.downloads import Downloader
@@ -34,7 +33,7 @@ from openclaw_store.runtime.sender import OutboxSender
 from openclaw_store.runtime.supervisor import ChannelHealth, ChannelSupervisor
 from openclaw_store.store import schema
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.loading import load_startup
+from openclaw_store.store.files import explained
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.tasks import Tasks
 from openclaw_store.values.delivery import Delivery
@@ -72,6 +71,7 @@ class Gateway:
         model: Model | None = None,
         tools: Sequence[Tool | Toolbox | Callable[..., Any]] = (),
         agent: Agent | Mapping[str, Agent] | None = None,
+        transcriber: Transcriber | None = None,
         clock: Clock | None = None,
         random: Random | None = None,
         paused: bool = False,
@@ -91,6 +91,7 @@ class Gateway:
         self._default_agent = None if isinstance(agent, Mapping) else agent
         if self._default_agent is None and model is not None:
             self._default_agent = ToolLoop(model, tools, redactor=self.redact)
+        self._transcriber = transcriber
         self._paused = paused
         for agent_id in () if paused else self._policies.agent_ids:
             self._agent_for(agent_id)
@@ -101,17 +102,17 @@ class Gateway:
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             stack.enter_context(schema.claimed(self.database))
-            with schema.explained(self.database):
+            with explained(self.database):
                 await asyncio.to_thread(schema.prepare, self.database)
                 await self._assemble(
                     await stack.enter_async_context(Connection.open(self.database))
                 )
             stack.push_async_callback(self._wind_down)
             if not self._paused:
-                await self.engine.recover(self._is_resumable)
+                await self._engine.recover(self._is_resumable)
                 for supervisor in self._supervisors:
                     self._listening.spawn(supervisor.keep_running(self._explain))
-                self._listening.spawn(keep_pruning(self.engine, self.database))
+                self._listening.spawn(keep_pruning(self._engine, self.database))
             self._opened = stack.pop_all()
         return self
 
@@ -132,16 +133,21 @@ class Gateway:
     def config(self) -> Config:
         return self._policies.config
 
+    @property
+    def agent_ids(self) -> Sequence[str]:
+        return self._policies.agent_ids
+
     def reconfigure(self, config: Config | Mapping[str, Any]) -> None:
         """Apply a config to later messages and runs. The channels stay as they are."""
-        policies = self._resolve(config)
-        self._intake.gate = Gate(policies, self._intake.gate)
-        self._policies = self.engine.policies = policies
-        self.engine.writer.submit(Job(lambda tx: None))  # There may be more slots now.
+        self._policies = self._resolve(config)
+        self._engine.reconfigure(self._policies)
 
-    async def receive(self, message: InboundMessage) -> Receipt:
-        """Commit a message. Once this returns, a crash cannot lose it."""
-        return (await self._intake.receive([message]))[0]
+    async def receive(self, message: InboundMessage, *, earlier: Sequence[Entry] = ()) -> Receipt:
+        """Commit a message. Once this returns, a crash cannot lose it.
+
+        `earlier` entries go into the transcript before it, for a client that keeps its own history.
+        """
+        return (await self._intake.receive([message], earlier=earlier))[0]
 
     async def attach(self, file: File) -> Attachment:
         """Store a file, for a message on the local channel."""
@@ -191,28 +197,26 @@ class Gateway:
 
     def health(self) -> Health:
         channels = [supervisor.health for supervisor in self._supervisors]
-        return examine(self.engine, channels, self._housekeeper.blocked_wal_bytes)
+        return examine(self._engine, channels, self._housekeeper.blocked_wal_bytes)
 
     async def _assemble(self, connection: Connection) -> None:
         registry, clock, explain = self._registry, self.clock, self._explain
-        startup = await load_startup(connection)
-        self.engine = engine = Engine(
-            connection, startup, self._policies, registry.traits_of, clock, self._random
+        self._engine = engine = await Engine.open(
+            connection, self._policies, registry.traits_of, clock, self._random, paused=self._paused
         )
-        engine.memory.paused = self._paused
         self.controls = Controls(engine, self.database)
         self._intake = Intake(engine, registry)
         self._outcomes = Outcomes(engine)
         self._sender = OutboxSender(engine, registry, self.files, explain)
         downloader = Downloader(registry, self.files, clock, explain)
         self._runner = Runner(engine, self._agent_for, downloader, self._feed, explain)
-        self._housekeeper = Housekeeper(engine.writer, clock)
+        self._housekeeper = Housekeeper(engine)
         self._listening = Tasks()
         self._supervisors = [
             ChannelSupervisor(
                 channel,
                 clock,
-                engine.memory.cursors[key],
+                engine.cursors(*key),
                 self._intake.receive,
                 self._sender.report,
                 self._sender.sent_file,
@@ -220,22 +224,19 @@ class Gateway:
             )
             for key, channel in registry.channels.items()
         ]
-        engine.after_commit += [
-            self._sender.start,
-            self._runner.start,
-            self._outcomes.notice,
-            self._announce,
-        ]
+        engine.subscribe(
+            self._sender.start, self._runner.start, self._outcomes.notice, self._announce
+        )
 
-    def _announce(self, tx: Transaction) -> None:
+    def _announce(self, commit: Commit) -> None:
         self._housekeeper.schedule_round()
         if self._feed.listeners:
             for kind in (Message, Run, Entry, Transition, Delivery):
-                self._feed.publish(tx.changes.records[kind].values())
+                self._feed.publish(commit.records[kind].values())
 
     async def _wind_down(self) -> None:
         runs, sends = self._runner.tasks, self._sender.tasks
-        self.engine.stopping = True
+        self._engine.stopping = True
         self._listening.cancel()
         if self._grace:
             with suppress(TimeoutError):
@@ -246,7 +247,7 @@ class Gateway:
         runs.cancel()
         if not self._crashed:
             self._runner.suspend()
-        await self.engine.close(finish=not self._crashed)
+        await self._engine.close(finish=not self._crashed)
         self._outcomes.close()
         self._feed.close()
         await self._housekeeper.close()

@@ -1,61 +1,107 @@
-"""What the gateway holds between commits. SQLite stays the truth; this mirrors it."""
+"""What the engine holds between commits. SQLite stays the truth; this mirrors a part of it."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
-from openclaw_store.engine.lanes import Lane, LaneKey
+from openclaw_store.channel import Traits
+from openclaw_store.clock import Millis
+from openclaw_store.config import Policies
+from openclaw_store.engine.outbox import StoredOutbox
+from openclaw_store.engine.people import People
 from openclaw_store.engine.slots import Slots
 from openclaw_store.ids import Ids
-from openclaw_store.inbound.pairing import PairingBook
-from openclaw_store.values.session import Session
+from openclaw_store.inbound.admission import Gate
+from openclaw_store.store.loading import load_sessions
+from openclaw_store.values.access import AccessDecision, Admission
+from openclaw_store.values.inbound import InboundMessage, Route
+from openclaw_store.values.session import WAITING, SenderDay, SenderSpending, Session
 
-IDLE_CACHE_BYTES = 24_000_000
-_BYTES_PER_RECORD = 500
+CACHE_BYTES = 16_000_000
+_BYTES_PER_ENTRY = 700
+_BYTES_PER_MESSAGE = 3500
 
 
 class SessionCache:
-    """Every busy session, and as many of the latest idle ones as fit."""
+    """Every session whose run is at work, and as many of the latest others as fit."""
 
     def __init__(self) -> None:
-        self.busy: dict[str, Session] = {}
-        self._idle: OrderedDict[str, tuple[Session, int]] = OrderedDict()
-        self._idle_bytes = 0
+        self.working: dict[str, Session] = {}
+        self._others: OrderedDict[str, tuple[Session, int]] = OrderedDict()
+        self._bytes = 0
 
     def get(self, key: str) -> Session | None:
-        if key in self._idle:
-            return self._idle[key][0]
-        return self.busy.get(key)
+        if key in self._others:
+            return self._others[key][0]
+        return self.working.get(key)
 
-    def put(self, session: Session) -> None:
-        self.discard(session.key)
-        if session.state != "idle":
-            self.busy[session.key] = session
+    def put(self, session: Session, *, working: bool) -> None:
+        self._discard(session.key)
+        if working:
+            self.working[session.key] = session
             return
         size = _size_of(session)
-        self._idle[session.key] = session, size
-        self._idle_bytes += size
-        while self._idle_bytes > IDLE_CACHE_BYTES:
-            self.discard(next(iter(self._idle)))
+        self._others[session.key] = session, size
+        self._bytes += size
+        while self._bytes > CACHE_BYTES:
+            self._discard(next(iter(self._others)))
 
-    def discard(self, key: str) -> None:
-        self.busy.pop(key, None)
-        if key in self._idle:
-            self._idle_bytes -= self._idle.pop(key)[1]
+    def _discard(self, key: str) -> None:
+        self.working.pop(key, None)
+        if key in self._others:
+            self._bytes -= self._others.pop(key)[1]
 
 
 def _size_of(session: Session) -> int:
-    texts = [len(entry.content) + len(entry.prompt or "") for entry in session.context]
-    texts += [len(message.words) for message in session.messages]
-    return sum(texts) + (len(texts) + 2) * _BYTES_PER_RECORD
+    entries = [len(entry.content) + len(entry.prompt or "") for entry in session.context]
+    messages = [len(message.words) + _BYTES_PER_MESSAGE for message in session.messages]
+    return sum(entries) + sum(messages) + (len(entries) + 2) * _BYTES_PER_ENTRY
 
 
 @dataclass(slots=True)
 class Memory:
+    policies: Policies
+    gate: Gate
+    traits_of: Callable[[Route], Traits]
     ids: Ids
-    pairings: PairingBook
-    lanes: dict[LaneKey, Lane]
-    cursors: dict[tuple[str, str], dict[str, str]]
-    sessions: SessionCache = field(default_factory=SessionCache)
-    slots: Slots = field(default_factory=Slots)
-    paused: bool = False
+    people: People
+    outbox: StoredOutbox
+    slots: Slots
+    counts: Counter[str]
+    """How many sessions are in each state, and how many `messages` and `approvals` wait."""
+    paused: bool
     """Changes are committed, but no deadline comes and no run or request starts."""
+    sessions: SessionCache = field(default_factory=SessionCache)
+    staff_wanted: dict[str, Millis] = field(default_factory=dict)
+    """The sessions whose person waits for staff, and since when."""
+    spending: dict[SenderDay, SenderSpending] = field(default_factory=dict)
+    prompts: set[int] = field(default_factory=set)
+    """The hashes of prompts that are known to be stored."""
+
+    def holds(self, lookup: object, key: Any) -> bool:
+        """Whether there is no need to load it."""
+        return lookup is load_sessions and self.sessions.get(key) is not None
+
+    def count(self, before: Session | None, after: Session) -> None:
+        """Keep the totals for health up with one session's change."""
+        for session, sign in ((before, -1), (after, 1)):
+            if session:
+                self.counts[session.state] += sign
+                self.counts["messages"] += sign * sum(m.status in WAITING for m in session.messages)
+                self.counts["approvals"] += sign * len(session.approvals)
+        if after.staff_wanted_since is None:
+            self.staff_wanted.pop(after.key, None)
+        else:
+            self.staff_wanted[after.key] = after.staff_wanted_since
+
+    def admit(self, inbound: InboundMessage, people: People, now: Millis) -> Admission:
+        exact = self.traits_of(inbound.route).case_sensitive_ids
+        if people.blocking(inbound, case_sensitive=exact):
+            located = self.locate(inbound, people)
+            return located._replace(access=AccessDecision(), refusal="the sender is blocked")
+        return self.gate.admit(inbound, people.pairings.paired, case_sensitive=exact, now=now)
+
+    def locate(self, inbound: InboundMessage, people: People) -> Admission:
+        exact = self.traits_of(inbound.route).case_sensitive_ids
+        return self.gate.locate(inbound, people.pairings.paired, case_sensitive=exact)

@@ -1,9 +1,11 @@
-"""The outbox during one commit: working copies of the lanes that the commit touches."""
+"""The outbox: its lanes between commits, and working copies of those that a commit touches."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from openclaw_store.channel import CheckOutcome, SendOutcome, Sent, Traits
-from openclaw_store.clock import Millis
+from openclaw_store.clock import Clock, Millis
 from openclaw_store.config import Policies
 from openclaw_store.engine.lanes import (
     Lane,
@@ -12,17 +14,87 @@ from openclaw_store.engine.lanes import (
     is_stalled,
     lane_of,
     launched,
+    recovered,
     replies_first,
     revived,
     settled,
     stalls,
 )
+from openclaw_store.engine.request import Request
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.ids import Ids
 from openclaw_store.outbound.markup import chunk
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.loading import load_pending
+from openclaw_store.tasks import Deadlines
 from openclaw_store.values.delivery import Delivery
 from openclaw_store.values.inbound import LOCAL, Route, well_formed
 from openclaw_store.values.reply import DeleteDraft, Post
+
+if TYPE_CHECKING:
+    from openclaw_store.engine.transaction import Transaction
+
+
+class OutboxStatus(NamedTuple):
+    pending: int
+    oldest_at: Millis | None
+
+
+class StoredOutbox:
+    """The outbox as the last commit left it, with a timer for each lane."""
+
+    def __init__(
+        self,
+        clock: Clock,
+        traits_of: Callable[[Route], Traits],
+        submit: Callable[[Request[None]], None],
+    ) -> None:
+        self.lanes: dict[LaneKey, Lane] = {}
+        self._traits_of = traits_of
+        self._deadlines = Deadlines[LaneKey](clock, lambda key, at: submit(_WakeLane(key, at)))
+
+    async def load(self, connection: Connection) -> None:
+        """At start-up."""
+        for row in await load_pending(connection):
+            key = lane_of(row.route)
+            self.lanes[key] = (*self.lanes.get(key, ()), row)
+
+    async def prepare(self, connection: Connection) -> None:
+        """Before each commit."""
+
+    def begin(
+        self, write: Callable[[Delivery], None], policies: Policies, ids: Ids, now: Millis
+    ) -> "Outbox":
+        return Outbox(self.lanes, write, self._traits_of, policies, ids, now)
+
+    def adopt(self, outbox: "Outbox") -> None:
+        for key, lane in outbox.lanes.items():
+            self.lanes[key] = tuple(lane)
+            due_at = lane[0].due_at if lane and not lane[0].in_flight else None
+            self._deadlines.set(key, due_at, outbox._now)
+            if not lane:
+                del self.lanes[key]
+
+    def has_unsent(self, route: Route) -> bool:
+        return lane_of(route) in self.lanes
+
+    def status(self) -> OutboxStatus:
+        lanes = self.lanes.values()
+        oldest_at = min((lane[0].created_at for lane in lanes), default=None)
+        return OutboxStatus(sum(map(len, lanes)), oldest_at)
+
+    def close(self) -> None:
+        self._deadlines.clear()
+
+
+@dataclass(slots=True)
+class _WakeLane(Request[None]):
+    insists = True
+    key: LaneKey
+    due_at: Millis
+
+    def apply(self, tx: "Transaction") -> None:
+        tx.outbox.wake(self.key, self.due_at)
 
 
 class Outbox:
@@ -107,6 +179,18 @@ class Outbox:
         preview_is_left = row.action == "send" or not (unfinished or row.status == "sent")
         if old.action == "edit" and old.platform_id and preview_is_left:
             self.delete_draft(DeleteDraft(row.route, old.platform_id, row.session_key))
+
+    def recover(self) -> None:
+        for lane in self._committed.values():
+            for row in lane:
+                if row.in_flight or row is lane[0] or row.created_at > self._now:
+                    self.replace(recovered(row, self._now))
+
+    def forget(self, ids: Collection[int]) -> None:
+        """These rows have been deleted."""
+        for key, lane in self._committed.items():
+            if any(row.id in ids for row in lane):
+                self.lanes[key] = [row for row in lane if row.id not in ids]
 
     def wake(self, key: LaneKey, due_at: Millis) -> None:
         """The lane's timer has run out, whatever the wall clock says now."""

@@ -1,32 +1,99 @@
-"""Which runs may work now: `maxConcurrent` of them, first come first served."""
+"""Which runs may work now: `maxConcurrent` of them, shared fairly between senders."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
+
+MAX_WAITING_SENDERS = 2000
+"""The runs of later senders wait on disk alone, in order, until there is room here."""
+
+OPERATOR = ""
+"""The share of the runs that no person began."""
+
+
+class Claim(NamedTuple):
+    """A run's wish for a slot."""
+
+    session_key: str
+    run_id: int
+    sender: str
+    apart: bool = False
+    """The run may be what keeps crashing the process: start it beside no other such run."""
+
+
+def share_of(channel: str, sender_id: str | None) -> str:
+    return OPERATOR if sender_id is None else f"{channel}:{sender_id}"
 
 
 @dataclass(slots=True)
 class Slots:
-    """Both maps go from a session's key to whether its run must be kept apart."""
-
-    working: dict[str, bool] = field(default_factory=dict)
-    waiting: dict[str, bool] = field(default_factory=dict)
+    working: dict[str, Claim] = field(default_factory=dict)
+    """By session."""
+    on_disk_from: int | None = None
+    """Runs from this id on may be waiting without being listed here."""
+    _waiting: dict[str, tuple[Claim, ...]] = field(default_factory=dict)
+    """By sender. The one who has gone longest without being served is first."""
 
     def copy(self) -> "Slots":
-        return Slots(self.working.copy(), self.waiting.copy())
+        return replace(self, working=self.working.copy(), _waiting=self._waiting.copy())
 
-    def release(self, key: str) -> None:
-        self.working.pop(key, None)
-        self.waiting.pop(key, None)
+    @property
+    def wants_refill(self) -> bool:
+        return self.on_disk_from is not None and len(self._waiting) < MAX_WAITING_SENDERS // 2
 
-    def grant(self, limit: int) -> Iterator[str]:
-        """Fill the free slots. Of the runs that must be kept apart, one works at a time."""
-        while self.waiting and len(self.working) < limit:
-            free = (
-                key
-                for key, apart in self.waiting.items()
-                if not (apart and any(self.working.values()))
-            )
-            if (key := next(free, None)) is None:
-                return
-            self.working[key] = self.waiting.pop(key)
-            yield key
+    def want(self, claim: Claim, *, resumed: bool = False) -> None:
+        """A `resumed` run has had a slot before, so no refill would bring it."""
+        if len(self._waiting) >= MAX_WAITING_SENDERS and self.on_disk_from is None and not resumed:
+            self.on_disk_from = claim.run_id
+        if resumed or self.on_disk_from is None or claim.run_id < self.on_disk_from:
+            self._add(claim)
+        if resumed:  # It was ahead of all that began after it.
+            in_order = sorted(chain(*self._waiting.values()), key=attrgetter("run_id"))
+            self._waiting = {}
+            self.refill(in_order, self.on_disk_from)
+
+    def refill(self, claims: Iterable[Claim], rest_from: int | None) -> None:
+        for claim in claims:
+            self._add(claim)
+        self.on_disk_from = rest_from
+
+    def release(self, run_id: int, session_key: str, sender: str) -> None:
+        if self.working.pop(session_key, None) is None and sender in self._waiting:
+            self._waiting[sender] = tuple(c for c in self._waiting[sender] if c.run_id != run_id)
+            if not self._waiting[sender]:
+                del self._waiting[sender]
+
+    def grant(self, limit: int) -> Iterator[Claim]:
+        """Fill the free slots, each for the sender who holds the fewest."""
+        if not self._waiting:
+            return
+        held = Counter(claim.sender for claim in self.working.values())
+        while len(self.working) < limit and (claim := self._next(held, limit)):
+            rest = tuple(c for c in self._waiting.pop(claim.sender) if c is not claim)
+            if rest:
+                self._waiting[claim.sender] = rest
+            self.working[claim.session_key] = claim
+            held[claim.sender] += 1
+            yield claim
+
+    def _next(self, held: Counter[str], limit: int) -> Claim | None:
+        """Nobody gets a further slot from the last quarter, so a newcomer need not wait."""
+        best, in_reserve = None, len(self.working) >= limit - limit // 4
+        for sender, claims in self._waiting.items():
+            if held[sender] and in_reserve and sender != OPERATOR:
+                continue
+            claim = next(filter(self._may_start, claims), None)
+            if claim and not held[sender]:
+                return claim
+            if claim and (best is None or held[sender] < held[best.sender]):
+                best = claim
+        return best
+
+    def _may_start(self, claim: Claim) -> bool:
+        return not (claim.apart and any(other.apart for other in self.working.values()))
+
+    def _add(self, claim: Claim) -> None:
+        self._waiting[claim.sender] = (*self._waiting.get(claim.sender, ()), claim)

@@ -1,69 +1,90 @@
-"""One commit in the making: jobs step working copies, and the rows and effects pile up."""
+"""One commit in the making: requests step working copies, and the rows and effects pile up."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
-from openclaw_store.channel import Traits
 from openclaw_store.clock import Millis
-from openclaw_store.config import Policies
 from openclaw_store.engine.memory import Memory
-from openclaw_store.engine.outbox import Outbox
-from openclaw_store.machine import rules
-from openclaw_store.machine.effects import CancelReplies, Effect, EndRun, Forward, WantSlot
-from openclaw_store.machine.events import DraftOpened, Event, SlotGranted, TurnRequested
+from openclaw_store.engine.request import Lookup, Need
+from openclaw_store.engine.slots import Claim, share_of
+from openclaw_store.machine import effects, rules
+from openclaw_store.machine.events import (
+    DraftOpened,
+    Event,
+    ModelCalled,
+    SlotGranted,
+    TurnRequested,
+)
 from openclaw_store.store.changes import Changes
-from openclaw_store.store.loading import Seen
+from openclaw_store.store.loading import Seen, load_last_chats, load_sessions
 from openclaw_store.values.access import AccessDecision
+from openclaw_store.values.calls import Prompt
 from openclaw_store.values.delivery import Delivery
-from openclaw_store.values.inbound import LOCAL, InboundMessage, Route
+from openclaw_store.values.inbound import LOCAL, InboundMessage
 from openclaw_store.values.pairing import Pairing
 from openclaw_store.values.reply import DeleteDraft, Post
-from openclaw_store.values.session import Message, Session, agent_in
+from openclaw_store.values.session import Message, Session, agent_in, origin_of
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+Loaded = defaultdict[Lookup[Any, Any], dict[Any, Any]]
+"""What each lookup found for the keys that it was given; None where it found nothing."""
 
 
-class Job(NamedTuple):
-    """A change, with what must be loaded before it is applied. It may be applied again."""
+class NotLoaded(Exception):
+    """A request needs what is only on disk. The engine loads that, and begins the commit again."""
 
-    apply: Callable[["Transaction"], Any]
-    sessions: tuple[str, ...] = ()
-    dedupe_keys: tuple[str, ...] = ()
+    def __init__(self, needs: Iterable[Need]) -> None:
+        self.needs = needs
 
 
 class Transaction:
     def __init__(
-        self,
-        memory: Memory,
-        policies: Policies,
-        traits_of: Callable[[Route], Traits],
-        now: Millis,
-        on_commit: Callable[["Transaction"], None],
+        self, memory: Memory, loaded: Loaded, now: Millis, adopt: Callable[["Transaction"], None]
     ) -> None:
-        self.policies = policies
+        self.policies = memory.policies
         self.now = now
         self.ids = memory.ids
         self.changes = Changes(memory.ids.last)
         self.results: list[Any] = []
-        self.effects: list[Effect | Delivery] = []
+        self.effects: list[effects.Effect | Delivery] = []
         """To start after the commit; a `Delivery` is a request to make."""
 
         self.sessions: dict[str, Session] = {}
         self.seen: dict[str, Seen] = {}
         self.slots = memory.slots.copy()
-        self.pairings = memory.pairings
-        self.outbox = Outbox(memory.lanes, self.changes.add, traits_of, policies, self.ids, now)
+        self.people = memory.people
+        self.outbox = memory.outbox.begin(self.changes.add, self.policies, self.ids, now)
         self._memory = memory
-        self._on_commit = on_commit
+        self._loaded = loaded
+        self._adopt = adopt
+
+    def stored(self, lookup: Lookup[K, T], key: K) -> T | None:
+        """What was on disk before this commit."""
+        if key not in self._loaded[lookup]:
+            raise NotLoaded([(lookup, key)])
+        value: T | None = self._loaded[lookup][key]
+        return value
+
+    def current(self, kind: type[T], lookup: Lookup[int, T], row_id: int) -> T | None:
+        """A numbered row, with what this commit has done to it so far."""
+        return self.changes.records[kind].get(row_id) or self.stored(lookup, row_id)
 
     def find(self, key: str) -> Session | None:
-        return self.sessions.get(key) or self._memory.sessions.get(key)
+        return self.sessions.get(key) or self.before(key)
+
+    def before(self, key: str) -> Session | None:
+        """The session as the last commit left it."""
+        return self._memory.sessions.get(key) or self.stored(load_sessions, key)
 
     def session(self, key: str) -> Session:
-        """The session, new if there is none."""
-        if (session := self.find(key)) is None:
-            now = self.now
-            session = Session(key, agent_in(key), self.ids.session_id(), now, state_since=now)
-            self.sessions[key] = session
-        return session
+        """The session, new if the disk has none."""
+        now = self.now
+        return self.find(key) or Session(
+            key, agent_in(key), self.ids.session_id(), now, state_since=now
+        )
 
     def apply_event(self, key: str, event: Event) -> None:
         """Step a session, and then through every deadline that has passed."""
@@ -79,63 +100,74 @@ class Transaction:
                 return
             session, due_at = self._step(key, deadline.event), self.now
 
-    def open_draft(self, key: str, route: Route, event: DraftOpened) -> None:
-        if rules.is_live(self.session(key), event.run_id):
-            self.apply_event(key, event)
-        else:
-            self.outbox.delete_draft(DeleteDraft(route, event.platform_id, key))
-
     def pair(self, pairing: Pairing) -> None:
-        self.pairings = self.pairings.including(pairing, self.now)
+        self.people = self.people._replace(
+            pairings=self.people.pairings.including(pairing, self.now)
+        )
         self.changes.add(pairing)
-
-    def new_message(
-        self, key: str, inbound: InboundMessage, access: AccessDecision, **more: Any
-    ) -> Message:
-        number = self.ids.next("messages")
-        return Message(number, key, inbound, access, self.now, batch_id=number, **more)
 
     def finish(self, max_concurrent: int) -> None:
         """Start the runs and the requests whose turn has come."""
         if self._memory.paused:
             return
-        for key in self.slots.grant(max_concurrent):
-            self._step(key, SlotGranted())
+        while keys := [claim.session_key for claim in self.slots.grant(max_concurrent)]:
+            known = (self.sessions.get, self._memory.sessions.get, self._loaded[load_sessions].get)
+            if unknown := [key for key in keys if not any(get(key) for get in known)]:
+                raise NotLoaded([(load_sessions, key) for key in unknown])
+            for key in keys:
+                self._step(key, SlotGranted())
         self.effects += self.outbox.launch()
 
     def committed(self) -> None:
-        self._on_commit(self)
+        self._adopt(self)
 
-    def _step(self, key: str, event: Event) -> Session:
+    def _step(self, key: str, event: Event) -> Session | None:
+        if isinstance(event, ModelCalled | DraftOpened) and self.find(key) is None:
+            return None  # It was erased while the request was on its way.
         before = self.session(key)
         step = rules.advance(before, event, self.policies, self.now, self.ids)
         if step.session is not before:
             self.sessions[key] = step.session
-            for record in (step.session, *step.rows):
+            self.changes.add(step.session)
+        for record in step.rows:
+            if type(record) is not Prompt or record.hash not in self._memory.prompts:
                 self.changes.add(record)
-            for effect in step.effects:
-                self._carry_out(key, effect)
+        for effect in step.effects:
+            self._carry_out(key, effect)
         return self.sessions.get(key, before)
 
-    def _carry_out(self, key: str, effect: Effect) -> None:
+    def _report(self, child_key: str, parent_key: str, text: str) -> Message:
+        """A turn for the parent, in the chat that it last spoke in."""
+        open_ones = (m for m in reversed(self.session(parent_key).messages) if m.kind == "chat")
+        latest = next(open_ones, None) or self.stored(load_last_chats, parent_key)
+        chat = (
+            origin_of(latest.inbound)
+            if latest
+            else InboundMessage(channel=LOCAL, conversation=parent_key)
+        )
+        inbound = chat.model_copy(update={"text": text, "sender": None})
+        number, access = self.ids.next("messages"), AccessDecision(mentioned=True)
+        message = Message(number, parent_key, inbound, access, self.now, words=text)
+        return message._replace(kind="internal", batch_id=number, author=child_key)
+
+    def _carry_out(self, key: str, effect: effects.Effect) -> None:
         """Effects on the outbox, the slots and other sessions belong to this same commit."""
         match effect:
             case Post():
                 self.outbox.post(effect)
-            case WantSlot(apart):
-                self.slots.waiting[key] = apart
-            case EndRun():
-                self.slots.release(key)
+            case effects.WantSlot(run, apart):
+                claim = Claim(key, run.id, share_of(run.route.channel, run.sender_id), apart)
+                self.slots.want(claim, resumed=run.attempts > 0)
+            case effects.EndRun(run):
+                self.slots.release(run.id, key, share_of(run.route.channel, run.sender_id))
                 self.effects.append(effect)
             case DeleteDraft():
                 self.outbox.delete_draft(effect)
-            case CancelReplies(route, run_id, reason):
+            case effects.CancelReplies(route, run_id, reason):
                 self.outbox.cancel(route, lambda row: row.run_id == run_id, reason)
-            case Forward(parent_key, text):
-                inbound = InboundMessage(channel=LOCAL, conversation=parent_key, text=text)
-                message = self.new_message(
-                    parent_key, inbound, AccessDecision(mentioned=True), kind="internal", words=text
-                )
-                self.apply_event(parent_key, TurnRequested(message))
+            case effects.ReportToParent(parent_key, text):
+                self.apply_event(parent_key, TurnRequested(self._report(key, parent_key, text)))
+            case effects.Tell(other_key, event):
+                self.apply_event(other_key, event)
             case _:
                 self.effects.append(effect)

@@ -1,10 +1,9 @@
 """Pairing: the code that a stranger is given, for the operator to approve."""
 
-import shlex
 from collections.abc import Iterable
 from random import Random
 
-from openclaw_store.clock import MINUTE, Millis
+from openclaw_store.clock import Millis
 from openclaw_store.errors import NotFound
 from openclaw_store.values.inbound import InboundMessage
 from openclaw_store.values.pairing import CODE_LIFETIME, PairedSender, Pairing
@@ -18,17 +17,6 @@ MAX_PENDING = 3
 
 def new_code(random: Random) -> str:
     return "".join(random.choices(CODE_ALPHABET, k=CODE_LENGTH))
-
-
-def pairing_reply(channel: str, sender_id: str, code: str) -> str:
-    """Plain text, not Markdown."""
-    command = shlex.join(["openclaw-store", "pairing", "approve", channel, code])
-    return (
-        "I only talk to people whom my owner has approved.\n\n"
-        f"Your sender id: {sender_id}\n"
-        f"Pairing code: {code}\n\n"
-        f"Ask the owner to run this within {CODE_LIFETIME // MINUTE} minutes:\n{command}"
-    )
 
 
 class PairingBook:

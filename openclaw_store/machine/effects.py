@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from openclaw_store.machine.events import Event
 from openclaw_store.values.inbound import Route
 from openclaw_store.values.reply import DeleteDraft, Post
-from openclaw_store.values.session import Message
+from openclaw_store.values.session import Message, Run
 
 
 class CancelReplies(NamedTuple):
@@ -16,6 +17,7 @@ class CancelReplies(NamedTuple):
 
 
 class WantSlot(NamedTuple):
+    run: Run
     apart: bool = False
     """The run may be what keeps crashing the process: start it beside no other such run."""
 
@@ -26,7 +28,7 @@ class StartRun(NamedTuple):
 
 
 class EndRun(NamedTuple):
-    run_id: int
+    run: Run
     abort: bool
     """Its task is still at work, and is to be cancelled."""
 
@@ -43,11 +45,29 @@ class Transcribe(NamedTuple):
     message: Message
 
 
-class Forward(NamedTuple):
-    """Hand an internal turn's answer to its parent session."""
+class ReportToParent(NamedTuple):
+    """Hand what came of an internal turn to its parent session."""
 
     parent_key: str
     text: str
 
 
-Effect = Post | DeleteDraft | CancelReplies | WantSlot | StartRun | EndRun | React | Transcribe | Forward
+class Tell(NamedTuple):
+    """An event for another session, in the same commit."""
+
+    session_key: str
+    event: Event
+
+
+Effect = (
+    Post
+    | DeleteDraft
+    | CancelReplies
+    | WantSlot
+    | StartRun
+    | EndRun
+    | React
+    | Transcribe
+    | ReportToParent
+    | Tell
+)

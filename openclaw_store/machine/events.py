@@ -1,11 +1,14 @@
 """Everything that can happen to a session."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from openclaw_store.errors import FailureKind
 from openclaw_store.inbound.commands import Command
+from openclaw_store.values.calls import ModelCall
+from openclaw_store.values.inbound import Choice
 from openclaw_store.values.reply import DraftKind, Reply
-from openclaw_store.values.session import Message
+from openclaw_store.values.session import Message, Run
 from openclaw_store.values.transcript import Entry, Usage
 
 
@@ -46,6 +49,14 @@ class TurnRequested(Event):
 @dataclass(slots=True)
 class TextDelivered(Event):
     message: Message
+    choices: tuple[Choice, ...] = ()
+
+
+@dataclass(slots=True)
+class HistoryGiven(Event):
+    """A client that keeps its own conversation sends it along with its message."""
+
+    entries: Sequence[Entry]
 
 
 @dataclass(slots=True)
@@ -108,6 +119,8 @@ class StepTaken(RunEvent):
     replies: tuple[Reply, ...] = ()
     said: str = ""
     progress: bool = False
+    call: ModelCall | None = None
+    requests: tuple[object, ...] = ()
 
 
 class AnswerRestarted(RunEvent):
@@ -120,6 +133,14 @@ class UsageWasted(RunEvent):
 
     model: str | None
     usage: Usage
+
+
+@dataclass(slots=True)
+class ModelCalled(Event):
+    """A model call left no entry. It counts even if its run has ended meanwhile."""
+
+    run: Run
+    call: ModelCall
 
 
 @dataclass(slots=True)
@@ -138,7 +159,10 @@ class SteersTaken(RunEvent):
 
 
 @dataclass(slots=True)
-class DraftOpened(RunEvent):
+class DraftOpened(Event):
+    """A temporary message is in the chat. If its run has ended meanwhile, it gets deleted."""
+
+    run: Run
     kind: DraftKind
     platform_id: str
 
@@ -157,6 +181,7 @@ class RunCompleted(RunEvent):
     entry: Entry | None
     replies: tuple[Reply, ...] = ()
     compact_next: bool = False
+    call: ModelCall | None = None
 
 
 @dataclass(slots=True)

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 
 from openclaw_store.machine import events
-from openclaw_store.machine.effects import Forward, StartRun, WantSlot
+from openclaw_store.machine.effects import ReportToParent, StartRun, WantSlot
 from openclaw_store.machine.queue import overrides_for, queue_upkeep
 from openclaw_store.machine.runs import end_run, record_said
 from openclaw_store.machine.step import Step
 from openclaw_store.outbound.composer import framed
 from openclaw_store.outbound.notices import NoticeKind, failure_notice
 from openclaw_store.outbound.silence import visible_text
-from openclaw_store.values.reply import Reply
+from openclaw_store.values.calls import ModelCall
+from openclaw_store.values.reply import DeleteDraft, Reply
 from openclaw_store.values.session import COMPACTING, RunStatus
 from openclaw_store.values.transcript import Entry
 
@@ -46,7 +47,8 @@ def recover(step: Step, event: events.Restarted) -> None:
     else:
         # Downtime does not count against the run's timeout.
         step.set_run(run._replace(deadline=None, slow_since=None))
-        step.effects.append(WantSlot(apart=run.fruitless_attempts >= SUSPECT_AFTER_ATTEMPTS))
+        if run.attempts:  # One that has had no slot yet still has its place in the line for one.
+            step.effects.append(WantSlot(run, run.fruitless_attempts >= SUSPECT_AFTER_ATTEMPTS))
 
 
 def suspend(step: Step, event: events.RunSuspended) -> None:
@@ -55,7 +57,7 @@ def suspend(step: Step, event: events.RunSuspended) -> None:
 
 
 def take_step(step: Step, event: events.StepTaken) -> None:
-    _record(step, event.entry, event.replies)
+    _record(step, event.entry, event.replies, event.call)
     latest = step.session.having("running")[-1]
     for reply in event.replies:
         step.post(reply, latest)
@@ -69,7 +71,19 @@ def restart_answer(step: Step, event: events.AnswerRestarted) -> None:
 
 
 def count_waste(step: Step, event: events.UsageWasted) -> None:
-    step.spend(event.model, event.usage)
+    step.spend(event.model, event.usage, step.run)
+
+
+def note_call(step: Step, event: events.ModelCalled) -> None:
+    call = event.call
+    step.record_call(call, event.run.id)
+    if call.usage:
+        step.spend(call.model, call.usage, event.run)
+
+
+def take_history(step: Step, event: events.HistoryGiven) -> None:
+    for entry in event.entries:
+        step.append(entry, None)
 
 
 def revise(step: Step, event: events.EntryRevised) -> None:
@@ -90,7 +104,9 @@ def compact(step: Step, event: events.ContextCompacted) -> None:
 
 
 def note_draft(step: Step, event: events.DraftOpened) -> None:
-    if event.kind == "preview":
+    if not step.is_live(event.run):
+        step.effects.append(DeleteDraft(event.run.route, event.platform_id, step.session.key))
+    elif event.kind == "preview":
         step.set_run(step.run._replace(preview_id=event.platform_id))
     else:
         step.set_run(step.run._replace(reasoning_draft_id=event.platform_id))
@@ -101,7 +117,7 @@ def note_pace(step: Step, event: events.PaceChanged) -> None:
 
 
 def complete(step: Step, event: events.RunCompleted) -> None:
-    _record(step, event.entry, event.replies)
+    _record(step, event.entry, event.replies, event.call)
     first = step.session.having("running")[0]
     if first.kind in COMPACTING:
         end_run(step, "completed", "command", replies=event.replies)
@@ -110,8 +126,8 @@ def complete(step: Step, event: events.RunCompleted) -> None:
         end_run(step, "completed", "answered", replies=event.replies)
     else:
         end_run(step, "completed", "silent", "the agent chose not to reply", replies=event.replies)
-    if first.parent_key and event.entry and (answer := visible_text(event.entry.content)):
-        step.effects.append(Forward(first.parent_key, answer))
+    if event.entry and first.parent_key and (answer := visible_text(event.entry.content)):
+        step.effects.append(ReportToParent(first.parent_key, answer))
     if event.compact_next:
         queue_upkeep(step, first)
 
@@ -125,8 +141,12 @@ def time_out(step: Step, event: events.RunTimedOut) -> None:
     _fail(step, "run_timeout", detail, status="timed_out")
 
 
-def _record(step: Step, entry: Entry | None, replies: Iterable[Reply]) -> None:
+def _record(
+    step: Step, entry: Entry | None, replies: Iterable[Reply], call: ModelCall | None
+) -> None:
     run = step.run
+    if call:
+        step.record_call(call, run.id)
     if any(reply.kind == "answer" for reply in replies):
         run = run._replace(replied=True)
     if entry and entry.role == "assistant":
@@ -163,3 +183,6 @@ def _fail(
         notice = framed(notice, policy, run_policy, answering, first=not step.run.replied)
     nobody_asked = taken[0].kind == "upkeep"
     end_run(step, status, "failed", detail, replies=[notice] if notice and not nobody_asked else [])
+    if parent_key := taken[0].parent_key:
+        report = f"[The task that was given to session {session.key} failed: {kind}.]"
+        step.effects.append(ReportToParent(parent_key, report))

@@ -48,6 +48,7 @@ RULES: Mapping[type[events.Event], Rule] = {
     ),
     events.MessageEdited: Rule("edit", arrivals.edit, STAYS),
     events.TextDelivered: Rule("delivery", arrivals.deliver, STAYS),
+    events.HistoryGiven: Rule("history_given", progress.take_history, STAYS),
     events.MessageCancelled: Rule(
         "cancel",
         queue.cancel,
@@ -85,7 +86,8 @@ RULES: Mapping[type[events.Event], Rule] = {
     events.UsageWasted: Rule("usage", progress.count_waste, KEEPS_RUNNING),
     events.EntryRevised: Rule("entry_revised", progress.revise, KEEPS_RUNNING),
     events.ContextCompacted: Rule("compacted", progress.compact, KEEPS_RUNNING),
-    events.DraftOpened: Rule("draft_opened", progress.note_draft, KEEPS_RUNNING),
+    events.DraftOpened: Rule("draft_opened", progress.note_draft, STAYS),
+    events.ModelCalled: Rule("model_called", progress.note_call, STAYS),
     events.PaceChanged: Rule("pace_changed", progress.note_pace, KEEPS_RUNNING),
     events.RunSuspended: Rule("shutdown", progress.suspend, KEEPS_RUNNING),
     events.RunCompleted: Rule("run_completed", progress.complete, ENDS_RUN),

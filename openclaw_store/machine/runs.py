@@ -34,12 +34,13 @@ def start_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) 
         if has_expired(step.session, policy, first.received_at, step.policies.timezone):
             forget(step)
         _limit_context(step, first)
-    step.set_run(Run(step.ids.next("runs"), step.session.key, first.route, step.now))
+    run = Run(step.ids.next("runs"), step.session.key, first.route, step.now)
+    step.set_run(run._replace(sender_id=first.billed_to or first.inbound.sender_id))
     if prompts:
         tell_run(step, batches, collected=collected)
     for batch in batches:
         give_to_run(step, batch)
-    step.effects.append(WantSlot())
+    step.effects.append(WantSlot(step.run))
 
 
 def give_to_run(step: Step, batch: Batch) -> None:
@@ -112,7 +113,7 @@ def end_run(
     )
     if taken[0].kind != "upkeep":
         step.session = step.session._replace(last_usage=run.usage)
-    step.effects.append(EndRun(run.id, abort))
+    step.effects.append(EndRun(run, abort))
 
 
 def record_said(step: Step) -> None:

@@ -13,6 +13,7 @@ from openclaw_store.config.policy import InboundPolicy, Overrides
 from openclaw_store.ids import Ids
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.machine.effects import Effect
+from openclaw_store.values.calls import ModelCall, Prompt
 from openclaw_store.values.reply import Post, Reply
 from openclaw_store.values.session import (
     Message,
@@ -24,7 +25,7 @@ from openclaw_store.values.session import (
 )
 from openclaw_store.values.transcript import Entry, Usage
 
-Row = Message | Run | Entry | Transition | Spending
+Row = Message | Run | Entry | Transition | Spending | ModelCall | Prompt
 
 
 class Step:
@@ -91,14 +92,22 @@ class Step:
         self.session = session._replace(context=context)
         self.rows.append(entry)
         if entry.usage:
-            self.spend(entry.model, entry.usage)
+            self.spend(entry.model, entry.usage, self.run)
         return entry
 
-    def spend(self, model: str | None, usage: Usage) -> None:
+    def is_live(self, run: Run) -> bool:
+        return self.session.run is not None and self.session.run.id == run.id
+
+    def spend(self, model: str | None, usage: Usage, run: Run) -> None:
         session = self.session
         self.session = session._replace(total_usage=session.total_usage.plus(usage))
-        self.set_run(self.run._replace(usage=self.run.usage.plus(usage)))
+        if self.is_live(run):
+            self.set_run(self.run._replace(usage=self.run.usage.plus(usage)))
         self.rows.append(Spending(self.now, session.agent_id, session.key, model or "", usage))
+
+    def record_call(self, call: ModelCall, run_id: int) -> None:
+        self.rows.append(call._replace(id=self.ids.next("model_calls"), run_id=run_id))
+        self.rows += filter(None, (call.system, call.tools))
 
     def post(self, reply: Reply, to: Message, *, replaces: str | None = None) -> None:
         """Put a reply in the outbox, for the route that `to` came from."""

@@ -5,14 +5,13 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.transaction import Job, Transaction
+from openclaw_store.engine.exclusive import Rewrite, rewrite, run_exclusively
 from openclaw_store.errors import InvalidRequest, StoreError
-from openclaw_store.inbound.pairing import PairingBook
 from openclaw_store.machine.events import Erased
 from openclaw_store.maintenance.attachments import FILES_IN_USE, file_names, sweep
 from openclaw_store.maintenance.backups import known_copies
@@ -26,7 +25,6 @@ from openclaw_store.store.schema import explained, read_only
 from openclaw_store.store.search_index import merge_index, unindex
 from openclaw_store.store.tables import usage
 from openclaw_store.values.inbound import well_formed
-from openclaw_store.values.pairing import Pairing
 from openclaw_store.values.session import ERASED, Session, agent_in
 from openclaw_store.values.transcript import Entry
 
@@ -112,7 +110,12 @@ async def erase(
         raise InvalidRequest("Name either a sender or a session to erase.")
     person = None if sender is None else Person.named(well_formed(sender))
     eraser = _Eraser(engine, database, person, well_formed(session or ""))
-    receipt = await engine.writer.run_exclusively(lambda db: eraser.erase(db, dry_run=dry_run))
+    try:
+        with explained(database):
+            receipt = await rewrite(engine, lambda change: eraser.erase(change, dry_run=dry_run))
+        receipt = replace(receipt, unfinished=await run_exclusively(engine, eraser.purge))
+    except _DryRun as rolled_back:
+        [receipt] = rolled_back.args
     with explained(database):
         async with engine.clock.busy():
             if not dry_run:  # A run that was cut short may have left a file that no row names.
@@ -138,28 +141,28 @@ class _Eraser:
         self._running: dict[str, Session] = {}
         """As they were before, those whose live run was given the words."""
 
-    async def erase(self, connection: Connection, *, dry_run: bool) -> Erasure:
+    async def erase(self, change: Rewrite, *, dry_run: bool) -> Erasure:
         """One transaction, so that no run can take up the words between finding and removing."""
-        with suppress(_DryRun), explained(self._database):
-            async with connection.transaction():
-                await self._find(connection)
-                files = file_names(await connection.rows(FILES_IN_USE))
-                for key, found in self._found.items():
-                    await _scrub(connection, key, found)
-                files -= file_names(await connection.rows(FILES_IN_USE))
-                receipt = self._receipt(dry_run, await self._unpair(connection), len(files))
-                if dry_run:
-                    raise _DryRun
-                tx = await self._tell_sessions(connection)
-                for key in self._whole:
-                    await _remove_session(connection, key)
-                # Before the commit: after it, nothing would remember whose files they were.
-                for name in files:
-                    (media_folder_of(self._database) / name).unlink(missing_ok=True)
-            tx.committed()
-            for key in self._whole:
-                self._engine.memory.sessions.discard(key)
-            receipt = replace(receipt, unfinished=await self._purge(connection))
+        connection = change.connection
+        await self._find(connection)
+        files = file_names(await connection.rows(FILES_IN_USE))
+        for key, found in self._found.items():
+            await _scrub(connection, key, found)
+        files -= file_names(await connection.rows(FILES_IN_USE))
+        receipt = self._receipt(dry_run, await self._unpair(connection), len(files))
+        if dry_run:
+            raise _DryRun(receipt)
+        events = {
+            key: Erased(found.reached_model, _has_done_nothing(self._running.get(key)))
+            for key, found in self._found.items()
+            if await connection.rows("SELECT 1 FROM sessions WHERE key = ?", key)
+        }
+        await change.tell(events, {n for found in self._found.values() for n in found.replies})
+        for key in self._whole:
+            await _remove_session(connection, key)
+        # Before the commit: after it, nothing would remember whose files they were.
+        for name in files:
+            (media_folder_of(self._database) / name).unlink(missing_ok=True)
         return receipt
 
     def copies_holding_it(self) -> list[str]:
@@ -190,7 +193,9 @@ class _Eraser:
             elif found := await Sieve(connection, key, person, erased_ids[chat_of(key)]).sift():
                 self._found[key] = found
         exposed = [key for key, found in self._found.items() if found.reached_model]
-        self._running = {s.key: s for s in await load_sessions(connection, exposed) if s.run}
+        self._running = {
+            s.key: s for s in (await load_sessions(connection, exposed)).values() if s.run
+        }
 
     async def _unpair(self, connection: Connection) -> int:
         if self._person is None:
@@ -216,30 +221,7 @@ class _Eraser:
             stopped_runs=len(self._running),
         )
 
-    async def _tell_sessions(self, connection: Connection) -> Transaction:
-        """Step the sessions as they now are on disk. Adopting that replaces what is cached."""
-        memory = self._engine.memory
-        sessions = await load_sessions(connection, self._found)
-        pairings = PairingBook(
-            Pairing(*row) for row in await connection.rows("SELECT * FROM pairings")
-        )
-        replies = {number for found in self._found.values() for number in found.replies}
-
-        def apply(tx: Transaction) -> None:
-            tx.pairings = pairings
-            for lane, rows in memory.lanes.items():
-                if any(row.id in replies for row in rows):
-                    tx.outbox.lanes[lane] = [row for row in rows if row.id not in replies]
-            for session in sessions:
-                untried = _has_done_nothing(self._running.get(session.key))
-                tx.sessions[session.key] = session
-                tx.apply_event(session.key, Erased(self._found[session.key].reached_model, untried))
-
-        tx = await self._engine.work(connection, [Job(apply)])
-        await tx.changes.write(connection)
-        return tx
-
-    async def _purge(self, connection: Connection) -> str | None:
+    async def purge(self, connection: Connection) -> str | None:
         """Rewrite the file and empty the log. Returns what kept that from being done.
 
         `secure_delete` is no substitute: rows that SQLite once moved leave copies behind.

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-from typing import Any
 
 from sqlalchemy import select
 
-from openclaw_store.clock import SECOND, Clock, Timer
-from openclaw_store.engine.writer import Writer
+from openclaw_store.clock import SECOND, Timer
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.exclusive import run_exclusively
 from openclaw_store.errors import StoreError
 from openclaw_store.store.connection import WAL_SIZE_LIMIT, Connection
 from openclaw_store.store.search_index import index_new_entries
@@ -25,11 +25,11 @@ PAGE_SIZE = 4096
 
 
 class Housekeeper:
-    def __init__(self, writer: Writer[Any], clock: Clock) -> None:
+    def __init__(self, engine: Engine) -> None:
         self.blocked_wal_bytes = 0
         """How much of the write-ahead log a long reader keeps from being checkpointed."""
-        self._writer = writer
-        self._clock = clock
+        self._engine = engine
+        self._clock = engine.clock
         self._chores = (
             self._cap_textless,
             self._expire_pairings,
@@ -55,7 +55,7 @@ class Housekeeper:
             self._timer = None
             try:
                 for chore in self._chores:
-                    while await self._writer.run_exclusively(chore):
+                    while await run_exclusively(self._engine, chore):
                         pass
             except StoreError as error:
                 log.debug("Housekeeping is put off: %s", error)

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Table, exists, func, select, text
 from openclaw_store.clock import DAY, HOUR, MINUTE, Millis
 from openclaw_store.config.operations import Retention
 from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.exclusive import rewrite, run_exclusively
 from openclaw_store.errors import StoreError
 from openclaw_store.maintenance.attachments import sweep
 from openclaw_store.store.connection import Connection
@@ -60,7 +61,7 @@ async def prune(
     clock, counts = engine.clock, dict[str, int]()
     for table, too_old in _rules(retention, clock.now(), engine.policies.dedupe.ttl_ms):
         walk = _Walk(engine, table, too_old, dry_run)
-        while await engine.writer.run_exclusively(walk.batch):
+        while await walk.batch():
             if progress:
                 progress(table.name, walk.count)
         counts[table.name] = walk.count
@@ -124,17 +125,16 @@ class _Walk:
     stopped_in: set[str] = field(default_factory=set)
     """The sessions whose log of states keeps a row, and so all later ones, whatever their times."""
 
-    async def batch(self, connection: Connection) -> bool:
+    async def batch(self) -> bool:
         """False at the table's end."""
         table = self.table
         page = select(table.c.id, table.c.session_key, self.too_old).where(table.c.id > self.after)
-        rows = (await connection.core.execute(page.order_by(table.c.id).limit(BATCH))).all()
+        page = page.order_by(table.c.id).limit(BATCH)
+        rows = (await run_exclusively(self.engine, lambda db: db.core.execute(page))).all()
         if not rows:
             return False
         if (old := list(self._old(rows))) and not self.dry_run:
-            if table is transcript:
-                old = await _whole_runs(connection, old)
-            await self._delete(connection, old)
+            old = await rewrite(self.engine, lambda change: self._delete(change.connection, old))
         self.after, self.count = rows[-1].id, self.count + len(old)
         return True
 
@@ -145,17 +145,15 @@ class _Walk:
             elif self.table is transitions:
                 self.stopped_in.add(row.session_key)
 
-    async def _delete(self, connection: Connection, rows: Sequence[Any]) -> None:
-        ids = {row.id for row in rows}
-        async with connection.transaction():
-            if self.table is transcript:
-                await unindex(connection, ids)
-            await connection.core.execute(self.table.delete().where(self.table.c.id.in_(ids)))
+    async def _delete(self, connection: Connection, rows: list[Any]) -> list[Any]:
         if self.table is transcript:
-            cache = self.engine.memory.sessions
-            for session in filter(None, map(cache.get, {row.session_key for row in rows})):
-                kept = tuple(entry for entry in session.context if entry.id not in ids)
-                cache.put(session._replace(context=kept))
+            rows = await _whole_runs(connection, rows)
+            await unindex(connection, (row.id for row in rows))
+        listed = self.table.c.id.in_([row.id for row in rows])
+        await connection.core.execute(
+            self.table.delete().where(listed, self.too_old | (self.table is transcript))
+        )
+        return rows
 
 
 async def _whole_runs(connection: Connection, entries: Sequence[Any]) -> list[Any]:

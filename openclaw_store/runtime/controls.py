@@ -1,25 +1,14 @@
 """What an operator can do to a running gateway: stop, cancel, retry, pair, prune and erase."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from openclaw_store.config.operations import Retention
+from openclaw_store.engine import operating, sending
 from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.lanes import lane_of
-from openclaw_store.engine.transaction import Job, Transaction
-from openclaw_store.errors import InvalidRequest, NotFound
-from openclaw_store.machine.events import MessageCancelled, StopRequested, TurnRequested
+from openclaw_store.errors import InvalidRequest
 from openclaw_store.maintenance.erasure import Erasure, erase
 from openclaw_store.maintenance.pruning import Progress, Pruned, prune
-from openclaw_store.store.loading import load_delivery, load_message
-from openclaw_store.values.delivery import Delivery
 from openclaw_store.values.pairing import Pairing
-from openclaw_store.values.session import Message
-
-T = TypeVar("T")
-
-UNANSWERED = ("failed", "dropped", "summarized", "superseded", "cancelled")
 
 
 class Controls:
@@ -28,80 +17,31 @@ class Controls:
     def __init__(self, engine: Engine, database: Path) -> None:
         self._engine = engine
         self._database = database
-        self._writer = engine.writer
 
     async def stop(self, session_key: str) -> bool:
         """Like `/stop`. False if the session was idle."""
-
-        def apply(tx: Transaction) -> bool:
-            if (session := tx.find(session_key)) is None:
-                raise NotFound(f"There is no session {session_key!r}.")
-            if session.state != "idle":
-                tx.apply_event(session_key, StopRequested())
-            return session.state != "idle"
-
-        return await self._commit(apply, session_key)
+        return await self._engine.submit(operating.StopSession(session_key))
 
     async def cancel_message(self, message_id: int) -> None:
         """Take a message out of its batch, queue or history buffer."""
-        key = (await self._message(message_id)).session_key
-
-        def apply(tx: Transaction) -> None:
-            waiting = (m.id for m in tx.session(key).messages if m.status != "running")
-            if message_id not in waiting:
-                raise InvalidRequest(
-                    f"Message {message_id} is not waiting. If it is running, stop its session."
-                )
-            tx.apply_event(key, MessageCancelled(message_id))
-
-        await self._commit(apply, key)
+        await self._engine.submit(operating.CancelMessage(message_id))
 
     async def retry_message(self, message_id: int) -> None:
         """Queue a message that got no answer for a turn of its own."""
-        message = await self._message(message_id)
-        if message.status not in UNANSWERED or not message.has_text:
-            why = f"is {message.status}" if message.has_text else "has no text any more"
-            raise InvalidRequest(f"Message {message_id} {why}, so it cannot be tried again.")
-        again = message._replace(reason=None, run_id=None, batch_id=message_id)
-
-        def apply(tx: Transaction) -> None:
-            if all(m.id != message_id for m in tx.session(message.session_key).messages):
-                tx.apply_event(message.session_key, TurnRequested(again))
-
-        await self._commit(apply, message.session_key)
+        await self._engine.submit(operating.RetryMessage(message_id))
 
     async def cancel_reply(self, reply_id: int) -> None:
-        row = await self._delivery(reply_id)
-
-        def apply(tx: Transaction) -> None:
-            if all(waiting.id != reply_id for waiting in tx.outbox.lane(lane_of(row.route))):
-                raise InvalidRequest(f"Reply {reply_id} is not pending.")
-            tx.outbox.cancel(row.route, lambda r: r.id == reply_id, "cancelled by the operator")
-
-        await self._commit(apply)
+        await self._engine.submit(sending.CancelReply(reply_id))
 
     async def retry_reply(self, reply_id: int) -> None:
         """Send a failed or cancelled reply after those that wait for its chat."""
-        row = await self._delivery(reply_id)
-        if row.status not in ("failed", "cancelled"):
-            raise InvalidRequest(
-                f"Reply {reply_id} is {row.status}; only a failed or cancelled one can be retried."
-            )
-        await self._commit(lambda tx: tx.outbox.retry(row))
+        await self._engine.submit(sending.RetryReply(reply_id))
 
     async def approve(self, channel: str, code: str, *, owner: bool = False) -> Pairing:
-        def apply(tx: Transaction) -> Pairing:
-            tx.pair(pairing := tx.pairings.approve(channel, code, tx.now, owner=owner))
-            return pairing
-
-        return await self._commit(apply)
+        return await self._engine.submit(operating.ApprovePairing(channel, code, owner))
 
     async def revoke(self, channel: str, sender_id: str) -> None:
-        def apply(tx: Transaction) -> None:
-            for pairing in tx.pairings.revoke(channel, sender_id):
-                tx.pair(pairing)
-
-        await self._commit(apply)
+        await self._engine.submit(operating.RevokePairing(channel, sender_id))
 
     async def prune(
         self,
@@ -128,18 +68,3 @@ class Controls:
         return await erase(
             self._engine, self._database, sender=sender, session=session, dry_run=dry_run
         )
-
-    async def _commit(self, apply: Callable[[Transaction], T], *sessions: str) -> T:
-        result: T = await self._writer.submit(Job(apply, sessions))
-        return result
-
-    async def _message(self, message_id: int) -> Message:
-        if message := await self._writer.run_exclusively(lambda db: load_message(db, message_id)):
-            return message
-        raise NotFound(f"There is no message {message_id}.")
-
-    async def _delivery(self, reply_id: int) -> Delivery:
-        row = await self._writer.run_exclusively(lambda db: load_delivery(db, reply_id))
-        if row is None or row.action == "delete":
-            raise NotFound(f"There is no reply {reply_id} in the outbox.")
-        return row

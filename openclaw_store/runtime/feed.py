@@ -18,8 +18,8 @@ class Delta(NamedTuple):
 
     session_key: str
     run_id: int
-    kind: Literal["text", "reasoning", "restart"]
-    """After `restart`, the pieces so far are void."""
+    kind: Literal["text", "reasoning", "visible", "restart"]
+    """`visible` is text that the filters have passed. After `restart`, the pieces so far are void."""
     text: str = ""
 
 

@@ -1,6 +1,5 @@
 """Whether the gateway is doing its job, judged by real delivery."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from openclaw_store.engine.engine import Engine
 from openclaw_store.runtime.supervisor import ChannelHealth
 
 STUCK_AFTER = 5 * MINUTE
+BUSY = ("debouncing", "running", "draining")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +27,17 @@ class Health:
 
 
 def examine(engine: Engine, channels: Sequence[ChannelHealth], blocked_wal_bytes: int) -> Health:
-    busy, lanes = engine.memory.sessions.busy.values(), engine.memory.lanes.values()
-    now, fault = engine.clock.now(), engine.writer.fault
-    oldest = max((now - lane[0].created_at for lane in lanes), default=0)
-    slow = sum(1 for session in busy if session.run and session.run.slow_since)
+    status, now = engine.status(), engine.clock.now()
+    fault, counts = status.fault, status.counts
+    oldest = now - (status.outbox.oldest_at or now)
+    slow = sum(1 for session in status.working if session.run and session.run.slow_since)
 
     degraded = (c for c in channels if c.state == "degraded")
     problems = [f"{c.channel} ({c.account}) is degraded: {c.cause}" for c in degraded]
     if fault:
         problems.insert(0, f"The database cannot be written: {fault}")
+    if status.damage:
+        problems.append(f"Part of the database cannot be read: {status.damage}")
     if oldest > STUCK_AFTER:
         problems.append(f"A reply has waited {oldest // MINUTE} minutes to be sent.")
     if slow:
@@ -46,10 +48,10 @@ def examine(engine: Engine, channels: Sequence[ChannelHealth], blocked_wal_bytes
         problems=tuple(problems),
         can_store=fault is None,
         channels=tuple(channels),
-        sessions=dict(Counter(session.state for session in busy)),
-        waiting_messages=sum(m.due_at is not None for session in busy for m in session.messages),
+        sessions={state: counts[state] for state in BUSY if state in counts},
+        waiting_messages=counts.get("messages", 0) + counts.get("running", 0) - len(status.working),
         slow_runs=slow,
-        pending_replies=sum(map(len, lanes)),
+        pending_replies=status.outbox.pending,
         oldest_pending_ms=oldest,
         blocked_wal_bytes=blocked_wal_bytes,
     )

@@ -2,21 +2,21 @@
 
 import asyncio
 from collections.abc import Coroutine, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from openclaw_store.agent.message_tool import speaks_by_tool
 from openclaw_store.agent.own_entries import own_entries
 from openclaw_store.agent.protocol import TurnKind
 from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.lanes import lane_of
-from openclaw_store.engine.transaction import Job
+from openclaw_store.inbound.framing import undated
 from openclaw_store.machine import queue
 from openclaw_store.machine.events import (
     DraftOpened,
     EntryRevised,
+    Event,
+    ModelCalled,
     RunEvent,
+    RunFailed,
     SteersTaken,
     StepTaken,
 )
@@ -24,6 +24,7 @@ from openclaw_store.machine.rules import is_live
 from openclaw_store.runtime.downloads import Downloader
 from openclaw_store.store.loading import load_spending
 from openclaw_store.tasks import Tasks
+from openclaw_store.values.calls import ModelCall
 from openclaw_store.values.inbound import Sender, well_formed
 from openclaw_store.values.reply import DraftKind, Reply
 from openclaw_store.values.session import Message, Run, Session
@@ -38,8 +39,6 @@ class LiveTurn:
         run: Run,
         downloader: Downloader,
         tasks: Tasks,
-        *,
-        has_message_tool: bool,
     ) -> None:
         taken, policies = session.having("running"), engine.policies
         first = taken[0]
@@ -53,30 +52,30 @@ class LiveTurn:
         self.chat_type = first.inbound.chat_type
         self.policy = policies.run(session.agent_id, queue.overrides_for(session, taken))
         self.reply_policy = policies.reply(*run.route[:2], self.chat_type, session.agent_id)
-        if self.reply_policy.message_tool_only and not (
-            has_message_tool and speaks_by_tool(self.policy, self.reply_policy)
-        ):
-            self.reply_policy = replace(self.reply_policy, message_tool_only=False)
+        self.policies = policies
         self.may_send = policies.may_send(run.route.channel, self.chat_type, session.key)
         self.channel = downloader.registry.find(*run.route[:2])
         self.files = downloader.files
         self.clock = engine.clock
-        self.random = engine.memory.ids.random
+        self.random = engine.random
         self.has_said = False
         """Blocks have gone out since the model was last asked."""
         self._engine = engine
         self._downloader = downloader
         self._tasks = tasks
-        self._parent = (first.parent_key,) if first.parent_key else ()
         self._last_seen = session, run
 
-    def report(self, event: RunEvent) -> asyncio.Future[None]:
-        return self._engine.tell(self.session_key, event, *self._parent)
+    def report(self, event: Event) -> asyncio.Future[None]:
+        return self._engine.tell(self.session_key, event)
+
+    def report_call(self, call: ModelCall) -> None:
+        """Record a model call that left no entry, even if the run has just ended."""
+        self.report(ModelCalled(self._committed[1], call))
 
     async def commit(self, event: RunEvent) -> None:
         """An agent that outlives its run, by ignoring its cancellation, gets no further."""
         await self.report(event)
-        session = self._engine.memory.sessions.get(self.session_key)
+        session = self._engine.session(self.session_key)
         if session is None or not is_live(session, self.run_id):
             raise asyncio.CancelledError
 
@@ -92,7 +91,9 @@ class LiveTurn:
     @property
     def text(self) -> str:
         prompts = (e for e in self.context if e.run_id == self.run_id and e.role == "user")
-        return prompt.model_text if (prompt := next(prompts, None)) else self._taken[0].words
+        return (
+            undated(prompt.model_text) if (prompt := next(prompts, None)) else self._taken[0].words
+        )
 
     @property
     def history(self) -> Sequence[Entry]:
@@ -127,9 +128,7 @@ class LiveTurn:
 
     async def spent_today(self) -> Usage:
         agent_id, now = self.policy.agent_id, self.clock.now()
-        return await self._engine.writer.run_exclusively(
-            lambda db: load_spending(db, agent_id, now)
-        )
+        return await self._engine.read(lambda db: load_spending(db, agent_id, now))
 
     @property
     def answering(self) -> Sequence[str | None]:
@@ -150,19 +149,24 @@ class LiveTurn:
         return run.preview_id if kind == "preview" else run.reasoning_draft_id
 
     def outbox_is_empty(self) -> bool:
-        return lane_of(self.route) not in self._engine.memory.lanes
+        return not self._engine.has_unsent(self.route)
 
     def spawn(self, request: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         return self._tasks.spawn(request)
 
     def opened_draft(self, kind: DraftKind, platform_id: str) -> None:
-        key, event = self.session_key, DraftOpened(self.run_id, kind, platform_id)
-        job = Job(lambda tx: tx.open_draft(key, self.route, event), (key,))
-        self._engine.writer.submit(job, insist=True)
+        self.report(DraftOpened(self._committed[1], kind, platform_id))
 
     def say(self, replies: Sequence[Reply], said: str) -> None:
         self.has_said = True
-        self.report(StepTaken(self.run_id, None, tuple(replies), well_formed(said), progress=True))
+        step = StepTaken(self.run_id, None, tuple(replies), well_formed(said), progress=True)
+        self.report(step).add_done_callback(self._end_if_lost)
+
+    def _end_if_lost(self, committed: asyncio.Future[None]) -> None:
+        """Nobody waits for blocks to be stored, and an answer must not go on with a hole in it."""
+        if error := committed.exception():
+            cause = f"a part of the answer could not be stored: {type(error).__name__}"
+            self.report(RunFailed(self.run_id, "other", cause))
 
     @property
     def _taken(self) -> list[Message]:
@@ -171,7 +175,7 @@ class LiveTurn:
     @property
     def _committed(self) -> tuple[Session, Run]:
         """The session and the run as they are on disk, or as they last were while it lived."""
-        session = self._engine.memory.sessions.busy.get(self.session_key)
+        session = self._engine.session(self.session_key)
         if session and session.run and session.run.id == self.run_id:
             self._last_seen = session, session.run
         return self._last_seen

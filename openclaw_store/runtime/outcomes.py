@@ -4,11 +4,10 @@ import asyncio
 from collections import defaultdict
 from typing import NamedTuple, get_args
 
-from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.transaction import Transaction
+from openclaw_store.engine.engine import Commit, Engine
 from openclaw_store.errors import NotFound, StoreError
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.loading import load_message, load_reply
+from openclaw_store.store.loading import load_messages, load_reply
 from openclaw_store.values.session import Message, Outcome
 
 _SETTLED = {*get_args(Outcome), "history"}
@@ -24,14 +23,14 @@ class MessageResult(NamedTuple):
 
 class Outcomes:
     def __init__(self, engine: Engine) -> None:
-        self._writer = engine.writer
+        self._engine = engine
         self._waiting: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
 
     async def wait(self, message_id: int) -> MessageResult:
         settled = asyncio.Event()
 
         async def look(connection: Connection) -> MessageResult | None:
-            if (message := await load_message(connection, message_id)) is None:
+            if (message := (await load_messages(connection, [message_id])).get(message_id)) is None:
                 raise NotFound(f"There is no message {message_id}.")
             if message.status not in _SETTLED:
                 settled.clear()
@@ -41,7 +40,7 @@ class Outcomes:
 
         self._waiting[message_id].add(settled)
         try:
-            while (result := await self._writer.run_exclusively(look)) is None:
+            while (result := await self._engine.read(look)) is None:
                 await settled.wait()
             return result
         except StoreError as error:
@@ -51,9 +50,9 @@ class Outcomes:
             if not self._waiting[message_id]:
                 del self._waiting[message_id]
 
-    def notice(self, tx: Transaction) -> None:
+    def notice(self, commit: Commit) -> None:
         if self._waiting:
-            for message in tx.changes.records[Message].values():
+            for message in commit.records[Message].values():
                 if message.status in _SETTLED:
                     self._wake(message.id)
 

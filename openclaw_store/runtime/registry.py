@@ -13,7 +13,6 @@ from openclaw_store.channel import (
 from openclaw_store.errors import ConfigError, NotFound
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.values.inbound import (
-    DEFAULT_ACCOUNT,
     LOCAL,
     Attachment,
     Media,
@@ -57,16 +56,19 @@ class ChannelRegistry:
                     f"{channel.account!r}. Give this one another name or account."
                 )
             self.channels[channel.name, channel.account] = channel
-        self._known = {(LOCAL, DEFAULT_ACCOUNT): LocalChannel(files), **self.channels}
+        self._local = LocalChannel(files)
         self._absent = AbsentChannel()
 
     def find(self, channel: str, account: str) -> Channel:
-        return self._known.get((channel, account), self._absent)
+        """The local channel has any account that is asked for."""
+        return (
+            self._local if channel == LOCAL else self.channels.get((channel, account), self._absent)
+        )
 
     def traits_of(self, route: Route) -> Traits:
         return self.find(route.channel, route.account).traits
 
     def require(self, route: Route) -> None:
-        if route[:2] not in self._known:
-            known = ", ".join(f"{name} ({account})" for name, account in self._known)
+        if self.find(route.channel, route.account) is self._absent:
+            known = ", ".join([LOCAL, *(f"{name} ({account})" for name, account in self.channels)])
             raise NotFound(f"No channel {route.channel} ({route.account}) runs here, only {known}.")

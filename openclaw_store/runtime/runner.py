@@ -3,10 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
-from openclaw_store.agent.loop import ToolLoop
 from openclaw_store.agent.protocol import Agent
-from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.transaction import Transaction
+from openclaw_store.engine.engine import Commit, Engine
 from openclaw_store.machine.effects import EndRun, StartRun
 from openclaw_store.machine.events import RunFailed, RunSuspended
 from openclaw_store.runtime.attempt import Attempt
@@ -33,15 +31,13 @@ class Runner:
         self._explain = explain
         self._working: dict[int, tuple[str, asyncio.Task[None]]] = {}
 
-    def start(self, tx: Transaction) -> None:
-        for effect in tx.effects:
+    def start(self, commit: Commit) -> None:
+        for effect in commit.effects:
             if isinstance(effect, StartRun):
-                self._working[effect.run_id] = (
-                    effect.session_key,
-                    self.tasks.spawn(self._run(effect)),
-                )
-            elif isinstance(effect, EndRun) and effect.run_id in self._working:
-                _, task = self._working.pop(effect.run_id)
+                task = self.tasks.spawn(self._run(effect))
+                self._working[effect.run_id] = effect.session_key, task
+            elif isinstance(effect, EndRun) and effect.run.id in self._working:
+                _, task = self._working.pop(effect.run.id)
                 if effect.abort:
                     task.cancel()
 
@@ -52,23 +48,18 @@ class Runner:
             self._engine.tell(key, RunSuspended(run_id))
 
     async def _run(self, start: StartRun) -> None:
-        session = self._engine.memory.sessions.busy.get(start.session_key)
+        session = self._engine.session(start.session_key)
         if not (session and session.run and session.run.id == start.run_id):
             return
+        cause = "the run's task ended unexpectedly"
         try:
-            agent = self._agent_for(session.agent_id)
-            turn = LiveTurn(
-                self._engine,
-                session,
-                session.run,
-                self._downloader,
-                self.tasks,
-                has_message_tool=isinstance(agent, ToolLoop),
-            )
-            await Attempt(agent, turn, self._feed, self._explain).run()
+            turn = LiveTurn(self._engine, session, session.run, self._downloader, self.tasks)
+            await Attempt(self._agent_for(session.agent_id), turn, self._feed, self._explain).run()
+        except Exception as error:
+            cause = self._explain(error)
+            raise
         finally:
             # Whatever escaped the attempt, even a cancellation from inside the agent, the
             # session must not stay running.
             if start.run_id in self._working and not self._engine.stopping:
-                failed = RunFailed(start.run_id, "other", "the run's task ended unexpectedly")
-                self._engine.tell(session.key, failed)
+                self._engine.tell(session.key, RunFailed(start.run_id, "other", cause))

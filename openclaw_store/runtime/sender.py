@@ -20,12 +20,11 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import MINUTE
-from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.lanes import lane_of
-from openclaw_store.engine.transaction import Job, Transaction
+from openclaw_store.engine.engine import Commit, Engine
+from openclaw_store.engine.sending import ReportDelivery, SettleDelivery
 from openclaw_store.machine.effects import React
 from openclaw_store.runtime.registry import ChannelRegistry
-from openclaw_store.store.loading import load_delivery, load_sent_twins
+from openclaw_store.store.loading import load_deliveries, load_sent_twins
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.tasks import Tasks
 from openclaw_store.values.delivery import Delivery, id_in
@@ -54,29 +53,20 @@ class OutboxSender:
             lambda: asyncio.Semaphore(MAX_REQUESTS_PER_ACCOUNT)
         )
 
-    def start(self, tx: Transaction) -> None:
-        for effect in tx.effects:
+    def start(self, commit: Commit) -> None:
+        for effect in commit.effects:
             if isinstance(effect, Delivery):
                 self.tasks.spawn(self._deliver(effect))
             elif isinstance(effect, React):
                 self.tasks.spawn(self._react(effect))
 
-    async def report(self, channel: Channel, key: str, outcome: Sent | Refused) -> None:
-        """A platform's later word on a row outranks what the send seemed to say."""
-        if not (stored := await self._stored(channel, key)):
-            return
-
-        def apply(tx: Transaction) -> None:
-            lane = tx.outbox.lane(lane_of(stored.route))
-            row = next((row for row in lane if row.id == stored.id), stored)
-            if isinstance(outcome, Refused):
-                tx.outbox.replace(
-                    row._replace(status="failed", error=self._explain(outcome.reason))
-                )
-            elif row.in_doubt or (row.unknowns and row.status != "sent"):
-                tx.outbox.replace(row.as_sent(outcome.platform_id, tx.now))
-
-        await self._engine.writer.submit(Job(apply))
+    async def report(
+        self, channel: Channel, key: str, outcome: Sent | Refused | RetryLater
+    ) -> None:
+        if not isinstance(outcome, Sent):
+            outcome = replace(outcome, reason=self._explain(outcome.reason))
+        if row := await self._stored(channel, key):
+            await self._engine.submit(ReportDelivery(row.id, outcome))
 
     async def sent_file(self, channel: Channel, conversation: str, key: str) -> File | None:
         row = await self._stored(channel, key)
@@ -86,9 +76,8 @@ class OutboxSender:
         return None
 
     async def _stored(self, channel: Channel, key: str) -> Delivery | None:
-        row = await self._engine.writer.run_exclusively(
-            lambda db: load_delivery(db, id_in(key) or 0)
-        )
+        number = id_in(key) or 0
+        row = (await self._engine.read(lambda db: load_deliveries(db, [number]))).get(number)
         is_theirs = row and row.key == key and row.route[:2] == (channel.name, channel.account)
         return row if is_theirs else None
 
@@ -105,8 +94,7 @@ class OutboxSender:
             outcome = replace(outcome, reason=self._explain(outcome.reason))
             if not row.failures:
                 log.warning("Reply %d on %s: %s", row.id, row.route.channel, outcome.reason)
-        job = Job(lambda tx: tx.outbox.settle(row, outcome))
-        await self._engine.writer.submit(job, insist=True)
+        await self._engine.submit(SettleDelivery(row, outcome))
 
     async def _request(self, row: Delivery) -> SendOutcome | CheckOutcome:
         channel = self._registry.find(row.route.channel, row.route.account)
@@ -135,7 +123,7 @@ class OutboxSender:
 
     async def _unless_a_twin(self, row: Delivery, found: Sent) -> CheckOutcome:
         """A platform that is searched by content may have found an earlier row's message."""
-        twins = await self._engine.writer.run_exclusively(lambda db: load_sent_twins(db, row))
+        twins = await self._engine.read(lambda db: load_sent_twins(db, row))
         if None in twins:
             return CannotTell()
         return SafeToResend() if found.platform_id in twins else found

@@ -1,8 +1,10 @@
 """What the gateway reads back: its state at start-up, and sessions that are not in its cache."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select, text
@@ -12,23 +14,22 @@ from openclaw_store.ids import Numbered
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.store import rows
 from openclaw_store.store.connection import Connection, compiled
+from openclaw_store.store.mapper import Mapper, R
 from openclaw_store.store.tables import (
     IS_ERASED,
     IS_OPEN,
     IS_REPLY,
-    cursors,
+    WITH_STAFF,
+    approvals,
     messages,
     outbox,
-    pairings,
     runs,
     sessions,
     transcript,
     usage_totals,
 )
-from openclaw_store.values.cursor import Cursor
 from openclaw_store.values.delivery import Delivery
 from openclaw_store.values.inbound import Route
-from openclaw_store.values.pairing import Pairing
 from openclaw_store.values.session import Message, Session
 from openclaw_store.values.transcript import Entry, Usage
 
@@ -46,6 +47,7 @@ def _contexts() -> Select[*tuple[Any, ...]]:
     oldest_that_fits = (
         select(newer.c.id)
         .where(newer.c.session_key == sessions.c.key, newer.c.id >= sessions.c.context_from)
+        .where(text("NOT newer.hidden"))
         .order_by(newer.c.id.desc())
         .suffix_with(f"LIMIT 1 OFFSET {MAX_CONTEXT_ENTRIES - 1}")
         .scalar_subquery()
@@ -53,7 +55,7 @@ def _contexts() -> Select[*tuple[Any, ...]]:
     return (
         select(transcript)
         .join_from(sessions, transcript)
-        .where(_listed(sessions.c.key))
+        .where(_listed(sessions.c.key), text("NOT transcript.hidden"))
         .where(transcript.c.id >= func.coalesce(oldest_that_fits, sessions.c.context_from))
     )
 
@@ -74,23 +76,55 @@ _SESSIONS = compiled(select(sessions).where(_listed(sessions.c.key)))
 _OPEN_MESSAGES = compiled(select(messages).where(_listed(messages.c.session_key), text(IS_OPEN)))
 _LIVE_RUNS = compiled(select(runs).where(_listed(runs.c.session_key), text("status = 'running'")))
 _CONTEXTS = compiled(_contexts())
-_LATEST_SUMMARY = compiled(_latest_summary())
+_SUMMARY = compiled(_latest_summary())
+_NEWEST = compiled(
+    select(transcript)
+    .where(transcript.c.session_key == bindparam("key"), transcript.c.id >= bindparam("start"))
+    .where(text("NOT hidden"))
+    .order_by(transcript.c.id.desc())
+    .suffix_with(f"LIMIT {MAX_CONTEXT_ENTRIES}")
+)
+_LAST_CHAT = compiled(
+    select(messages)
+    .where(messages.c.session_key == bindparam("key"), text("kind = 'chat' AND payload NOT NULL"))
+    .order_by(messages.c.id.desc())
+    .suffix_with("LIMIT 1")
+)
+_APPROVALS = compiled(
+    select(approvals).where(_listed(approvals.c.session_key), text("status = 'pending'"))
+)
+_UNFINISHED = f"""
+SELECT state_since, key FROM sessions WHERE key IN (
+    SELECT key FROM sessions WHERE state <> 'idle' AND due_at IS NOT NULL
+    UNION SELECT key FROM sessions WHERE {WITH_STAFF}
+    UNION SELECT session_key FROM runs WHERE status = 'running' AND attempts > 0
+    UNION SELECT session_key FROM approvals WHERE status = 'pending')
+"""
+_FIRST_LIVE_RUN = "SELECT min(id) FROM runs INDEXED BY one_live_run WHERE status = 'running'"
+_WAITING_RUNS = """
+SELECT id, session_key, channel, sender_id FROM runs NOT INDEXED
+WHERE id >= ? AND status = 'running' AND attempts = 0 ORDER BY id LIMIT ?
+"""
+_COUNTS = """
+SELECT state, count(*) FROM sessions WHERE state <> 'idle' GROUP BY state
+UNION ALL SELECT 'approvals', count(*) FROM approvals WHERE status = 'pending'
+UNION ALL SELECT 'messages', count(*) FROM messages
+    WHERE status <> 'running' AND status <> 'answered' AND status IN ('debouncing', 'queued')
+"""
 _SEEN = compiled(
     select(messages.c.dedupe_key, messages.c.id, messages.c.session_key, messages.c.received_at)
     .add_columns(text(IS_ERASED))
     .where(_listed(messages.c.dedupe_key))
     .order_by(messages.c.id)
 )
-_MESSAGE = compiled(select(messages).where(messages.c.id == bindparam("id")))
 _REPLY = compiled(
     select(outbox.c.text)
     .where((outbox.c.message_id == bindparam("id")) | (outbox.c.run_id == bindparam("run_id")))
     .where(text(f"{IS_REPLY} AND status <> 'cancelled' AND text <> ''"))
     .order_by(outbox.c.id)
 )
-_DELIVERY = compiled(select(outbox).where(outbox.c.id == bindparam("id")))
 _SPENT = compiled(
-    select(*map(func.sum, usage_totals.c[-len(Usage._fields) :])).where(
+    select(*map(func.sum, usage_totals.c[*rows.USAGE_COLUMNS.values()])).where(
         usage_totals.c.day == bindparam("day"), usage_totals.c.agent_id == bindparam("agent")
     )
 )
@@ -107,11 +141,10 @@ class Seen(NamedTuple):
 
 class Startup(NamedTuple):
     last_ids: dict[str, int]
-    busy_sessions: list[str]
-    """In the order that they got busy, which is the order of their claim to a slot."""
-    pending: list[Delivery]
-    cursors: list[Cursor]
-    pairings: list[Pairing]
+
+
+async def load_startup(connection: Connection) -> Startup:
+    return Startup(await load_last_ids(connection))
 
 
 async def load_last_ids(connection: Connection) -> dict[str, int]:
@@ -121,55 +154,100 @@ async def load_last_ids(connection: Connection) -> dict[str, int]:
     return dict(await connection.rows(" UNION ALL ".join(map(highest.format, get_args(Numbered)))))
 
 
-async def load_startup(connection: Connection) -> Startup:
-    async def every(statement: Select[*tuple[Any, ...]]) -> list[Any]:
-        return await connection.rows(compiled(statement))
+async def load_all(connection: Connection, mapper: Mapper[R]) -> list[R]:
+    return [*map(mapper.decode, await connection.rows(compiled(select(mapper.table))))]
 
-    busy = select(sessions.c.state_since, sessions.c.key).where(text("state <> 'idle'"))
+
+async def load_unfinished(connection: Connection) -> tuple[list[str], int | None]:
+    """The sessions that a restart must step, oldest first, and the first run to have had no slot.
+
+    Sessions that only wait for a slot are not among them, since nothing has happened to those.
+    """
+    found = await connection.rows(_UNFINISHED)
+    [(first_waiting,)] = await connection.rows(_FIRST_LIVE_RUN)
+    return [key for _, key in sorted(found)], first_waiting
+
+
+async def load_waiting_runs(connection: Connection, from_id: int, most: int) -> list[Any]:
+    """The id, session, channel and sender of runs that have had no slot yet."""
+    return await connection.rows(_WAITING_RUNS, from_id, most)
+
+
+async def load_counts(connection: Connection) -> Counter[str]:
+    return Counter(dict(await connection.rows(_COUNTS)))
+
+
+async def load_pending(connection: Connection) -> list[Delivery]:
     pending = select(outbox).where(text("status <> 'sent' AND status = 'pending'"))
-    return Startup(
-        await load_last_ids(connection),
-        [key for _, key in sorted(await every(busy))],
-        sorted(map(rows.DELIVERIES.decode, await every(pending))),
-        [*map(rows.CURSORS.decode, await every(select(cursors)))],
-        [*map(rows.PAIRINGS.decode, await every(select(pairings)))],
-    )
+    return sorted(map(rows.DELIVERIES.decode, await connection.rows(compiled(pending))))
 
 
-async def load_sessions(connection: Connection, keys: Collection[str]) -> list[Session]:
+async def load_sessions(connection: Connection, keys: Collection[str]) -> dict[str, Session]:
     """Those of the sessions that exist, each with its live run, open messages and context."""
-    found = [rows.SESSIONS.decode(row) for row in await connection.rows(_SESSIONS, _array(keys))]
+    found = [*map(rows.SESSIONS.decode, await connection.rows(_SESSIONS, _array(keys)))]
     if not found:
-        return []
-    listed = _array(session.key for session in found)
-    live = {row[1]: rows.RUNS.decode(row) for row in await connection.rows(_LIVE_RUNS, listed)}
-    waiting: defaultdict[str, list[Message]] = defaultdict(list)
-    for row in sorted(await connection.rows(_OPEN_MESSAGES, listed)):
-        waiting[row[1]].append(rows.MESSAGES.decode(row))
-    entries: defaultdict[str, list[Entry]] = defaultdict(list)
-    for row in sorted(await connection.rows(_CONTEXTS, listed)):
-        entries[row[1]].append(rows.ENTRIES.decode(row))
-    for session in found:
-        if session.compactions and len(entries[session.key]) >= MAX_CONTEXT_ENTRIES:
-            summary = await connection.rows(_LATEST_SUMMARY, session.key, session.context_from)
-            entries[session.key][:0] = map(rows.ENTRIES.decode, summary)
-    return [
-        session._replace(
-            run=live.get(session.key),
+        return {}
+
+    async def by_session(mapper: Mapper[Any], query: str, of: Iterable[Session]) -> Any:
+        listed = [session.key for session in of]
+        return _grouped(mapper, await connection.rows(query, _array(listed)) if listed else [])
+
+    live = await by_session(rows.RUNS, _LIVE_RUNS, (s for s in found if s.state == "running"))
+    waiting = await by_session(rows.MESSAGES, _OPEN_MESSAGES, found)
+    pending = await by_session(rows.APPROVALS, _APPROVALS, (s for s in found if s.due_at))
+    entries = await _load_entries(connection, found)
+    return {
+        session.key: session._replace(
+            run=next(iter(live[session.key]), None),
             messages=tuple(waiting[session.key]),
+            approvals=tuple(pending[session.key]),
             context=_context(entries[session.key]),
         )
         for session in found
-    ]
+    }
+
+
+async def _load_entries(connection: Connection, found: list[Session]) -> dict[str, list[Entry]]:
+    """A damaged page costs one chat its older context, and blocks nobody."""
+    try:
+        stored = await connection.rows(_CONTEXTS, _array(session.key for session in found))
+    except sqlite3.DatabaseError as error:
+        if not connection.note_if_damage(error):
+            raise
+        stored = []
+        for session in found:
+            stored += await connection.readable_rows(_NEWEST, session.key, session.context_from)
+    entries = _grouped(rows.ENTRIES, stored)
+    for session in found:
+        if session.compactions and len(entries[session.key]) >= MAX_CONTEXT_ENTRIES:
+            summary = await connection.readable_rows(_SUMMARY, session.key, session.context_from)
+            entries[session.key][:0] = map(rows.ENTRIES.decode, summary)
+    return entries
+
+
+def _grouped(mapper: Mapper[Any], stored: list[Any]) -> defaultdict[str, list[Any]]:
+    groups: defaultdict[str, list[Any]] = defaultdict(list)
+    for record in sorted(map(mapper.decode, stored), key=attrgetter("id")):
+        groups[record.session_key].append(record)
+    return groups
 
 
 async def load_seen(connection: Connection, keys: Collection[str]) -> dict[str, Seen]:
     return {row[0]: Seen(*row[1:]) for row in await connection.rows(_SEEN, _array(keys))}
 
 
-async def load_message(connection: Connection, message_id: int) -> Message | None:
-    found = await connection.rows(_MESSAGE, message_id)
-    return rows.MESSAGES.decode(found[0]) if found else None
+def _by_id(mapper: Mapper[R]) -> Callable[[Connection, Collection[int]], Awaitable[dict[int, R]]]:
+    query = compiled(select(mapper.table).where(_listed(mapper.table.c.id)))
+
+    async def load(connection: Connection, ids: Collection[int]) -> dict[int, R]:
+        found = await connection.rows(query, _array(ids))
+        return {mapper.named(row)["id"]: mapper.decode(row) for row in found}
+
+    return load
+
+
+load_messages = _by_id(rows.MESSAGES)
+load_deliveries = _by_id(rows.DELIVERIES)
 
 
 async def load_latest_from(connection: Connection, route: Route) -> Message | None:
@@ -181,14 +259,15 @@ async def load_latest_from(connection: Connection, route: Route) -> Message | No
     return rows.MESSAGES.decode(row) if row else None
 
 
+async def load_last_chats(connection: Connection, keys: Collection[str]) -> dict[str, Message]:
+    """The last message that a person wrote in each of those sessions."""
+    found = [row for key in keys for row in await connection.rows(_LAST_CHAT, key)]
+    return {message.session_key: message for message in map(rows.MESSAGES.decode, found)}
+
+
 async def load_reply(connection: Connection, message: Message) -> str:
     """All that the chat is told in answer to a message, sent yet or not."""
     return "\n".join(text for (text,) in await connection.rows(_REPLY, message.id, message.run_id))
-
-
-async def load_delivery(connection: Connection, delivery_id: int) -> Delivery | None:
-    found = await connection.rows(_DELIVERY, delivery_id)
-    return rows.DELIVERIES.decode(found[0]) if found else None
 
 
 async def load_sent_twins(connection: Connection, row: Delivery) -> list[str | None]:

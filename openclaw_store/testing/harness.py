@@ -11,7 +11,7 @@ from typing import Any, Self
 from openclaw_store.channel import Receipt
 from openclaw_store.clock import Millis
 from openclaw_store.gateway import Gateway
-from openclaw_store.store.schema import read_only
+from openclaw_store.store.files import read_only
 from openclaw_store.testing.channel import Bubble, MemoryChannel
 from openclaw_store.testing.clock import ManualClock
 from openclaw_store.testing.model import ScriptedModel

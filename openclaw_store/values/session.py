@@ -18,6 +18,7 @@ COMPACTING: tuple[MessageKind, ...] = ("compact", "upkeep")
 """The kinds of turn that shorten the context, and answer nobody."""
 
 OpenStatus = Literal["debouncing", "queued", "running", "history"]
+WAITING: tuple[OpenStatus, ...] = ("debouncing", "queued")
 Outcome = Literal[
     "answered",
     "silent",
@@ -219,6 +220,23 @@ class SenderSpending(NamedTuple):
     usage: Usage = Usage()
     refusals: int = 0
     """How often the sender's budget has kept a message from the model."""
+
+
+_ORIGIN = {
+    *Route._fields,
+    "sender",
+    "chat_type",
+    "thread_kind",
+    "guild",
+    "team",
+    "former_conversation",
+    "agent",
+}
+
+
+def origin_of(inbound: InboundMessage) -> InboundMessage:
+    """Who wrote and where, which is all that routing and access go by."""
+    return InboundMessage(**{name: getattr(inbound, name) for name in _ORIGIN})
 
 
 def agent_in(session_key: str) -> str:

@@ -87,7 +87,7 @@ async def test_a_turn_in_a_session_of_100_000_rows_reads_only_the_latest(start):
         driver = (await connection.core.get_raw_connection()).driver_connection
         await driver.set_progress_handler(lambda: thousands_of_steps.append(1), 1000)
 
-    await harness.gateway.engine.writer.run_exclusively(count_steps)
+    await harness.gateway._engine.read(count_steps)
     await ada.says("last")
 
     assert ada.replies[-1] == "re: last"

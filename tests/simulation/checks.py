@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from openclaw_store.machine.runs import NEVER_STARTED
 from openclaw_store.reading.invariants import violations
-from openclaw_store.store.loading import load_sessions, load_startup
+from openclaw_store.store.loading import load_counts, load_pending, load_sessions
 from openclaw_store.values.delivery import id_in
 from openclaw_store.values.inbound import LOCAL, Route
 from tests.simulation.platforms import SECRET
@@ -31,18 +31,24 @@ def at_any_moment(world):
 
 
 async def cache_equals_disk(world, gateway):
-    memory = gateway.engine.memory
+    memory = gateway._engine._memory
 
     async def compare(connection):
-        for loaded in await load_sessions(connection, world.sql("SELECT key FROM sessions")):
+        keys = world.sql("SELECT key FROM sessions")
+        for loaded in (await load_sessions(connection, keys)).values():
             cached = memory.sessions.get(loaded.key)
-            is_same = cached == loaded or (cached is None and loaded.state == "idle")
+            is_same = cached in (loaded, None)
             world.witness.require(is_same, "the cache equals the disk", cached, loaded)
-        stored = (await load_startup(connection)).pending
-        held = sorted(r for lane in memory.lanes.values() for r in lane if r.status == "pending")
+        stored = await load_pending(connection)
+        held = sorted(
+            r for lane in memory.outbox.lanes.values() for r in lane if r.status == "pending"
+        )
         world.witness.require(held == stored, "the cache equals the disk", held, stored)
+        counts = await load_counts(connection)
+        kept = {name: count for name, count in memory.counts.items() if name != "idle" and count}
+        world.witness.require(kept == +counts, "the cache equals the disk", kept, counts)
 
-    await gateway.engine.writer.run_exclusively(compare)
+    await gateway._engine.read(compare)
 
 
 def at_the_end(world):

@@ -2,15 +2,15 @@
 
 import asyncio
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from openclaw_store.agent.calling import ToolRunner
-from openclaw_store.engine import engine, outbox
+from openclaw_store.engine import outbox, receiving
 from openclaw_store.engine.writer import Writer
 from openclaw_store.machine import rules
 from openclaw_store.machine.step import Step
-from openclaw_store.runtime import intake
 from openclaw_store.store import rows
 from tests.simulation.traffic import random_story
 from tests.simulation.world import BrokenPromise
@@ -21,17 +21,17 @@ SEEDS = 200
 def acknowledge_before_the_commit(patch):
     submit = Writer.submit
 
-    def hasty(writer, job, **options):
-        if not job.dedupe_keys:
-            return submit(writer, job, **options)
+    def hasty(writer, request, **options):
+        if not isinstance(request, receiving.Receive):
+            return submit(writer, request, **options)
         answer = asyncio.get_running_loop().create_future()
 
         def apply(tx):
-            receipts = job.apply(tx)
+            receipts = request.apply(tx)
             if not answer.done():
                 answer.set_result(receipts)
 
-        submit(writer, job._replace(apply=apply), **options)
+        submit(writer, SimpleNamespace(needs=request.needs, apply=apply), **options)
         return answer
 
     patch(Writer, "submit", hasty)
@@ -47,11 +47,11 @@ def skip_the_run_id_check(patch):
 
 
 def forget_which_messages_were_seen(patch):
-    patch(intake, "_first_copy", lambda tx, key: None)
+    patch(receiving, "_first_copy", lambda tx, key: None)
 
 
 def resend_blindly_after_a_crash(patch):
-    patch(engine, "recovered", lambda row, now: row._replace(in_flight=False))
+    patch(outbox, "recovered", lambda row, now: row._replace(in_flight=False))
 
 
 def skip_the_recovery_of_sessions(patch):

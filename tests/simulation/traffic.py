@@ -4,8 +4,7 @@ from unittest.mock import patch
 
 from openclaw_store.channel import Sent
 from openclaw_store.clock import DAY, HOUR, MINUTE
-from openclaw_store.engine import memory
-from openclaw_store.engine import writer
+from openclaw_store.engine import memory, writer
 from openclaw_store.values.inbound import Attachment, Route
 from tests.simulation import checks
 from tests.simulation.disk import FAULTS
@@ -209,7 +208,7 @@ class Traffic:
 async def random_story(world):
     # Small limits bring on what otherwise takes heavy traffic: reloads, and split groups.
     with (
-        patch.object(memory, "IDLE_CACHE_BYTES", world.random.choice([0, 1 << 20])),
+        patch.object(memory, "CACHE_BYTES", world.random.choice([0, 1 << 20])),
         patch.object(writer, "MAX_GROUP", world.random.choice([2, 256, 256])),
     ):
         await Traffic(world).tell()

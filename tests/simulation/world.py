@@ -72,6 +72,7 @@ class World:
         for leftover in self.database.parent.glob(f"{self.database.name}-*"):
             leftover.unlink()
         shutil.rmtree(media_folder_of(self.database), ignore_errors=True)
+        self.database.with_name(f"{self.database.name}.state").unlink(missing_ok=True)
         shutil.copy(template, self.database)
         with ExitStack() as stack:
             for name in ("openclaw_store", "asyncio"):

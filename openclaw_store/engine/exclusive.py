@@ -1,0 +1,89 @@
+"""Direct use of the writing connection, which only maintenance may import."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from openclaw_store.engine.engine import Engine
+from openclaw_store.engine.memory import Memory, SessionCache
+from openclaw_store.engine.people import load_people
+from openclaw_store.engine.request import Request, SessionEvent
+from openclaw_store.engine.transaction import Transaction
+from openclaw_store.machine.events import Event
+from openclaw_store.store import loading, rows
+from openclaw_store.store.connection import Connection
+
+T = TypeVar("T")
+
+
+def run_exclusively(
+    engine: Engine, work: Callable[[Connection], Awaitable[T]]
+) -> asyncio.Future[T]:
+    """Run `work` between two commits. It may change only rows that the engine never holds."""
+    return engine._writer.run_exclusively(work)
+
+
+def rewrite(engine: Engine, work: Callable[["Rewrite"], Awaitable[T]]) -> asyncio.Future[T]:
+    """Run `work` as one transaction that may change any row. If it raises, nothing has changed.
+
+    The engine then reads afresh all that it holds, so it need not be told what was touched.
+    """
+
+    async def exclusively(connection: Connection) -> T:
+        memory = replace(engine._memory, sessions=SessionCache(), spending={}, prompts=set())
+        change = Rewrite(connection, engine, memory)
+        async with connection.transaction():
+            result = await work(change)
+            slots = change._tx.slots if change._tx else memory.slots
+            working = await loading.load_sessions(connection, slots.working)
+            people = await load_people(connection)
+            cursors = await loading.load_all(connection, rows.CURSORS)
+            counts = await loading.load_counts(connection) if change._tx else memory.counts
+        if change._tx:
+            engine._memory = memory
+            change._tx.committed()
+        sessions = SessionCache()
+        for session in working.values():
+            sessions.put(session, working=True)
+        engine._memory = replace(
+            engine._memory,
+            sessions=sessions,
+            people=people,
+            counts=counts,
+            spending={},
+            prompts=set(),
+        )
+        for remembered in engine._cursors.values():
+            remembered.clear()
+        engine._remember(cursors)
+        return result
+
+    return engine._writer.run_exclusively(exclusively)
+
+
+@dataclass(slots=True)
+class Rewrite:
+    connection: Connection
+    _engine: Engine
+    _memory: Memory
+    _tx: Transaction | None = None
+
+    async def tell(
+        self, events: Mapping[str, Event], deleted_replies: Collection[int] = ()
+    ) -> None:
+        """Step these sessions as they now are on disk. Once, and before any of them is deleted."""
+        if self._tx:
+            raise RuntimeError("a rewrite can tell the sessions only once")
+        self._memory.people = await load_people(self.connection)
+        requests = [_ForgetReplies(deleted_replies), *map(SessionEvent, events, events.values())]
+        self._tx = await self._engine._work(self.connection, requests, self._memory)
+        await self._tx.changes.write(self.connection)
+
+
+@dataclass(slots=True)
+class _ForgetReplies(Request[None]):
+    ids: Collection[int]
+
+    def apply(self, tx: Transaction) -> None:
+        tx.outbox.forget(self.ids)
