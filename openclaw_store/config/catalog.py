@@ -7,7 +7,15 @@ from fnmatch import fnmatchcase
 from openclaw_store.clock import SECOND
 from openclaw_store.config.agents import AgentDefaults, AgentEntry
 from openclaw_store.config.policy import ModelSpec, Rates
-from openclaw_store.config.providers import APIS, BUILT_IN, DEMO_MODEL, ModelEntry, Models, Provider
+from openclaw_store.config.providers import (
+    APIS,
+    BUILT_IN,
+    DEMO_MODEL,
+    ModelEntry,
+    Models,
+    Provider,
+    is_local_url,
+)
 
 _UNKNOWN_WINDOW = 200_000
 _LEAST_IDLE_SECONDS = 120
@@ -107,6 +115,9 @@ class Catalog:
             rates=Rates(**dict(entry.cost)) if entry.cost else None,
             params=self._defaults.params | (options.params if options else {}) | self._agent.params,
             idle_timeout_ms=max(_LEAST_IDLE_SECONDS, provider.timeout_seconds or 0) * SECOND,
+            window_is_assumed=not (entry.context_window or entry.context_tokens),
+            base_url=provider.base_url,
+            is_local=is_local_url(url) if (url := provider.base_url) else provider.api == "demo",
         )
 
 

@@ -1,7 +1,9 @@
 """`models`: the providers and their models, and those that are built in."""
 
+import ipaddress
 from functools import cached_property
 from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
@@ -23,8 +25,20 @@ APIS = (
     "anthropic-messages",
     "google-generative-ai",
     "ollama",
+    "pydantic-ai",
     "demo",
 )
+
+_LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".ts.net")
+
+
+def is_local_url(url: str) -> bool:
+    """Whether an address is on this machine or a private network."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(_LOCAL_SUFFIXES)
 
 
 class BuiltIn(NamedTuple):
@@ -35,6 +49,22 @@ class BuiltIn(NamedTuple):
     takes_images: bool = True
     reasoning_ids: str | None = None
     """Matches the ids of the provider's reasoning models."""
+    thinking_switch: bool = False
+    """It takes `thinking: {type}`, on or off, in place of a `reasoning_effort`."""
+
+
+def _compatible(
+    base_url: str, *key_variables: str, takes_images: bool = True, switched_ids: str | None = None
+) -> BuiltIn:
+    """A provider of Chat Completions. `switched_ids` are its models whose thinking has a switch."""
+    return BuiltIn(
+        "openai-completions",
+        base_url,
+        key_variables,
+        takes_images=takes_images,
+        reasoning_ids=switched_ids,
+        thinking_switch=switched_ids is not None,
+    )
 
 
 # With no model configured, the first of these whose key is set supplies its default.
@@ -59,8 +89,39 @@ BUILT_IN = {
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         reasoning_ids=r"gemini-(2\.5|[3-9])",
     ),
-    "openrouter": BuiltIn(
-        "openai-completions", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)
+    "openrouter": _compatible("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "cerebras": _compatible("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY", takes_images=False),
+    "chutes": _compatible("https://llm.chutes.ai/v1", "CHUTES_API_KEY"),
+    "cohere": _compatible("https://api.cohere.ai/compatibility/v1", "COHERE_API_KEY"),
+    "deepinfra": _compatible("https://api.deepinfra.com/v1/openai", "DEEPINFRA_API_KEY"),
+    "deepseek": _compatible(
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        takes_images=False,
+        switched_ids=r"deepseek-(reasoner|v[4-9])",
+    ),
+    "fireworks": _compatible("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
+    "groq": _compatible("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+    "huggingface": _compatible(
+        "https://router.huggingface.co/v1", "HUGGINGFACE_HUB_TOKEN", "HF_TOKEN"
+    ),
+    "minimax": _compatible("https://api.minimax.io/v1", "MINIMAX_API_KEY", takes_images=False),
+    "mistral": _compatible("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
+    "moonshot": _compatible(
+        "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY", switched_ids=r"kimi-k2\.[56]"
+    ),
+    "nvidia": _compatible("https://integrate.api.nvidia.com/v1", "NVIDIA_API_KEY"),
+    "ollama-cloud": _compatible("https://ollama.com/v1", "OLLAMA_API_KEY"),
+    "together": _compatible("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
+    "venice": _compatible("https://api.venice.ai/api/v1", "VENICE_API_KEY"),
+    "vercel-ai-gateway": _compatible("https://ai-gateway.vercel.sh/v1", "AI_GATEWAY_API_KEY"),
+    "xai": _compatible("https://api.x.ai/v1", "XAI_API_KEY"),
+    "xiaomi": _compatible("https://api.xiaomimimo.com/v1", "XIAOMI_API_KEY"),
+    "zai": _compatible(
+        "https://api.z.ai/api/paas/v4",
+        "ZAI_API_KEY",
+        "Z_AI_API_KEY",
+        switched_ids=r"glm-(4\.[5-9]|[5-9])",
     ),
     "ollama": BuiltIn("ollama", "http://127.0.0.1:11434", ("OLLAMA_API_KEY",), takes_images=False),
     "demo": BuiltIn("demo", None, default_model="echo", takes_images=False),
@@ -68,10 +129,10 @@ BUILT_IN = {
 
 
 class Cost(Section):
-    input: Amount = setting(0, "Input tokens.")
-    output: Amount = setting(0, "Output tokens, reasoning included.")
-    cache_read: Amount = setting(0, "Tokens read from the provider's cache.")
-    cache_write: Amount = setting(0, "Tokens written to it.")
+    input: Amount | None = setting(None, "Input tokens.")
+    output: Amount | None = setting(None, "Output tokens, reasoning included.")
+    cache_read: Amount | None = setting(None, "Tokens read from the provider's cache.")
+    cache_write: Amount | None = setting(None, "Tokens written to it.")
 
 
 class ModelEntry(Section):
@@ -83,10 +144,12 @@ class ModelEntry(Section):
     input: tuple[str, ...] | None = setting(
         None, "`text`, `image`. Unset: text, and images too at a built-in hosted provider."
     )
-    context_window: Positive | None = setting(None, "Its window, in tokens. Unset: 200000.")
+    context_window: Positive | None = setting(
+        None, "Its window, in tokens. Unset: the listed one, or 200000."
+    )
     context_tokens: Positive | None = setting(None, "Use no more of the window than this.")
     max_tokens: Positive | None = setting(None, "The longest answer, in tokens.")
-    cost: Cost | None = setting(None, "US dollars per million tokens. Unset: no cost is shown.")
+    cost: Cost | None = setting(None, "US dollars per million tokens. Unset: the listed prices.")
 
 
 class Provider(Section):
