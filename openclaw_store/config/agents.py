@@ -143,7 +143,9 @@ class AgentSettings(Section):
     model: ModelChain = setting({}, "The model: a name, or a primary with fallbacks.")
     params: dict[str, JsonValue] = setting({}, "Request parameters: `temperature`, `maxTokens`...")
     system_prompt: str | None = setting(None, "The instructions. Unset: the workspace's files.")
-    workspace: Path | None = setting(None, "A folder with `AGENTS.md`, `SOUL.md` and the like.")
+    workspace: Path | None = setting(
+        None, "The folder of `AGENTS.md`. Agents after the default one inherit `<folder>/<id>`."
+    )
     thinking_default: ThinkingLevel | None = setting(
         None, "As `/think`. Unset: `medium` for reasoning models, else `off`."
     )

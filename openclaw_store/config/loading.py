@@ -49,6 +49,9 @@ class LoadedConfig(NamedTuple):
     files: tuple[Path, ...]
     """The files to watch for edits. The main one comes first, and may not exist yet."""
     warnings: tuple[str, ...]
+    """What does not work as it is written, and what happens instead."""
+    ignored: tuple[str, ...] = ()
+    """The paths of OpenClaw's keys that are not used here, and need not be."""
 
 
 def parse_config(mapping: Mapping[str, Any]) -> Config:
@@ -89,9 +92,8 @@ def load_config(
     _nested(table, "env", "vars").update(reader.used_variables)
     config = _validate(reader, table, str(path))
     _raise_any(str(path), [*contradictions(config), *unusable_models(config)])
-    return LoadedConfig(
-        config, tuple(dict.fromkeys(files + reader.files)), _warnings(reader, config)
-    )
+    watched = tuple(dict.fromkeys(files + reader.files))
+    return LoadedConfig(config, watched, _warnings(reader, config), tuple(reader.ignored))
 
 
 def _read(reader: ConfigReader, content: object) -> Table:

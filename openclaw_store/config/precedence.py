@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from functools import lru_cache
+from pathlib import Path
 from typing import TypeVar, cast
 from zoneinfo import ZoneInfo
 
@@ -251,7 +252,7 @@ class Policies:
             agent_id=agent_id,
             identity_name=entry.identity.name,
             system_prompt=agent.system_prompt,
-            workspace=agent.workspace,
+            workspace=entry.workspace or self._shared_workspace(agent_id),
             models=models,
             thinking=_thinking(overrides.thinking or agent.thinking_default, models[0]),
             verbose=overrides.verbose or agent.verbose_default,
@@ -277,6 +278,11 @@ class Policies:
             transcription=_transcription(tools.media.audio, catalog.chain[0]),
             timezone=self.timezone,
         )
+
+    def _shared_workspace(self, agent_id: str) -> Path | None:
+        """The default agent has the folder itself. Each other has its own inside it."""
+        folder = self.config.agents.defaults.workspace
+        return folder / agent_id if folder and agent_id != self.default_agent else folder
 
     def _handoff(self, handoff: HandoffSettings) -> HandoffPolicy:
         route = None
@@ -308,6 +314,7 @@ def _transcription(audio: Audio, primary: ModelSpec) -> tuple[TranscriptionSpec,
             timeout_ms=round(model.timeout_seconds * SECOND),
         )
         for model in [shared.overlaid(own) for own in audio.models] or [shared]
+        if model.type == "provider"
     )
 
 

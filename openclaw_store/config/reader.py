@@ -24,7 +24,7 @@ from openclaw_store.errors import ConfigError
 _NAME = "[A-Z_][A-Z0-9_]*"
 _VARIABLE = re.compile(rf"\$(\$?)\{{({_NAME})\}}")
 _PROGRAM_KEYS = ("command", "cliPath")
-_COMMENT_KEYS = ("$schema", "comment")
+_COMMENT_KEY = re.compile(r"[$_].*|//.*")
 
 
 class ConfigReader:
@@ -35,6 +35,7 @@ class ConfigReader:
         self.used_variables: dict[str, str] = {}
         self.problems: list[str] = []
         self.warnings: list[str] = []
+        self.ignored: list[str] = []
         self.files: list[Path] = []
         self._folder = folder
         self._written: dict[Location, Location] = {}
@@ -106,6 +107,8 @@ class ConfigReader:
             # Leaving one out could empty the list, and an empty list permits every group.
             for key in (key for key, item in table.items() if item is None):
                 self._refuse((*at, key), "should be an object, in { }")
+        if is_section(annotation):
+            table = {key: item for key, item in table.items() if not _is_comment(key, item)}
         values = {key: self._value(annotation, item, (*at, key)) for key, item in table.items()}
         free_form = annotation in (Any, JsonValue)
         return {key: value for key, value in values.items() if value is not None or free_form}
@@ -136,13 +139,15 @@ class ConfigReader:
     def _report_unknown(
         self, section: type[Section], key: str, value: object, at: Location
     ) -> None:
-        if key in _COMMENT_KEYS:
+        if _is_comment(key, value):
             return
         verdict = judge(section, key, value, at)
         if verdict.fatal:
             self._refuse(at, verdict.advice)
-        else:
+        elif verdict.advice:
             self.warnings.append(f"{self.path_of(at)} {verdict.advice}")
+        else:
+            self.ignored.append(self.path_of(at))
 
     def _substitute(self, text: str, at: Location) -> str | None:
         names = [match[2] for match in _VARIABLE.finditer(text) if not match[1]]
@@ -196,6 +201,11 @@ class ConfigReader:
                 self._refuse((*at, "tokenFile"), str(error))
 
 
+def _is_comment(key: str, value: object) -> bool:
+    """JSON has no comments, so people write them as keys such as `_comment`."""
+    return key == "comment" or (isinstance(value, str) and bool(_COMMENT_KEY.fullmatch(key)))
+
+
 def _is_not_a_route(binding: Table) -> bool:
     return binding.get("type") not in (None, "route")
 
@@ -207,12 +217,13 @@ def _is_a_channel(name: str, value: object) -> bool:
     return isinstance(value, dict) and name != "modelByChannel" and not spelled_wrongly
 
 
-def _respelled(value: object, spellings: Mapping[str, str]) -> object:
+def _respelled(value: object, spellings: Mapping[str, object]) -> object:
     match value:
         case str():
             return spellings.get(value, value)
         case list() if spellings:
-            return [_respelled(item, spellings) for item in value]
+            items = [_respelled(item, spellings) for item in value]  # a group's names are a tuple
+            return [name for item in items for name in (item if type(item) is tuple else [item])]
         case dict() if spellings:
             return {key: _respelled(item, spellings) for key, item in value.items()}
     return value

@@ -15,9 +15,9 @@ from openclaw_store.values.inbound import LOCAL
 
 def contradictions(config: Config) -> Iterator[str]:
     agent_ids = [entry.id for entry in config.agents.list]
-    for binding in config.bindings:
-        if agent_ids and binding.agent_id not in agent_ids:
-            yield f'bindings: no agent has the id "{binding.agent_id}"; use {_either(agent_ids)}'
+    for path, agent_id in _agent_names(config):
+        if agent_ids and agent_id not in agent_ids:
+            yield f'{path}: no agent has the id "{agent_id}"; use {_either(agent_ids)}'
     for channel, written in config.channels.configured.items():
         ids = config.channels.account_ids(channel)
         if written.default_account not in (None, *ids):
@@ -89,8 +89,18 @@ def _accounts(config: Config) -> Iterator[tuple[str, str, ChannelSettings]]:
             yield spell(path), channel, settings
 
 
+def _agent_names(config: Config) -> Iterator[tuple[str, str]]:
+    """Each place that sends chats to an agent, with its id."""
+    yield from (("bindings", binding.agent_id) for binding in config.bindings)
+    for path, _, settings in _accounts(config):
+        for listed in (*_room_maps(settings), *(g.topics for g in settings.groups.values())):
+            yield from ((path, room.agent_id) for room in listed.values() if room.agent_id)
+
+
 def _channel_names(config: Config) -> Iterator[tuple[str, str]]:
     """Each place that names a channel, with the name."""
+    agents = (config.agents.defaults, *config.agents.list)
+    handoffs = (config.tools.handoff, *(entry.tools.handoff for entry in config.agents.list))
     places: dict[str, Mapping[str, object] | list[str | None]] = {
         "channels": config.channels.configured,
         "messages.inbound.byChannel": config.messages.inbound.by_channel,
@@ -101,6 +111,8 @@ def _channel_names(config: Config) -> Iterator[tuple[str, str]]:
         "commands.allowFrom": config.commands.allow_from or {},
         "surfaces": config.surfaces,
         "bindings": [binding.match.channel for binding in config.bindings],
+        "heartbeat.target": [each.heartbeat.target for each in agents if each.heartbeat],
+        "tools.handoff.notify": [each.notify.channel for each in handoffs if each.notify],
     }
     return ((path, name) for path, names in places.items() for name in names if name)
 

@@ -48,6 +48,7 @@ class AudioRequest(Section):
 
 
 class AudioModel(AudioRequest):
+    type: Literal["provider", "cli"] = setting("provider", "An entry for a program is skipped.")
     provider: Name = setting("openai", "One of `models.providers`, whose key is used.")
     model: Name | None = setting(None, "Its id there. Unset: OpenAI's or Groq's usual one.")
 

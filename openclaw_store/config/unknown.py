@@ -12,6 +12,7 @@ from openclaw_store.config.keys import ANY_CHANNEL, all_keys, fields_of, folded,
 from openclaw_store.config.platforms import BUILT_IN_PLATFORMS
 from openclaw_store.config.section import Section
 from openclaw_store.config.spellings import Location, other_keys
+from openclaw_store.config.unsupported import HARMLESS, effect_of
 
 # Leaving any key of these out would widen what they match or permit.
 _EXACT_SECTIONS = (
@@ -56,10 +57,12 @@ _HOLDERS = frozenset(
     {
         *("session", "commands", "tools", "agents", "entries", "defaults", "channels", "accounts"),
         *("dm", "dms", "direct", "implicitMentions", "mentionPatterns", "groupChat", "messages"),
-        *("byProvider", "toolsBySender"),
+        *("byProvider", "toolsBySender", "scope", "agent", "routing"),
     }
 )
 _LIMITING_VALUES = {
+    "action": "deny",
+    "default": "deny",
     "dm": False,
     "enabled": False,
     "encryption": True,
@@ -71,18 +74,11 @@ _LIMITING_VALUES = {
     "text": False,
 }
 
-# OpenClaw's keys that only look like slips for ours. Following a hint would break the config.
-_LOOKALIKES = frozenset(
-    {
-        *("auth", "gateway.mode", "gateway.reload.debounceMs", "gateway.roles", "session.scope"),
-        *("agents.defaults.compaction.mode", "agents.defaults.pdfModel"),
-    }
-)
-
 
 class Verdict(NamedTuple):
     fatal: bool
     advice: str
+    """Empty for a key whose absence changes nothing."""
 
 
 def judge(section: type[Section], key: str, value: object, at: Location) -> Verdict:
@@ -93,10 +89,13 @@ def judge(section: type[Section], key: str, value: object, at: Location) -> Verd
         if name != key and folded(name) == folded(key):
             return Verdict(True, f"spell it {name}")
 
+    effect = effect_of(".".join(map(str, at)), value)
+    if effect == HARMLESS:
+        return Verdict(False, HARMLESS)
     near = None if key in _HOLDERS else _nearest(key, known, 0.75)
     if key in others:
         hint = f"{others[key]} is set too and outranks it; keep one of them"
-    elif spell(at) in _LOOKALIKES:
+    elif effect:
         hint = ""
     elif place := _rightful_place(key, at):
         hint = f"did you mean to put it at {place}?"
@@ -107,6 +106,7 @@ def judge(section: type[Section], key: str, value: object, at: Location) -> Verd
     if limit and (ours := others.get(spell((key, *limit)))):
         return Verdict(True, f"{spell(limit)} differs from {ours}, which is set too; keep one")
     if limit is None:
+        hint = hint or effect or ""
         return Verdict(False, f"is not used; {hint}" if hint else "is not used")
     return Verdict(
         True,

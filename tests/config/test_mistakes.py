@@ -43,6 +43,18 @@ def refusal(paths):
         ("agents", {"list": [{"id": "A b"}, {"id": "a-b"}]}, '2 agents have the id "a-b"'),
         ("session.reset", {"mode": "idle"}, 'mode "idle" needs idleMinutes'),
         ("mcp.servers.files", {}, "needs either command"),
+        (
+            "agents.defaults.userTimezone",
+            "Seoul",
+            'there is no time zone "Seoul"; use a name such as "Asia/Seoul"',
+        ),
+        ("agents.defaults.userTimezone", "../x", "there is no time zone"),
+        ("agents.defaults.heartbeat.every", "often", "should be a length of time"),
+        ("agents.defaults.heartbeat.activeHours.end", "25:00", "should be a time of day"),
+        ("agent.maxModelCalls", 0, "should be greater than or equal to 1"),
+        ("telegram.streamMode", "fast", "should be 'off' or 'partial'"),
+        ("channels.telegram.proxy", "127.0.0.1:1080", "should be an address that starts with"),
+        ("messages.locale", "fr", "should be 'en' or 'ko'"),
     ],
 )
 def test_a_mistake_is_named_as_it_was_written_with_its_cure(path, value, advice):
@@ -58,7 +70,10 @@ def test_a_mistake_is_named_as_it_was_written_with_its_cure(path, value, advice)
         ("comands", {"allowFrom": {"*": ["1"]}}),
         ("commands.text", False),
         ("tools.dney", ["*"]),
-        ("tools.profile", "minimal"),
+        ("approvals", {"require": ["refund"]}),
+        ("tools.approval.requires", ["refund"]),
+        ("tools.media.audio.scope", {"rules": [{"action": "deny"}]}),
+        ("routing", {"allowFrom": ["+15550100"]}),
         ("tools.byProvider", {"openai": {"deny": ["*"]}}),
         ("agents.defaults.tools", {"deny": ["*"]}),
         ("agents.defaults.budget.dailyDollars", 5),
@@ -70,7 +85,6 @@ def test_a_mistake_is_named_as_it_was_written_with_its_cure(path, value, advice)
         ("channels.telegram.actions", {"sendMessage": False}),
         ("channels.telegram.groups.-1.tools", {"deny": ["*"]}),
         ("channels.discord.guilds.1.ignoreOtherMentions", True),
-        ("channels.slack.dm", {"groupChannels": ["G1"], "groupEnabled": False}),
         ("channels.matrix.encryption", True),
         ("mcp.servers.x.disabled", True),
     ],
@@ -97,6 +111,11 @@ def test_a_binding_needs_an_agent_that_exists():
     assert 'no agent has the id "wrok"; use "work"' in message
 
 
+def test_a_topic_needs_an_agent_that_exists():
+    topic = {"channels.telegram.groups.-1.topics.5.agentId": "wrok"}
+    assert 'no agent has the id "wrok"' in refusal({"agents.list": [{"id": "work"}]} | topic)
+
+
 def test_a_room_listed_by_name_cannot_slip_under_the_wildcard():
     rooms = {"*": {}, "#private": {"enabled": False}}
     assert '"#private" is no id' in refusal({"channels.slack.channels": rooms})
@@ -121,17 +140,9 @@ def test_all_bad_values_are_reported_together_and_none_is_quoted():
         ),
         ("messages.cap", 5, "; did you mean to put it at messages.queue.cap?"),
         ("queue", {"cap": 5}, "; did you mean to put it at messages.queue?"),
-        ("plugins", {"allow": ["x"], "entries": {"x": {"enabled": False}}}, ""),
-        ("tools.elevated", {"allowFrom": {"slack": ["U1"]}}, ""),
-        ("tools.profile", "coding", ""),
-        ("gateway.mode", "local", ""),
-        ("gateway.reload.debounceMs", 300, ""),
-        ("session.scope", "per-sender", ""),
-        ("auth", {"profiles": {}}, ""),
-        ("channels.modelByChannel", {"slack": {}}, ""),
     ],
 )
-def test_a_harmless_unknown_key_is_listed_once_with_a_hint(load, path, value, hint):
+def test_a_key_that_restricts_nothing_is_listed_once_with_a_hint(load, path, value, hint):
     assert load(tree({path: value})).warnings == (f"{path} is not used{hint}",)
 
 
@@ -198,4 +209,5 @@ def test_any_value_anywhere_either_works_or_is_refused_in_words(path, value):
     with contextlib.suppress(ConfigError):
         policies = Policies(parse_config(value))
         assert policies.run(policies.default_agent, NO_OVERRIDES).models
+        policies.heartbeat(policies.default_agent)
         assert policies.reply("slack", "default", "group", "main").chunking.limit > 0

@@ -41,7 +41,7 @@ def test_a_missing_variable_fails_the_load(load, value, environ, state):
 def test_a_missing_variable_is_no_obstacle_where_nothing_uses_it(load):
     loaded = load({"talk": {"apiKey": "${A}"}} | telegram(enabled=False, botToken="${B}"))
     assert loaded.config.channels.account("telegram").bot_token is None
-    assert "talk is not used" in loaded.warnings
+    assert loaded.ignored == ("talk",)
 
 
 def test_the_process_outranks_the_env_files_which_outrank_the_config(load, tmp_path):
