@@ -47,7 +47,6 @@ from openclaw_store import (
     Sent,
     Traits,
     Unknown,
-    chat_commands,
 )
 from openclaw_store.clock import SECOND
 
@@ -112,9 +111,6 @@ class Telegram(HttpChannel):
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
             bot = await self.identify()
-        if self._has_menu:
-            menu = [{"command": name, "description": about} for name, about in chat_commands()]
-            self._call_in_background("setMyCommands", {"commands": menu})
         if self._webhook:
             await self._listen(inbox, bot, self._webhook)
         else:
