@@ -5,7 +5,7 @@ from openclaw_store.config.loading import LoadedConfig, load_config, parse_confi
 from openclaw_store.config.platforms import BUILT_IN_PLATFORMS, Platform, platform
 from openclaw_store.config.policy import Rates, TranscriptionSpec
 from openclaw_store.config.precedence import Policies
-from openclaw_store.config.providers import BUILT_IN, DEMO_MODEL, Provider
+from openclaw_store.config.providers import APIS, BUILT_IN, DEMO_MODEL, Provider, is_local_url
 from openclaw_store.config.root import Config
 from openclaw_store.config.section import (
     Ids,
@@ -23,6 +23,7 @@ from openclaw_store.config.section import (
 from openclaw_store.config.tools import McpServer
 
 __all__ = [
+    "APIS",
     "BUILT_IN",
     "BUILT_IN_PLATFORMS",
     "DEMO_MODEL",
@@ -46,6 +47,7 @@ __all__ = [
     "Url",
     "UrlPath",
     "WebhookSettings",
+    "is_local_url",
     "load_config",
     "normalize_agent_id",
     "parse_config",
