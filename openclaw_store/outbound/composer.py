@@ -1,22 +1,25 @@
 """Making the replies of one run out of text that is ready to be seen: prefix, thread and media."""
 
+import re
 from collections.abc import Sequence
 
-from openclaw_store.config.policy import ReplyPolicy, RunPolicy
-from openclaw_store.outbound.prefix import fill_prefix, with_prefix
+from openclaw_store.config.policy import ModelSpec, ReplyPolicy, RunPolicy
+from openclaw_store.outbound.fences import FENCE_LINE
+from openclaw_store.outbound.filters import Reference
 from openclaw_store.outbound.presented_run import PresentedRun
 from openclaw_store.outbound.reasoning import reasoning_message
-from openclaw_store.outbound.tags import Reference
-from openclaw_store.outbound.threads import reply_target
 from openclaw_store.values.inbound import Media, well_formed
 from openclaw_store.values.reply import Reply, ReplyKind
+
+_VARIABLE = re.compile(r"\{([A-Za-z.]+)\}")
+_RELEASE = re.compile(r"-(?:\d{8}|latest)$")
 
 
 class Composer:
     def __init__(self, run: PresentedRun) -> None:
         self._run = run
         self._first = not run.has_replied
-        self._sent_files: set[str] = set()
+        self.sent_files: set[str] = set()
         self.model = run.policy.models[0]
         self.answered = run.has_replied
         self.voice = False
@@ -28,9 +31,9 @@ class Composer:
         if not text and not media:
             return []
         self.answered = True
-        reply = self._reply("answer", self._prefixed(text), asked)
+        reply = self._reply("answer", self.prefixed(text), asked)
         if media:
-            self._sent_files.update(item.file for item in media)
+            self.sent_files.update(item.file for item in media)
             voice = self.voice and any(item.mime.startswith("audio/") for item in media)
             reply = reply._replace(media=tuple(media), voice=voice)
         return [reply]
@@ -39,24 +42,24 @@ class Composer:
         return [self._reply("reasoning", reasoning_message(text))] if text else []
 
     def tool(self, text: str) -> list[Reply]:
-        return [self._reply("tool", self._prefixed(text))] if text else []
+        return [self._reply("tool", self.prefixed(text))] if text else []
 
     def preview(self, text: str, asked: Reference | None) -> Reply:
         """Like `answer`, but it does not count as said."""
-        return Reply("answer", self._prefixed(text), reply_to=self._target(asked))
+        return Reply("answer", self.prefixed(text), reply_to=self._target(asked))
 
     def unsent(self, media: Sequence[Media]) -> list[Media]:
         return list(
-            {item.file: item for item in media if item.file not in self._sent_files}.values()
+            {item.file: item for item in media if item.file not in self.sent_files}.values()
         )
 
-    def _prefixed(self, text: str) -> str:
+    def prefixed(self, text: str) -> str:
         run = self._run
-        return with_prefix(fill_prefix(run.reply_policy.prefix, run.policy, self.model), text)
+        return _with_prefix(_fill_prefix(run.reply_policy.prefix, run.policy, self.model), text)
 
     def _target(self, asked: Reference | None) -> str | None:
         run = self._run
-        return reply_target(run.reply_policy, run.answering, asked, first=self._first)
+        return _reply_target(run.reply_policy, run.answering, asked, first=self._first)
 
     def _reply(self, kind: ReplyKind, text: str, asked: Reference | None = None) -> Reply:
         reply = Reply(
@@ -79,8 +82,43 @@ def framed(
     first: bool,
 ) -> Reply:
     """The gateway's own words in place of an answer, with the prefix and reference of one."""
-    prefix = fill_prefix(policy.prefix, run_policy, run_policy.models[0])
+    prefix = _fill_prefix(policy.prefix, run_policy, run_policy.models[0])
     return notice._replace(
-        text=with_prefix(prefix, notice.text),
-        reply_to=reply_target(policy, answering, None, first=first),
+        text=_with_prefix(prefix, notice.text),
+        reply_to=_reply_target(policy, answering, None, first=first),
     )
+
+
+def _fill_prefix(template: str, policy: RunPolicy, model: ModelSpec) -> str:
+    if "{" not in template:
+        return template
+    values = {
+        "model": _RELEASE.sub("", model.id.rpartition("/")[2]),
+        "modelfull": model.ref,
+        "provider": model.provider,
+        "thinkinglevel": policy.thinking,
+        "think": policy.thinking,
+        "identity.name": policy.identity_name,
+        "identityname": policy.identity_name,
+    }
+    return _VARIABLE.sub(lambda variable: values.get(variable[1].lower()) or variable[0], template)
+
+
+def _with_prefix(prefix: str, text: str) -> str:
+    if not prefix or not text or text.startswith(prefix):
+        return text
+    # A fence or a table is one only at the start of a line.
+    needs_own_line = text.startswith("|") or FENCE_LINE.match(text)
+    return prefix + ("\n" if needs_own_line else " ") + text
+
+
+def _reply_target(
+    policy: ReplyPolicy, answering: Sequence[str | None], asked: Reference | None, *, first: bool
+) -> str | None:
+    """The inbound message to refer to, given the model's tags and whether this reply is first."""
+    mode = policy.reply_to_mode
+    current = answering[-1] if answering else None
+    if asked and (mode != "off" or policy.reply_tags_when_off):
+        return asked.platform_id or current
+    once = mode == "first" or (mode == "batched" and len(answering) > 1)
+    return current if mode == "all" or (once and first) else None

@@ -1,55 +1,78 @@
-"""One assistant message, read as it streams: reasoning out, then reply tags, then the token."""
+"""One assistant message, read as it streams: first the leaks go, then the silent token."""
 
-from openclaw_store.outbound.reasoning import ThinkFilter
-from openclaw_store.outbound.silence import SILENT_TOKEN, SilenceFilter, trimmed
-from openclaw_store.outbound.tags import Reference, TagFilter
+import re
+from typing import Self
+
+from openclaw_store.outbound.filters import LeakFilter, Reference
+from openclaw_store.outbound.silence import SILENT_TOKEN, SilenceFilter, trimmed, without_heartbeat
 from openclaw_store.values.inbound import well_formed
+
+_SUSPECT = ("<", "[", '"name"', "MEDIA:", "◁", "\ue200")
+"""Each leak has one of these, so a text with none needs no filter."""
+_SILENT_TOKEN_END = re.compile(f"_(?i:{SILENT_TOKEN.partition('_')[2]})")
 
 
 class AssistantMessage:
     """Deltas are appended to `unread` and `thoughts`. Nothing is filtered until `read`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, internal: bool = False) -> None:
         self.unread: list[str] = []
         self.thoughts: list[str] = []
-        self.retractions = 0
-        """How often all that `read` had returned turned out to be reasoning."""
-        self._think = ThinkFilter(self.thoughts)
+        self.leaks = LeakFilter(self.thoughts)
+        self._internal = internal
         self._started = False
         self._start_answer()
 
+    @classmethod
+    def whole(cls, text: str, *, internal: bool = False) -> Self:
+        message = cls(internal=internal)
+        message.unread.append(text)
+        message.read(last=True)
+        return message
+
     def _start_answer(self) -> None:
-        self._tags = TagFilter()
         self._silence = SilenceFilter()
         self._visible: list[str] = []
+        self._taken = 0
+        self._spaces = ""
+        self.has_given = False
+        """`take_visible` has given some of the answer."""
 
-    def read(self, *, last: bool = False) -> str:
-        """The text that has become safe to show since the call before."""
+    def read(self, *, last: bool = False, most: int | None = None) -> str:
+        """The text that has become safe to show, of at most `most` unread characters."""
         text = "".join(self.unread)
         self.unread.clear()
-        if last and not self._started and _is_plain(text):
-            self._think.answer.append(text)
+        if most is not None and len(text) > most:
+            self.unread.append(text[most:])
+            text = text[:most]
+        if last and not self._started and is_plain(text):
+            self.leaks.content.append(text)
         else:
-            text = self._think.feed(text, last=last)
-            if self.retractions != self._think.retractions:
-                self.retractions = self._think.retractions
+            retractions = self.leaks.retractions
+            text = self.leaks.feed(text, last=last)
+            if retractions != self.leaks.retractions:
                 self._start_answer()
-            text = self._silence.feed(self._tags.feed(text, last=last), last=last)
+            text = self._silence.feed(text, last=last)
         self._started = True
         self._visible.append(text)
         return text
 
-    def mark_sent(self) -> None:
-        self._think.sent = True
+    def take_visible(self) -> str:
+        """What `visible` has gained since the call before."""
+        text = self._spaces + "".join(self._visible[self._taken :])
+        self._taken = len(self._visible)
+        bare = text.rstrip()
+        if "\ud800" <= bare[-1:] <= "\udbff":  # Half a character.
+            bare = bare[:-1]
+        self._spaces = text[len(bare) :]
+        gained = bare if self.has_given else trimmed(bare)
+        self.has_given |= bool(gained)
+        return well_formed(gained)
 
     def take_reference(self) -> Reference | None:
         """What the tags read since the call before have asked to reply to."""
-        reference, self._tags.reference = self._tags.reference, None
+        reference, self.leaks.reference = self.leaks.reference, None
         return reference
-
-    @property
-    def reference(self) -> Reference | None:
-        return self._tags.reference
 
     @property
     def has_begun(self) -> bool:
@@ -57,12 +80,13 @@ class AssistantMessage:
 
     @property
     def visible(self) -> str:
-        return well_formed(trimmed("".join(self._visible)))
+        text = well_formed(trimmed("".join(self._visible)))
+        return without_heartbeat(text) if self._internal else text
 
     @property
     def content(self) -> str:
-        """As the model wrote it, but for the reasoning."""
-        return well_formed(trimmed("".join(self._think.answer)))
+        """For the transcript: no reasoning or leaked markup, but the tags and tokens stay."""
+        return well_formed(trimmed("".join(self.leaks.content)))
 
     @property
     def reasoning(self) -> str:
@@ -70,12 +94,11 @@ class AssistantMessage:
 
     @property
     def silent(self) -> bool:
-        return self._silence.silent
-
-    @property
-    def voice(self) -> bool:
-        return self._tags.voice
+        """The model chose to say nothing, which an empty answer does not show."""
+        all_clear = self._internal and "".join(self._visible).strip() and not self.visible
+        return self._silence.silent or bool(all_clear)
 
 
-def _is_plain(text: str) -> bool:
-    return "<" not in text and "[[" not in text and SILENT_TOKEN not in text.upper()
+def is_plain(text: str) -> bool:
+    """Whether the filters would surely leave a whole text as it is."""
+    return not (any(mark in text for mark in _SUSPECT) or _SILENT_TOKEN_END.search(text))

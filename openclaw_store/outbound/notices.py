@@ -1,10 +1,10 @@
-"""The gateway's own words in a chat: failure notices, tool summaries and the usage footer."""
+"""The gateway's own words in a chat: notices, tool summaries and the usage footer."""
 
 from typing import Literal
 
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, UsageFooter, VerboseLevel
 from openclaw_store.errors import FailureKind
-from openclaw_store.outbound.wordings import filled, wording
+from openclaw_store.notices import filled, wording
 from openclaw_store.redaction import Redactor
 from openclaw_store.text import cut
 from openclaw_store.values.inbound import ChatType
@@ -18,28 +18,11 @@ _LONGEST_OUTPUT = 800
 
 _mask_tokens = Redactor()
 
-_RETRY = "Try again, or send /new to start a fresh session."
-
-_CLASSIFIED: dict[NoticeKind, str] = {
-    "auth": "Authentication with {provider} failed. Check that its API key is set and valid.",
-    "billing": "The account with {provider} has a billing problem. Check its balance and plan.",
-    "rate_limit": "The rate limit of {provider} was reached. Try again in a moment.",
-    "overloaded": "The model is overloaded. Try again in a moment.",
-    "context_overflow": "This conversation is too long for the model. Send /new to start afresh.",
-    "image_refused": "The model refused an image. Try a smaller one, or go on without it.",
-    "budget": "This agent has used up today's budget. It renews at midnight UTC.",
-    "gave_up": "A restart cut my work short, so your message could not be answered. Send it again.",
-}
+_TOLD_TO_GROUPS: tuple[NoticeKind, ...] = (
+    *("auth", "billing", "rate_limit", "overloaded", "budget", "gave_up"),
+    *("context_overflow", "image_refused", "filtered"),
+)
 """Failures that come with a cure, and so are worth a group's attention."""
-
-_GENERIC: dict[NoticeKind, str] = {
-    "timeout": "The model stopped responding.",
-    "model_not_found": "The configured model was not found.",
-    "step_limit": "The agent reached its step limit without an answer.",
-    "empty": "The model gave an empty answer.",
-    "run_timeout": "The agent ran out of time.",
-    "other": "Something went wrong while answering.",
-}
 
 
 def notice(policy: ReplyPolicy, name: str, /, *, to_owner: bool = False, **values: object) -> str:
@@ -60,17 +43,22 @@ def failure_notice(
     chat_type: ChatType,
     policy: ReplyPolicy,
     verbose: VerboseLevel,
+    from_owner: bool = True,
+    may_reset: bool = True,
 ) -> Reply | None:
     """What the chat is told about a failed run, if anything. `detail` must hold no secret."""
-    if kind in _CLASSIFIED:
-        text = _CLASSIFIED[kind].format(provider=provider or "the model provider")
-    elif chat_type != "direct" and policy.silence_allowed:
+    if kind not in _TOLD_TO_GROUPS and chat_type != "direct" and policy.silence_allowed:
         return None
-    else:
-        text = f"{_GENERIC[kind]} {_RETRY}"
-    if verbose == "full" and detail:
+    to_owner = from_owner and chat_type == "direct"
+    provider = provider or notice(policy, "unnamed_provider")
+    if not (text := notice(policy, f"failed_{kind}", to_owner=to_owner, provider=provider)):
+        return None
+    fresh_start_may_help = kind == "context_overflow" or kind not in _TOLD_TO_GROUPS
+    if may_reset and fresh_start_may_help and f"failed_{kind}" not in policy.notices:
+        text = f"{text} {notice(policy, 'suggest_new')}".rstrip()
+    if verbose == "full" and to_owner and detail:
         text += f"\n\n{_shortened(detail, _LONGEST_OUTPUT)}"
-    return Reply("notice", f"⚠️ {text}", verbatim=True)
+    return Reply("notice", text, verbatim=True)
 
 
 def tool_start_line(call: ToolCall) -> str:
@@ -85,18 +73,20 @@ def tool_result_text(result: Entry, verbose: VerboseLevel, policy: ReplyPolicy) 
         return output and f"🛠️ {result.tool_name}\n{output}"
     if verbose == "off" or policy.suppress_tool_errors:
         return ""
-    return f"⚠️ {result.tool_name} failed\n{output}".rstrip()
+    failed = notice(policy, "tool_failed", tool=result.tool_name)
+    return failed and f"{failed}\n{output}".rstrip()
 
 
-def usage_footer(mode: UsageFooter, usage: Usage, model: ModelSpec, context_tokens: int) -> str:
+def usage_footer(
+    mode: UsageFooter, policy: ReplyPolicy, usage: Usage, model: ModelSpec, context_tokens: int
+) -> str:
     if mode == "off" or not usage.tokens:
         return ""
-    parts = [f"Usage: {usage.tokens - usage.output} in / {usage.output} out"]
+    parts = [notice(policy, "usage_footer", input=usage.tokens - usage.output, output=usage.output)]
     if mode == "full":
-        parts += [model.ref, f"context {context_tokens}/{model.context_tokens}"]
-        if usage.cost is not None:
-            parts.append(f"${usage.cost:.4f}")
-    return " · ".join(parts)
+        context = notice(policy, "usage_context", used=context_tokens, window=model.context_tokens)
+        parts += [model.ref, context, "" if usage.cost is None else f"${usage.cost:.4f}"]
+    return " · ".join(filter(None, parts))
 
 
 def _shortened(text: str, limit: int) -> str:

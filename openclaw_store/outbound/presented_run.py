@@ -8,8 +8,12 @@ from typing import Any, Protocol
 from openclaw_store.channel import Channel
 from openclaw_store.clock import Clock
 from openclaw_store.config.policy import ReplyPolicy, RunPolicy
-from openclaw_store.values.inbound import ChatType, Route
+from openclaw_store.values.inbound import ChatType, File, Media, Route
 from openclaw_store.values.reply import DraftKind, Reply
+
+
+class FileStore(Protocol):
+    async def save(self, file: File) -> Media: ...
 
 
 class PresentedRun(Protocol):
@@ -26,6 +30,13 @@ class PresentedRun(Protocol):
     channel: Channel
     clock: Clock
     random: Random
+
+    @property
+    def files(self) -> FileStore: ...
+
+    @property
+    def is_owner(self) -> bool:
+        """Whether every message that the run has taken is an owner's."""
 
     @property
     def answering(self) -> Sequence[str | None]:

@@ -1,35 +1,44 @@
 """What the chat sees of one run: it takes the model's stream, and gives replies."""
 
+import asyncio
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from openclaw_store.config.policy import ModelSpec
 from openclaw_store.errors import RunError
 from openclaw_store.outbound import notices
+from openclaw_store.outbound.block_stream import BlockStream, HumanPace
 from openclaw_store.outbound.blocks import Block
-from openclaw_store.outbound.coalesce import BlockStream, HumanPace
 from openclaw_store.outbound.composer import Composer
 from openclaw_store.outbound.drafts import Draft
 from openclaw_store.outbound.fences import unclosed_fence
-from openclaw_store.outbound.indicator import TypingIndicator, typing_mode
-from openclaw_store.outbound.message import AssistantMessage
+from openclaw_store.outbound.message import AssistantMessage, is_plain
 from openclaw_store.outbound.presented_run import PresentedRun
 from openclaw_store.outbound.reasoning import reasoning_message
-from openclaw_store.outbound.tags import asks_for_voice
+from openclaw_store.outbound.typing_indicator import TypingIndicator, typing_mode
+from openclaw_store.outbound.workspace_files import attach
 from openclaw_store.values.inbound import Media
 from openclaw_store.values.reply import Reply
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
+_SLICE = 16_000
+"""The characters to filter before other chats get a turn."""
+_KEEP_REASONING_APART = ("openai", "anthropic")
+"""Providers whose reasoning models never put their reasoning in the text."""
+
 
 class Spoken(NamedTuple):
     content: str
-    """For the transcript: the text without think spans, but with reply tags and `NO_REPLY`."""
+    """For the transcript: `AssistantMessage.content`."""
     reasoning: str | None
     replies: list[Reply]
     """To be committed with the step."""
 
 
 class Presenter:
+    """Turns the events of one attempt into replies, drafts and the typing indicator."""
+
     def __init__(self, run: PresentedRun) -> None:
         policy = run.reply_policy
         self._run = run
@@ -41,6 +50,7 @@ class Presenter:
         )
         self._blocks: BlockStream | None = None
         self._said = run.said if self._block_policy else ""
+        self._named_files: dict[str, None] = {}
         self._begin_message()
 
         self._drafts: list[Draft] = []
@@ -53,8 +63,9 @@ class Presenter:
 
         self._typing = TypingIndicator(run)
         self._typing_starts = typing_mode(run)
+        # An internal turn's last word may be `HEARTBEAT_OK`, which silences all before it.
         self._streams_blocks = bool(
-            self._block_policy and self._block_policy.break_at == "text_end"
+            self._block_policy and self._block_policy.break_at == "text_end" and not run.internal
         )
         if self._typing_starts == "instant":
             self._start_typing()
@@ -73,6 +84,17 @@ class Presenter:
             draft.touch()
         if self._streams_blocks or self._typing_starts != "never":
             self._read()
+
+    def take_visible(self) -> str:
+        """The message's text that has become safe to show since the call before, for good."""
+        run, message, model = self._run, self._message, self._composer.model
+        if self._private or run.internal or not run.may_send:
+            return ""
+        self._read()
+        if model.reasoning and not message.thoughts and model.provider not in _KEEP_REASONING_APART:
+            return ""  # This may be reasoning whose opening tag was in the prompt's template.
+        first, text = not message.has_given, message.take_visible()
+        return self._composer.prefixed(text) if first else text
 
     def reasoning(self, delta: str) -> None:
         self._message.thoughts.append(delta)
@@ -99,7 +121,7 @@ class Presenter:
         run, composer = self._run, self._composer
         if self._private:
             return self._say(say, media)
-        composer.voice |= bool(media) and asks_for_voice(result.content)
+        composer.voice |= bool(media) and "[[audio_as_voice]]" in result.content
         summary = notices.tool_result_text(result, run.policy.verbose, run.reply_policy)
         return composer.tool(summary) + self._say(say, media)
 
@@ -112,13 +134,16 @@ class Presenter:
     ) -> Spoken:
         """The last message has ended. `usage` is the turn's; `context_tokens`, its last call's."""
         await self.settle()
+        await self._read_in_slices()
         blocks = self._end_message()
         if self._private:
             return self._spoken([])
         message, composer = self._message, self._composer
+        media, apology = await self._attach_named_files(media)
         text, media = message.visible, composer.unsent(media)
         may_be_silent = self._run.reply_policy.allows_silence(internal=self._run.internal)
-        if not (text or media or message.silent or composer.answered or may_be_silent):
+        has_answered = text or media or self._named_files or composer.answered
+        if not (has_answered or message.silent or may_be_silent):
             raise RunError("empty", "the model's answer was empty")
         replies = self._unshown_reasoning() if text else []
         if self._block_policy:
@@ -128,6 +153,8 @@ class Presenter:
             replies += composer.answer(text, media, message.take_reference())
         if text:
             self._add_footer(replies, usage, context_tokens or usage.tokens)
+        if apology:
+            replies.append(Reply("notice", apology, verbatim=True))
         if replies and self._preview_is_buried:
             replies[0] = replies[0]._replace(in_place=False)
         if replies and (pause := max((draft.pause_left for draft in self._drafts), default=0)):
@@ -152,7 +179,7 @@ class Presenter:
         self._typing.start()
 
     def _begin_message(self) -> None:
-        self._message = AssistantMessage()
+        self._message = AssistantMessage(internal=self._run.internal)
         self._thoughts_shown = 0
         self._begin_blocks()
 
@@ -166,9 +193,9 @@ class Presenter:
                 self._block_policy, limit, run.clock, self._send_blocks, self._said
             )
 
-    def _read(self) -> None:
+    def _read(self, most: int | None = None) -> None:
         message = self._message
-        text = self._read_on(last=False)
+        text = self._read_on(last=False, most=most)
         if self._streams_blocks and self._blocks:
             self._blocks.feed(text)
         if (self._typing_starts == "message" and text.strip()) or (
@@ -176,19 +203,40 @@ class Presenter:
         ):
             self._start_typing()
 
-    def _read_on(self, *, last: bool) -> str:
-        retractions = self._message.retractions
-        text = self._message.read(last=last)
-        if retractions != self._message.retractions:
+    async def _read_in_slices(self) -> None:
+        """Filter a long message without holding up other chats."""
+        unread = self._message.unread
+        if sum(map(len, unread)) > _SLICE and not is_plain("".join(unread)):
+            async with self._run.clock.busy():
+                while unread:
+                    self._read(_SLICE)
+                    await asyncio.sleep(0)
+
+    def _read_on(self, *, last: bool, most: int | None = None) -> str:
+        leaks = self._message.leaks
+        retractions = leaks.retractions
+        text = self._message.read(last=last, most=most)
+        if retractions != leaks.retractions:
             self._begin_blocks()
         return text
 
     def _end_message(self) -> list[Block]:
         text = self._read_on(last=True)
-        self._composer.voice |= self._message.voice
+        self._composer.voice |= self._message.leaks.voice
+        self._named_files |= dict.fromkeys(self._message.leaks.files)
         if self._blocks is None:
             return []
         return self._blocks.finish(text if self._streams_blocks else self._message.visible)
+
+    async def _attach_named_files(self, media: Sequence[Media]) -> tuple[Sequence[Media], str]:
+        """`media` and the files of `MEDIA:` lines, and a notice if any of those is not sent."""
+        if not self._named_files:
+            return media, ""
+        going = self._composer.sent_files | {item.file for item in media}
+        names = [name for name in self._named_files if PurePath(name).name not in going]
+        attached = await attach(names, self._run)
+        apology = notices.notice(self._run.reply_policy, "file_not_sent")
+        return [*media, *attached], apology if len(attached) < len(names) else ""
 
     def _spoken(self, replies: list[Reply]) -> Spoken:
         message, self._said = self._message, ""
@@ -196,7 +244,7 @@ class Presenter:
         return Spoken(message.content, message.reasoning or None, replies)
 
     def _send_blocks(self, blocks: list[Block]) -> None:
-        self._message.mark_sent()
+        self._message.leaks.sent = True
         replies = self._unshown_reasoning() + self._block_replies(blocks)
         said = "".join(block.source for block in blocks)
         self._said += said
@@ -217,15 +265,14 @@ class Presenter:
         return self._composer.reasoning("".join(thoughts).strip())
 
     def _say(self, text: str, media: Sequence[Media]) -> list[Reply]:
-        message = AssistantMessage()
-        message.unread.append(text)
-        message.read(last=True)
-        self._composer.voice |= message.voice
+        message = AssistantMessage.whole(text, internal=self._run.internal)
+        self._composer.voice |= message.leaks.voice
         return self._composer.answer(message.visible, media, message.take_reference())
 
     def _add_footer(self, replies: list[Reply], usage: Usage, context_tokens: int) -> None:
-        mode = self._run.policy.usage_footer
-        if not (footer := notices.usage_footer(mode, usage, self._composer.model, context_tokens)):
+        mode, policy = self._run.policy.usage_footer, self._run.reply_policy
+        footer = notices.usage_footer(mode, policy, usage, self._composer.model, context_tokens)
+        if not footer:
             return
         if not (replies and replies[-1].kind == "answer" and (text := replies[-1].text)):
             replies += self._composer.answer(footer)
@@ -235,11 +282,11 @@ class Presenter:
         replies[-1] = replies[-1]._replace(text=f"{text}\n\n{footer}")
 
     def _preview(self) -> Reply:
-        self._read()
-        return self._composer.preview(self._message.visible, self._message.reference)
+        self._read(_SLICE)
+        return self._composer.preview(self._message.visible, self._message.leaks.reference)
 
     def _bubble(self) -> Reply:
         """The end of the reasoning, since that is the part that moves."""
-        self._read()
+        self._read(_SLICE)
         latest = self._message.reasoning[-self._run.channel.traits.text_limit // 2 :]
         return Reply("reasoning", latest and reasoning_message(latest))

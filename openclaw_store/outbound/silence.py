@@ -1,12 +1,13 @@
-"""`NO_REPLY`, the token with which a model says nothing."""
+"""`NO_REPLY` and `HEARTBEAT_OK`, the tokens with which a model says nothing."""
 
 import re
 
-from openclaw_store.outbound.filter import StreamFilter
-from openclaw_store.outbound.reasoning import without_reasoning
-from openclaw_store.outbound.tags import without_tags
+from openclaw_store.outbound.filters import LeakFilter, StreamFilter
 
 SILENT_TOKEN = "NO_REPLY"
+HEARTBEAT_TOKEN = "HEARTBEAT_OK"
+LONGEST_ALL_CLEAR = 300
+"""So much text beside `HEARTBEAT_OK` is taken to say only that all is well, as in OpenClaw."""
 
 _AS_JSON = f'{{"ACTION":"{SILENT_TOKEN}"}}'
 _STARTS = [SILENT_TOKEN[:size] for size in range(len(SILENT_TOKEN) - 1, 0, -1)]
@@ -66,9 +67,19 @@ def _could_be_only_token(text: str) -> bool:
     return bool(_ONLY_TOKENS_SO_FAR.fullmatch(text)) or _AS_JSON.startswith(_squeezed(text))
 
 
+def without_heartbeat(text: str) -> str:
+    """An internal turn's answer without `HEARTBEAT_OK` at its ends; empty if little is left."""
+    if HEARTBEAT_TOKEN not in text:
+        return text
+    token = rf"(?:<\w+>|[*_`~\"]){{0,4}}{HEARTBEAT_TOKEN}(?![^\W_])(?:</\w+>|[^\w\s]|_){{0,6}}"
+    rest = re.sub(rf"\A\W{{0,4}}?{token}|{token}(?: [^\w\s]{{1,4}})?\Z", "", text).strip()
+    return text if rest == text.strip() else rest if len(rest) > LONGEST_ALL_CLEAR else ""
+
+
 def visible_text(text: str) -> str:
-    """A model's whole text without reasoning, reply tags or the token."""
-    return trimmed(SilenceFilter().feed(without_tags(without_reasoning(text)), last=True))
+    """What is to be passed on of an internal turn's whole answer."""
+    answer = SilenceFilter().feed(LeakFilter([]).feed(text, last=True), last=True)
+    return without_heartbeat(trimmed(answer))
 
 
 def trimmed(text: str) -> str:

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 from openclaw_store.clock import Millis
 from openclaw_store.values.inbound import ChatType, Choice, Media, Route
 
-ReplyKind = Literal["answer", "reasoning", "tool", "notice", "command"]
+ReplyKind = Literal["answer", "reasoning", "tool", "notice", "command", "staff"]
+"""A `staff` reply tells owners or staff about another chat."""
 DraftKind = Literal["preview", "reasoning"]
 
 

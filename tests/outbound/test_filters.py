@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from openclaw_store.outbound.filters import LeakFilter, Reference
 from openclaw_store.outbound.message import AssistantMessage
-from openclaw_store.outbound.reasoning import ThinkFilter
 from openclaw_store.outbound.silence import SilenceFilter, visible_text
-from openclaw_store.outbound.tags import Reference, TagFilter
 from tests.outbound.deltas import cut_texts, every_cut
 
 PIECES = [
@@ -15,6 +14,53 @@ PIECES = [
     *("[[reply_to_current]]", "[[ reply_to: 7 ]]", "[[audio_as_voice]]", "[", "[[", "]]"),
     *("NO_REPLY", "no_reply", "NO", "N", "_REPLY", '{"action":', '"', "}", "*", "**", "."),
     *("`", "``", "```", "~~~", "\n", "\n\n", " ", "    ", "- ", "1", "Hi", "é", "x" * 300),
+    *("<final>", "</final>", "<reasoning>", "</reasoning>", "<answer>", "<mm:think>", "</s>"),
+    *("<tool_call>", "</tool_call>", "<function=f>", "</function>", "<function>", "{", "}}", "("),
+    *("<|channel|>", "analysis", "final", "commentary", "<|end|>", "<|start|>", "assistant"),
+    *(" to=f", "<|im_start|>", "user", "<｜DSML｜invoke>", "</｜DSML｜invoke>", "<start_of_turn>"),
+    *("model", "[TOOL_CALL]", "[/TOOL_CALL]", "[THINK]", "[/THINK]", "◁think▷", "◁/think▷"),
+    *("[[reply_to_current", "[reply_to:", "]", "MEDIA:", "a.txt", "https://", "\ue200", "\ue201"),
+    '{"name": "f", "arguments": {',
+]
+
+LEAKS_AROUND_HI = [
+    "<mm:think>SECRET</mm:think>Hi",
+    "<think>SECRET<final id='1'>Hi</final>",
+    "<final>Hi<final/>",
+    "<think>SECRET</think>\n<answer>\nHi\n</answer>",
+    "<reasoning>SECRET</reasoning>Hi",
+    "[THINK]SECRET[/THINK]Hi",
+    "◁think▷SECRET◁/think▷Hi",
+    "<|begin_of_thought|>SECRET<|end_of_thought|><|begin_of_solution|>Hi<|end_of_solution|>",
+    "<|channel>thought\nSECRET<channel|>Hi<turn|>",
+    "<|channel|>analysis<|message|>SECRET<|end|><|start|>assistant<|channel|>final<|message|>Hi",
+    "Hi<|start|>assistant to=functions.f<|channel|>commentary json<|message|>{}<|call|>",
+    'Hi\n<tool_call>\n{"name": "f", "arguments": {}}\n</tool_call>',
+    'Hi <tool_call>{"name": "f", "argu',
+    "<tool_call>f\n<arg_key>a</arg_key><arg_value>1</arg_value></tool_call>Hi",
+    '<tool_calls><tool_call>{"a": 1}</tool_call><tool_call>{}</tool_call></tool_calls>Hi',
+    '<minimax:tool_call><invoke name="f"></invoke></minimax:tool_call>Hi',
+    '<invoke name="f"><parameter name="a">1</parameter></invoke></function_calls>Hi',
+    "<function=f>\n<parameter=a>1</parameter>\n</function>\n</tool_call>Hi",
+    'Hi<｜DSML｜calls><｜DSML｜invoke name="f">1</｜DSML｜parameter></｜DSML｜invoke>',
+    "Hi<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>f\n```json\n{}\n```<｜tool▁call▁end｜>",
+    "<|tool_calls_section_begin|>f:0{}<|tool_call_end|><|tool_calls_section_end|>Hi",
+    'Hi[TOOL_CALLS]f[ARGS]{"a": 1}',
+    '[TOOL_CALL]{tool => "f"}[/TOOL_CALL]Hi',
+    '{"name": "f", "parameters": {"a": 1}}\nHi',
+    "<|im_start|>assistant\nHi<|im_end|>\n<|im_start|>user\nThanks",
+    "<|start_header_id|>assistant<|end_header_id|>\n\nHi<|eot_id|>",
+    "Hi<｜end▁of▁sentence｜>",
+    "Hi<end_of_turn>\n</s>",
+    "Hi\ue200cite\ue202turn0search0\ue201",
+    "[[reply_to_current] Hi",
+    "[reply_to_current]Hi",
+    "[[reply_to_current Hi",
+    "[[reply_to:12 Hi",
+    "[[reply_to_current}} Hi[[/reply_to_current]]",
+    "Hi\nMEDIA:/home/me/my plan.txt",
+    "MEDIA: `out/plan.txt`\nHi",
+    "Hi MEDIA:./plan.txt",
 ]
 
 
@@ -29,16 +75,13 @@ def streamed(deltas):
     return message, shown
 
 
-def whole(text):
-    message = AssistantMessage()
-    message.unread.append(text)
-    message.read(last=True)
-    return message
+whole = AssistantMessage.whole
 
 
 def outcome(message):
-    names = ("visible", "content", "reasoning", "silent", "reference", "voice")
-    return {name: getattr(message, name) for name in names}
+    leaks = message.leaks
+    texts = (message.visible, message.content, message.reasoning)
+    return (*texts, message.silent, leaks.reference, leaks.voice, leaks.files)
 
 
 @settings(derandomize=True, deadline=None, max_examples=400)
@@ -48,7 +91,7 @@ def test_the_result_does_not_depend_on_how_the_text_is_cut(deltas):
     message, shown = streamed(deltas)
     assert outcome(message) == outcome(whole(text)) == outcome(streamed(text)[0])
     assert message.visible == visible_text(text)
-    if not message.retractions:
+    if not message.leaks.retractions:
         assert all(message.visible.startswith(early) for early in shown)
 
 
@@ -99,6 +142,9 @@ def test_a_text_that_is_only_the_token_never_shows_any_of_itself(text):
         ("It`s <think>SECRET</think>fine", "It`s fine"),
         ("```\ncode\n```\n<think>SECRET</think>Hi", "```\ncode\n```\nHi"),
         ("<think>Hello", ""),
+        *((text, "Hi") for text in LEAKS_AROUND_HI),
+        ("<final>```\n<b>kept</b>\n```</final>", "```\n<b>kept</b>\n```"),
+        ("See\nMEDIA: https://example.com/a.png", "See\nhttps://example.com/a.png"),
     ],
 )
 def test_what_is_taken_out_is_never_shown_on_the_way(text, visible):
@@ -128,11 +174,52 @@ def test_what_is_taken_out_is_never_shown_on_the_way(text, visible):
         "a < b, <thinker> and <table>",
         "[[Wiki link]] and a[[0]]",
         "    indented code",
+        "Write `[[reply_to_current]]` or `<|im_end|>`.",
+        "```\nMEDIA:/a.txt\n<tool_call>{}</tool_call>\n[[reply_to:1]]\n```",
+        "Put it between <tool_call> and </tool_call>, after the <reasoning> tag.",
+        "<answer>42</answer> and <s>41</s>",
+        "f <| x |> g",
+        "[reply_to_current](https://example.com) and [[E1008]timeout] [",
+        "MEDIA: what the papers say about example.com",
+        "SOCIAL MEDIA: example.com\nMedia: a.txt",
+        '{"name": "Kim", "age": 30}',
     ],
 )
 def test_text_that_only_looks_special_arrives_whole(text):
     assert not whole(text).silent
     assert all(streamed(deltas)[0].visible == text for deltas in every_cut(text))
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(cut_texts(st.sampled_from([*PIECES, "\ud83d", "\ude00"])))
+def test_a_listener_gets_the_visible_text_piece_by_piece(deltas):
+    message, pieces = AssistantMessage(), []
+    for delta in deltas:
+        message.unread.append(delta)
+        message.read()
+        pieces.append(message.take_visible())
+    message.read(last=True)
+    if not message.leaks.retractions:
+        assert message.visible.startswith("".join(pieces))
+
+
+@pytest.mark.parametrize(
+    ("text", "visible"),
+    [
+        ("HEARTBEAT_OK", ""),
+        ("**HEARTBEAT_OK**", ""),
+        ("<b>HEARTBEAT_OK</b>", ""),
+        ("✅ HEARTBEAT_OK. Nothing new.", ""),
+        ("All is well.\n\n`HEARTBEAT_OK` 🦞", ""),
+        ("HEARTBEAT_OK\n\n" + "News.\n" * 60, "News.\n" * 59 + "News."),
+        ("No HEARTBEAT_OK today: the disk is full.", "No HEARTBEAT_OK today: the disk is full."),
+    ],
+)
+def test_heartbeat_ok_at_either_end_silences_a_short_answer_in_an_internal_turn(text, visible):
+    message = whole(text, internal=True)
+    assert (message.visible, message.silent) == (visible, not visible)
+    assert visible_text(text) == visible
+    assert whole(text).visible == text.strip()
 
 
 def test_closing_stars_are_held_back_only_until_a_space_follows():
@@ -162,7 +249,7 @@ def test_the_transcript_keeps_tags_and_the_token():
     ],
 )
 def test_tags_name_the_message_to_reply_to(text, reference):
-    assert (whole(text).reference, whole(text).visible) == (reference, "")
+    assert (whole(text).leaks.reference, whole(text).visible) == (reference, "")
 
 
 def test_half_a_character_is_joined_with_its_other_half_or_replaced():
@@ -172,11 +259,14 @@ def test_half_a_character_is_joined_with_its_other_half_or_replaced():
 @pytest.mark.parametrize(
     ("make", "start", "piece"),
     [
-        (lambda: ThinkFilter([]), "```", "x"),
-        (lambda: ThinkFilter([]), "", " "),
-        (lambda: ThinkFilter([]), "a", "`"),
-        (lambda: ThinkFilter([]), "<think>", "<t"),
-        (TagFilter, "[[reply_to:", "x"),
+        (lambda: LeakFilter([]), "```", "x"),
+        (lambda: LeakFilter([]), "", " "),
+        (lambda: LeakFilter([]), "a", "`"),
+        (lambda: LeakFilter([]), "<think>", "<t"),
+        (lambda: LeakFilter([]), "", "{"),
+        (lambda: LeakFilter([]), "<tool_call>", "}<"),
+        (lambda: LeakFilter([]), "MEDIA:/", "x"),
+        (lambda: LeakFilter([]), "[[reply_to:", "x"),
         (SilenceFilter, "", "-"),
         (SilenceFilter, "Done.", " NO_REPLY"),
     ],

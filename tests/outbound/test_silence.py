@@ -1,10 +1,10 @@
-"""When a chat hears nothing: the silent token, empty answers, the message tool and failures."""
+"""When a chat hears nothing: the silent token, empty answers and the message tool."""
 
 import json
 
 import pytest
 
-from openclaw_store import Reasoning, RunError, ToolCall
+from openclaw_store import Reasoning, ToolCall
 from openclaw_store.clock import MINUTE
 from openclaw_store.values.inbound import Route
 from tests.outbound.scenes import LOOK, PREVIEW, SPEAK, TOOLS, blocks, defaults, ever_shown
@@ -84,7 +84,7 @@ async def test_an_empty_answer_is_silence_only_where_that_is_allowed(start, conf
     await ada.says("hi", mentioned=True)
     await harness.clock.advance(MINUTE)
     assert harness.sql("SELECT status FROM v_messages") == [status]
-    assert ["empty answer" in text for text in ada.replies] == [True] * (status == "failed")
+    assert ["could not work out" in text for text in ada.replies] == [True] * (status == "failed")
     assert ("NO_REPLY" in harness.model.requests[0].system) == (status == "silent")
 
 
@@ -147,49 +147,6 @@ async def test_the_message_tool_sends_only_the_sessions_own_files(start, name, f
     harness.model.will(send("", media=[name]))
     await ada.says("say it")
     assert [bubble.message.file.content for bubble in ada.bubbles] == files
-
-
-async def fail_with(harness, kind, group=None, text="hi"):
-    ada = harness.person("ada", group=group)
-    detail = "RAW-DETAIL sk-abcdefghijklmnopqrstuvwx"
-    harness.model.script = lambda request: [RunError(kind, detail, provider="acme")]
-    await ada.says(text, mentioned=True)
-    await harness.clock.advance(10 * MINUTE)
-    return ada.replies
-
-
-@pytest.mark.parametrize(
-    ("config", "group", "notices"), [({}, None, 1), ({}, "club", 0), (MUST_ANSWER, "club", 1)]
-)
-async def test_a_generic_failure_is_brief_and_kept_from_groups(start, config, group, notices):
-    harness = await start(config)
-    notice = (
-        "⚠️ Something went wrong while answering. Try again, or send /new to start a fresh session."
-    )
-    assert await fail_with(harness, "other", group) == [notice] * notices
-    assert harness.sql("SELECT error FROM v_runs")[0].endswith("RAW-DETAIL [redacted]")
-
-
-@pytest.mark.parametrize(
-    ("kind", "advice"),
-    [
-        ("auth", "acme"),
-        ("billing", "billing"),
-        ("rate_limit", "rate limit"),
-        ("overloaded", "overloaded"),
-        ("context_overflow", "/new"),
-    ],
-)
-async def test_a_failure_with_a_cure_is_told_to_a_group_too(start, kind, advice):
-    [notice] = await fail_with(await start(), kind, "club")
-    assert advice in notice and "RAW-DETAIL" not in notice
-
-
-@pytest.mark.parametrize("level", ["on", "full"])
-async def test_only_full_verbosity_shows_the_cause_and_never_a_key(start, level):
-    [notice] = await fail_with(await start(), "other", text=f"/verbose {level} hi")
-    assert ("RAW-DETAIL" in notice) == (level == "full")
-    assert "sk-" not in notice
 
 
 async def test_a_stop_is_not_a_failure(start):
