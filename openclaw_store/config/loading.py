@@ -105,6 +105,8 @@ def _read(reader: ConfigReader, content: object) -> Table:
 
 def _plain(value: object, depth: int) -> object:
     """A copy made of dicts and lists, which the reader is free to change."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # in JSON, 12.0 is 12, also as an id
     if not isinstance(value, Mapping | list | tuple | set | frozenset):
         return value
     if depth >= MAX_JSON_DEPTH:

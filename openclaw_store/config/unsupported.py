@@ -61,7 +61,7 @@ _EFFECTS = {
 }
 
 # What OpenClaw writes where a feature is off, or works as it does here.
-_OFF = (False, {}, {"enabled": False}, "off", "per-sender", "api-key")
+_OFF: tuple[object, ...] = (False, {}, {"enabled": False}, "off", "per-sender", "api-key")
 
 
 def effect_of(path: str, value: object) -> str | None:
