@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
 
-from pydantic import ConfigDict, Field, SerializeAsAny, TypeAdapter, model_validator
+from pydantic import ConfigDict, TypeAdapter, model_validator
 from typing_extensions import TypedDict
 
 from openclaw_store.config.accounts import ChannelDefaults, ChannelSettings
@@ -14,11 +14,11 @@ from openclaw_store.values.inbound import DEFAULT_ACCOUNT
 
 
 class Channels(Section):
+    """Every key but `defaults` is a channel's name, and holds the settings of its platform."""
+
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, SerializeAsAny[ChannelSettings]] = Field(init=False)
 
     defaults: ChannelDefaults = setting({}, "Settings for every channel.")
-    local: ChannelSettings | None = setting(None, "The HTTP API, the terminal and the Control UI.")
 
     @model_validator(mode="before")
     @classmethod
@@ -75,7 +75,7 @@ class Channels(Section):
         }
 
     def _channel(self, name: str) -> ChannelSettings:
-        written = self.configured.get(name) or platform(name).settings()
+        written = self.configured.get(name) or platform(name).settings.unwritten()
         return written.overlaid(self.defaults).overlaid(written)
 
 

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from openclaw_store.clock import DAY
 from openclaw_store.config.policy import AckScope, DropPolicy, Locale, QueueMode, UsageFooter
 from openclaw_store.config.section import NUMBER, Count, Ids, Positive, Section, setting
+from openclaw_store.notices import check_rewordings
 
 VisibleReplies = Literal["automatic", "message_tool"]
 Permission = Literal["allow", "disallow"]
@@ -20,7 +21,8 @@ def _wording(value: object) -> object:
     return value
 
 
-Notices = dict[str, Annotated[str | Literal[False], BeforeValidator(_wording)]]
+Wording = Annotated[str | Literal[False], BeforeValidator(_wording)]
+Notices = Annotated[dict[str, Wording], AfterValidator(check_rewordings)]
 
 
 class Dedupe(Section):

@@ -45,6 +45,7 @@ from openclaw_store.config.policy import (
     TranscriptionSpec,
 )
 from openclaw_store.config.root import Config
+from openclaw_store.config.section import normalize_agent_id
 from openclaw_store.config.sessions import SendMatch
 from openclaw_store.config.tools import Audio, AudioModel, HandoffSettings
 from openclaw_store.values.inbound import LOCAL, ChatType, Route
@@ -114,7 +115,7 @@ class Policies:
         beat = self._agent_settings(agent_id).heartbeat
         if not (beat and interval_ms(beat.every) and agent_id in (beating or [self.default_agent])):
             return None
-        hours = beat.active_hours or ActiveHours()
+        hours = beat.active_hours or ActiveHours.unwritten()
         zones = {"user": self.timezone, "local": tzlocal()}
         return HeartbeatPolicy(
             every_ms=interval_ms(beat.every),
@@ -127,7 +128,7 @@ class Policies:
         )
 
     def _agent(self, agent_id: str) -> AgentEntry:
-        return self._agents.get(agent_id) or AgentEntry.model_validate({"id": agent_id})
+        return self._agents.get(agent_id) or AgentEntry.unwritten(id=normalize_agent_id(agent_id))
 
     def _agent_settings(self, agent_id: str) -> AgentDefaults:
         return self.config.agents.defaults.overlaid(self.agent(agent_id))
@@ -301,7 +302,7 @@ def _transcription(audio: Audio, primary: ModelSpec) -> tuple[TranscriptionSpec,
     by_default = bool(audio.models or audio.base_url) or primary.provider == "openai"
     if not _first(audio.enabled, default=by_default):
         return ()
-    shared = AudioModel().overlaid(audio)
+    shared = AudioModel.unwritten().overlaid(audio)
     return tuple(
         TranscriptionSpec(
             provider=model.provider,

@@ -20,6 +20,7 @@ from openclaw_store.config.spellings import Location, Table, other_values, respe
 from openclaw_store.config.tools import McpServer
 from openclaw_store.config.unknown import judge
 from openclaw_store.errors import ConfigError
+from openclaw_store.values.inbound import LOCAL
 
 _NAME = "[A-Z_][A-Z0-9_]*"
 _VARIABLE = re.compile(rf"\$(\$?)\{{({_NAME})\}}")
@@ -211,9 +212,9 @@ def _is_not_a_route(binding: Table) -> bool:
 
 
 def _is_a_channel(name: str, value: object) -> bool:
-    if name in BUILT_IN_PLATFORMS:
+    if name in (LOCAL, *BUILT_IN_PLATFORMS):
         return True
-    spelled_wrongly = folded(name) in (*fields_of(Channels), *BUILT_IN_PLATFORMS)
+    spelled_wrongly = folded(name) in (*fields_of(Channels), LOCAL, *BUILT_IN_PLATFORMS)
     return isinstance(value, dict) and name != "modelByChannel" and not spelled_wrongly
 
 

@@ -24,7 +24,7 @@ def contradictions(config: Config) -> Iterator[str]:
             yield f"{spell(('channels', channel))}.defaultAccount: should be {_either(ids)}"
         if any(account.accounts for account in written.accounts.values()):
             yield f"{spell(('channels', channel))}.accounts: an account cannot hold accounts"
-    if config.channels.local and _limits_senders(config.channels.local):
+    if (local := config.channels.configured.get(LOCAL)) and _limits_senders(local):
         yield "channels.local: cannot limit who writes, since gateway.auth.token decides that"
     for path, name in _channel_names(config):
         if name not in _known_channels(config) and name.lower() in _known_channels(config):

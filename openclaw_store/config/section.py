@@ -26,6 +26,16 @@ class Section(BaseModel):
         defer_build=True,
     )
 
+    @classmethod
+    def unwritten(cls, **values: Any) -> Self:
+        """As if only `values` were written. Unlike validation, this builds no schema."""
+        inner = {
+            name: field.annotation.unwritten()
+            for name, field in cls.model_fields.items()
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
+        }
+        return cls.model_construct(set(values), **inner | values)
+
     def overlaid(self, other: "Section") -> Self:
         """A copy with what `other` sets. Sections merge key by key; lists and maps are replaced."""
         changes = {}

@@ -13,6 +13,7 @@ from openclaw_store.config.platforms import BUILT_IN_PLATFORMS
 from openclaw_store.config.section import Section
 from openclaw_store.config.spellings import Location, other_keys
 from openclaw_store.config.unsupported import HARMLESS, effect_of
+from openclaw_store.values.inbound import LOCAL
 
 # Leaving any key of these out would widen what they match or permit.
 _EXACT_SECTIONS = (
@@ -84,7 +85,7 @@ class Verdict(NamedTuple):
 def judge(section: type[Section], key: str, value: object, at: Location) -> Verdict:
     others = other_keys(section)
     known = [*fields_of(section), *(other for other in others if "." not in other)]
-    known += BUILT_IN_PLATFORMS if section is Channels else ()
+    known += (LOCAL, *BUILT_IN_PLATFORMS) if section is Channels else ()
     for name in [*known, *(other.partition(".")[0] for other in others)]:
         if name != key and folded(name) == folded(key):
             return Verdict(True, f"spell it {name}")

@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from openclaw_service.channels import PLATFORMS
 from openclaw_store import Channel, Traits
+from openclaw_store.config import BUILT_IN_PLATFORMS
 from openclaw_store.config.policy import ChunkPolicy
 from openclaw_store.outbound.markup import chunk
 from tests.benchmarks.library import ANSWER
@@ -45,7 +45,7 @@ def _cpu_ms(text, traits, repeats):
 
 async def rendering(bench):
     """A short plain reply and a long Markdown one, for each channel."""
-    for name in PLATFORMS:
+    for name in BUILT_IN_PLATFORMS:
         module = vars(import_module(f"openclaw_service.channels.{name}.channel"))
         [traits] = [kind.traits for kind in Channel.__subclasses__() if kind in module.values()]
         short = _cpu_ms(ANSWER, traits, bench.size(2000))

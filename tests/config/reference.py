@@ -8,7 +8,7 @@ from typing import Literal, Self, get_args, get_origin
 from pydantic import JsonValue, SecretStr, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from openclaw_store.config import BUILT_IN_PLATFORMS, Config, platform, spellings
+from openclaw_store.config import BUILT_IN_PLATFORMS, ChannelSettings, Config, platform, spellings
 from openclaw_store.config.agents import AgentSettings
 from openclaw_store.config.channels import Channels
 from openclaw_store.config.keys import all_keys, contained, fields_of, is_section, plain_type
@@ -52,7 +52,8 @@ NOTES = {
     + ", ".join(f"`{key}`" for key in fields_of(AgentSettings))
     + ".",
     "channels.<name>": "Every channel has these keys, one of your own too, and so has each account "
-    "under `accounts.<id>`. An account inherits what it does not set.",
+    "under `accounts.<id>`. An account inherits what it does not set. The channel "
+    "`local` is the HTTP API, the terminal and the Control UI.",
 }
 
 
@@ -177,7 +178,9 @@ def widen(properties, section, key, field):
 
 def schema_file():
     platforms = {name: (platform(name).settings | None, None) for name in BUILT_IN_PLATFORMS}
-    channels = create_model("Channels", __base__=Channels, **platforms)
+    own = {"__pydantic_extra__": dict[str, ChannelSettings]}
+    base = type("Channels", (Channels,), {"__annotations__": own})
+    channels = create_model("Channels", __base__=base, **platforms)
     whole = create_model(
         "Config", __base__=Config, channels=(channels, fields_of(Config)["channels"])
     )

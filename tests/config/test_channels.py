@@ -150,6 +150,11 @@ def test_our_spelling_outranks_the_other_and_says_so(caplog):
     assert "blockStreaming is not used; streaming.block.enabled is set too" in caplog.text
 
 
+def test_an_id_written_with_a_point_is_the_same_id():
+    config = config_with({"channels.telegram.allowFrom": [12.0]})
+    assert config.channels.account("telegram").allow_from == ("12",)
+
+
 PIGEON = """
 from openclaw_store import Channel, Traits
 from openclaw_store.config import ChannelSettings, Platform, setting

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from openclaw_store.config.policy import NO_OVERRIDES, ApprovalPolicy, Budget, HandoffPolicy
+from openclaw_store.notices import catalogue
 from openclaw_store.values.inbound import Route
 from tests.config.shorthand import config_with, policies_with
 
@@ -125,3 +126,16 @@ def test_the_history_limit_for_direct_chats_leaves_groups_alone():
     policies = policies_with({"channels.telegram.dmHistoryLimit": 3})
     replies = [policies.reply("telegram", "default", kind, "main") for kind in ("direct", "group")]
     assert [reply.history_turns for reply in replies] == [3, None]
+
+
+def test_notices_are_reworded_name_by_name_from_the_whole_gateway_down_to_an_account():
+    one, two, three, *_ = catalogue("en")
+    account = {"locale": "ko", "notices": {three: False}}
+    policies = policies_with(
+        {
+            "messages.notices": dict.fromkeys((one, two, three), "All"),
+            "channels.slack": {"notices": {two: "Slack"}, "accounts": {"shop": account}},
+        }
+    )
+    reply = policies.reply("slack", "shop", "direct", "main")
+    assert (reply.locale, reply.notices) == ("ko", {one: "All", two: "Slack", three: ""})

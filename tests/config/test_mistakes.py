@@ -54,6 +54,7 @@ def refusal(paths):
         ("agent.maxModelCalls", 0, "should be greater than or equal to 1"),
         ("telegram.streamMode", "fast", "should be 'off' or 'partial'"),
         ("channels.telegram.proxy", "127.0.0.1:1080", "should be an address that starts with"),
+        ("messages.notices", {"nonsense": False}, "has no notice called nonsense"),
         ("messages.locale", "fr", "should be 'en' or 'ko'"),
     ],
 )

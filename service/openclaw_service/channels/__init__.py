@@ -9,8 +9,6 @@ from pkgutil import resolve_name
 from openclaw_store import LOCAL, Channel, ConfigError
 from openclaw_store.config import BUILT_IN_PLATFORMS, Config, platform
 
-PLATFORMS = BUILT_IN_PLATFORMS
-
 
 def build_channels(config: Config) -> list[Channel]:
     """A channel for each enabled account. Nothing connects until the gateway runs it."""
