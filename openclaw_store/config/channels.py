@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from openclaw_store.config.accounts import ChannelDefaults, ChannelSettings
 from openclaw_store.config.platforms import platform
 from openclaw_store.config.section import Section, setting
-from openclaw_store.values.inbound import DEFAULT_ACCOUNT
+from openclaw_store.values.inbound import DEFAULT_ACCOUNT, LOCAL
 
 
 class Channels(Section):
@@ -38,7 +38,8 @@ class Channels(Section):
         merged = self._merged
         if (channel, account_id) in merged:
             return merged[channel, account_id]
-        known = channel if channel in self.configured or platform(channel).channel else ""
+        is_known = channel in (LOCAL, *self.configured) or platform(channel).channel
+        known = channel if is_known else ""
         if (known, None) not in merged:
             merged[known, None] = self._channel(known)
         return merged[known, None]

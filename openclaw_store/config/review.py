@@ -57,6 +57,7 @@ def cautions(config: Config) -> Iterator[str]:
         near = get_close_matches(name, [*BUILT_IN_PLATFORMS, LOCAL, "defaults"], n=1, cutoff=0.8)
         if near and near != [name] and not platform(name).channel:
             yield f'{path}: no built-in channel is called "{name}"; did you mean {near[0]}?'
+    yield from _hidden_mcp_tools(config)
     runs_the_demo = DEMO_MODEL in (ref for _, _, ref in _model_names(config))
     if runs_the_demo and config.models.providers and not config.agents.defaults.model.primary:
         yield f"agents.defaults.model is not set, so {DEMO_MODEL} answers; name one of your models"
@@ -71,6 +72,18 @@ def cautions(config: Config) -> Iterator[str]:
                 f'{path} is "main" and more than one person can write directly, so they share one '
                 'history; set dmScope to "per-channel-peer", or remove it, to keep them apart'
             )
+
+
+def _hidden_mcp_tools(config: Config) -> Iterator[str]:
+    """An allow list brought from OpenClaw names its tools, and so hides those of every server."""
+    servers = [name for name, server in config.mcp.servers.items() if server.enabled]
+    lists = {f'tools.allow of agent "{each.id}"': each.tools.allow for each in config.agents.list}
+    for path, allowed in ({"tools.allow": config.tools.allow} | lists).items():
+        by_name = any("__" in name for name in allowed or ())
+        stems = {name.partition("*")[0].lower() for name in allowed or () if "*" in name}
+        by_glob = any(f"{server.lower()}_".startswith(stem) for server in servers for stem in stems)
+        if servers and allowed and not (by_name or by_glob):
+            yield f'{path} hides every MCP tool from the model; add "*__*" to offer them'
 
 
 def _either(names: list[str] | tuple[str, ...]) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -34,7 +34,7 @@ class Section(BaseModel):
             for name, field in cls.model_fields.items()
             if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
         }
-        return cls.model_construct(set(values), **inner | values)
+        return cast(Self, cls.model_construct(set(values), **inner | values))
 
     def overlaid(self, other: "Section") -> Self:
         """A copy with what `other` sets. Sections merge key by key; lists and maps are replaced."""

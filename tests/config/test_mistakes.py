@@ -178,6 +178,15 @@ def test_access_that_is_not_what_it_seems_draws_a_warning(load, account, scope, 
     assert [warning in each for each in warnings] == ([True] if warning else [])
 
 
+@pytest.mark.parametrize(
+    ("allow", "warns"),
+    [(["read", "web_*"], True), (["crm__find"], False), (["crm*"], False), (["*"], False)],
+)
+def test_an_allow_list_that_hides_every_servers_tools_draws_a_warning(load, allow, warns):
+    warnings = load(tree({"mcp.servers.crm.command": "crm", "tools.allow": allow})).warnings
+    assert ["hides every MCP tool" in each for each in warnings] == [True] * warns
+
+
 def test_only_the_service_needs_the_models_provider_to_be_declared(load):
     written = {"agents": {"defaults": {"model": "mine/m"}}}
     assert Policies(parse_config(written)).run("main", NO_OVERRIDES).models[0].ref == "mine/m"
