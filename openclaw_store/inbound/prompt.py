@@ -49,6 +49,17 @@ def words_of(inbound: InboundMessage, typed: str, stripped: str) -> str:
     return history + directives.remove(current, found_again)
 
 
+def with_transcript(message: Message, said: str) -> Message:
+    """The message with what is said in its audio as part of its text."""
+    if not said:
+        return message
+    inbound = message.inbound
+    files = (f.model_copy(update={"transcribed": f.is_audio}) for f in inbound.attachments)
+    changes = {"text": f"{inbound.text}\n{said}".lstrip(), "attachments": tuple(files)}
+    words = f"{message.words}\n{said}".lstrip()
+    return message._replace(inbound=inbound.model_copy(update=changes), words=words)
+
+
 def compose(
     batches: Sequence[Batch],
     *,
@@ -229,12 +240,3 @@ def _first_set(*texts: str | None) -> str | None:
         if text is not None:
             return text
     return None
-
-
-def attachment_lines(items: Sequence[tuple[str, str]]) -> str:
-    """A line for each path and MIME type."""
-    lines = []
-    for number, (path, mime) in enumerate(items, 1):
-        position = f" {number}/{len(items)}" if len(items) > 1 else ""
-        lines.append(f"[media attached{position}: {path} ({mime})]")
-    return "\n".join(lines)

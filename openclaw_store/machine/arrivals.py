@@ -1,14 +1,16 @@
 """A message's way in: command or text, debounce, the mention gate, and then the queue."""
 
-from openclaw_store.clock import Millis
+from openclaw_store.clock import MINUTE, Millis
 from openclaw_store.config import Policies
 from openclaw_store.config.policy import InboundPolicy
+from openclaw_store.inbound import batching
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.inbound.commands import Command, Interpreter, interpret
-from openclaw_store.inbound.prompt import coalesced_text, words_of
+from openclaw_store.inbound.mentions import Mentions
+from openclaw_store.inbound.prompt import coalesced_text, with_transcript, words_of
 from openclaw_store.inbound.settings import thinking_refusal
 from openclaw_store.machine.commands import execute, interpreter_for
-from openclaw_store.machine.effects import React
+from openclaw_store.machine.effects import React, Transcribe
 from openclaw_store.machine.events import (
     BatchDue,
     CommandGiven,
@@ -18,23 +20,29 @@ from openclaw_store.machine.events import (
     TurnRequested,
 )
 from openclaw_store.machine.queue import MOST_WINDOWS, batches_of, offer
+from openclaw_store.machine.runs import end_run
 from openclaw_store.machine.step import Step
 from openclaw_store.values.reply import Reply
 from openclaw_store.values.session import Batch, Message, Session
 from openclaw_store.values.transcript import Entry
 
-ALBUM_WINDOW: Millis = 500
-MAX_BATCH = 100
 MAX_DEBOUNCING = 200
 """In all of a session's batches. Beyond that, the oldest batch waits no longer."""
+TRANSCRIPT_WAIT: Millis = 5 * MINUTE
+"""The longest that a group's voice note waits to learn whether it calls the bot."""
+
+_PROMPTING = ("new", "reset", "steer")
+"""The commands that make a turn of what follows them."""
 
 
 def read(session: Session, message: Message, policies: Policies) -> MessageArrived | CommandGiven:
     """Decide whether a message is a command, and take the directives out of one that is not."""
     inbound = message.inbound
+    if batching.continues_paste(session, message):
+        message = message._replace(command_text="")
     message, command = _interpreted(session, message, policies)
     policy = policies.inbound(inbound.channel, inbound.account, inbound.chat_type, session.agent_id)
-    if command and not policy.coalesce:
+    if command and not (policy.coalesce or _awaits_parts(message, command)):
         return CommandGiven(message, command)
     return MessageArrived(message)
 
@@ -49,24 +57,30 @@ def run_command(step: Step, event: CommandGiven) -> None:
 
 def debounce(step: Step, event: MessageArrived) -> None:
     message = event.message
-    window = _window(message, step.inbound_policy(message))
-    batch = tuple(
-        waiting
-        for waiting in step.session.having("debouncing")
-        if (waiting.route, waiting.inbound.sender_id) == (message.route, message.inbound.sender_id)
-    )
-    if batch and not (window and _has_room(batch, message)):
-        _release(step, batch)
-        batch = ()
-    if not window:
-        _release(step, (message,))
-        return
-    first, due_at = batch[0] if batch else message, step.now + window
-    if message.inbound.album is None:
-        due_at = min(due_at, first.received_at + MOST_WINDOWS * window)
-    step.keep(message._replace(status="debouncing", batch_id=first.batch_id, due_at=due_at))
+    if not message.access.may_say_name:
+        _add_to_batch(step, message)
+    elif _is_addressed(step.session, message):
+        _add_to_batch(step, message._replace(access=message.access._replace(may_say_name=False)))
+    else:
+        _await_transcript(step, message)
     if len(debouncing := step.session.having("debouncing")) > MAX_DEBOUNCING:
         _release(step, batches_of(debouncing)[0])
+
+
+def resume_transcripts(step: Step) -> None:
+    """After a restart, ask again for those that were being made."""
+    for message in step.session.having("debouncing"):
+        if message.access.may_say_name:
+            _await_transcript(step, message)
+
+
+def take_transcript(step: Step, message_id: int, text: str) -> None:
+    """The voice note's words become its text, and go through the mention gate."""
+    for message in step.session.having("debouncing"):
+        if message.id == message_id:
+            named, _ = Mentions(step.policies, step.session.agent_id).read(text)
+            access = message.access._replace(mentioned=named, may_say_name=False)
+            _release(step, (with_transcript(message, text)._replace(access=access),))
 
 
 def release_due(step: Step, event: BatchDue) -> None:
@@ -82,11 +96,12 @@ def edit(step: Step, event: MessageEdited) -> None:
             if command and command.name == ("compact" if old.kind == "compact" else "steer"):
                 intent = interpreter_for(step, new).prompt(command.args)
                 new = new._replace(words=intent.text, overrides=intent.overrides)
+            held = command is not None and batching.is_unfinished(new)
             step.keep(
                 old._replace(
                     inbound=new.inbound,
                     access=new.access,
-                    command_text=new.command_text,
+                    command_text="" if held else new.command_text,
                     words=new.words,
                     overrides=new.overrides,
                 )
@@ -134,32 +149,79 @@ def _as_prompt(session: Session, message: Message, policies: Policies) -> Messag
     return message._replace(words=words_of(inbound, text, intent.text), overrides=intent.overrides)
 
 
-def _window(message: Message, policy: InboundPolicy) -> Millis:
-    if message.inbound.album is not None:
-        return ALBUM_WINDOW
-    return 0 if message.inbound.attachments and not policy.coalesce else policy.debounce_ms
+def _await_transcript(step: Step, message: Message) -> None:
+    step.keep(message._replace(status="debouncing", due_at=step.now + TRANSCRIPT_WAIT))
+    step.effects.append(Transcribe(message))
 
 
-def _has_room(batch: Batch, message: Message) -> bool:
-    return batch[0].inbound.album == message.inbound.album and len(batch) < MAX_BATCH
+def _add_to_batch(step: Step, message: Message) -> None:
+    window = batching.window(message, step.inbound_policy(message))
+    batch = batching.open_batch(step.session, message)
+    if message.inbound.forwarded and not batch:
+        batch = _take_back(step, batching.comment_on(step.session, message))
+    if batch and not batching.joins(batch, message, window):
+        _release(step, batch)
+        batch = ()
+    if batch:
+        message = message._replace(batch_id=batch[0].batch_id)
+    if not window:
+        _release(step, (*batch, message))
+        return
+    due_at = step.now + window
+    if batch and not (batching.is_unfinished(message) or message.inbound.forwarded):
+        due_at = min(due_at, batch[0].received_at + MOST_WINDOWS * window)
+    step.keep(message._replace(status="debouncing", due_at=due_at))
+
+
+def _take_back(step: Step, comment: Batch) -> Batch:
+    """Have a comment debounce after all, ending the run that had begun on it."""
+    if comment and comment[0].status == "running":
+        end_run(step, "interrupted", "superseded", "a forward followed, to be answered with it")
+    batch = tuple(message._replace(status="debouncing", due_at=step.now) for message in comment)
+    step.keep(*batch)
+    return batch
+
+
+def _awaits_parts(message: Message, command: Command) -> bool:
+    """Such as `/new` as an album's caption, whose first turn is to have every picture."""
+    return command.authorised and command.name in _PROMPTING and batching.is_unfinished(message)
+
+
+def _held_command(step: Step, batch: Batch) -> CommandGiven | None:
+    """The command that waited in a batch, with the words and files of all its parts."""
+    if step.inbound_policy(batch[-1]).coalesce:
+        merged = batch[-1]._replace(command_text=coalesced_text(batch))
+        _, command = _interpreted(step.session, merged, step.policies)
+        return command and CommandGiven(batch[-1]._replace(due_at=None), command)
+    for message in filter(batching.is_unfinished, batch):
+        _, command = _interpreted(step.session, message, step.policies)
+        if command and _awaits_parts(message, command):
+            words = (command.args if part is message else part.words for part in batch)
+            files = tuple(file for part in batch for file in part.inbound.attachments)
+            inbound = message.inbound.model_copy(update={"attachments": files})
+            whole = message._replace(inbound=inbound, command_text="", due_at=None)
+            return CommandGiven(whole, command._replace(args="\n".join(filter(None, words))))
+    return None
 
 
 def _release(step: Step, batch: Batch) -> None:
+    if given := _held_command(step, batch):
+        step.close(batch, "command")
+        run_command(step, given)
+        return
     last = batch[-1]
     policy = step.inbound_policy(last)
     if policy.coalesce:
-        merged = last._replace(command_text=coalesced_text(batch))
-        _, command = _interpreted(step.session, merged, step.policies)
-        if command:
-            step.close(batch, "command")
-            run_command(step, CommandGiven(last._replace(due_at=None), command))
-            return
         batch = tuple(_as_prompt(step.session, message, step.policies) for message in batch)
     if _is_addressed(step.session, *batch):
         for chatter in batches_of(step.session.having("debouncing")):
             # What others said before it is its context, though their own windows are still open.
             earlier = chatter[0].route == last.route and chatter[0].id < last.id
-            if earlier and not _is_addressed(step.session, *chatter):
+            # Another's voice note may yet turn out to call the bot.
+            unheard = chatter[0].access.may_say_name and not batching.has_same_source(
+                chatter[0], last
+            )
+            if earlier and not (unheard or _is_addressed(step.session, *chatter)):
                 _keep_as_history(step, chatter, policy.history_limit)
         _acknowledge(step, batch, policy)
         offer(step, batch)

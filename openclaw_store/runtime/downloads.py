@@ -1,68 +1,138 @@
-"""Fetching a message's attachments, which is the first step of the run that takes it."""
+"""Fetching and reading a message's attachments: the first step of the run that takes it."""
 
+import asyncio
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+import mimetypes
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from pathlib import Path
 
 from openclaw_store.channel import DownloadRefused
 from openclaw_store.clock import MINUTE, SECOND, Clock, backoff
+from openclaw_store.config import Policies, parse_config
+from openclaw_store.config.policy import NO_OVERRIDES, RunPolicy
 from openclaw_store.errors import InvalidRequest
-from openclaw_store.inbound.prompt import attachment_lines
-from openclaw_store.limits import MAX_ATTACHMENT_BYTES
+from openclaw_store.inbound import file_notes
+from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_CHARS
+from openclaw_store.media.contents import Contents
+from openclaw_store.media.reader import FileReader
+from openclaw_store.media.speech import Transcriber, audio_file
 from openclaw_store.runtime.registry import ChannelRegistry
 from openclaw_store.store.media import MediaFolder
-from openclaw_store.values.inbound import File, Media
+from openclaw_store.values.inbound import Attachment, Media, well_formed
+from openclaw_store.values.session import Message
 from openclaw_store.values.transcript import Download, Entry
 
 log = logging.getLogger(__name__)
 
 TRIES = 3
 TIMEOUT = 2 * MINUTE
+VOICE_CHECKS = 4
+"""How many of the voice notes that start no run are transcribed at once."""
 
-_PICTURE_TYPES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"GI": "gif", b"RI": "webp"}
+_UNTYPED = "application/octet-stream"
 
 
-@dataclass(frozen=True, slots=True)
 class Downloader:
-    registry: ChannelRegistry
-    files: MediaFolder
-    clock: Clock
-    explain: Callable[[Exception], str]
+    def __init__(
+        self,
+        registry: ChannelRegistry,
+        files: MediaFolder,
+        clock: Clock,
+        explain: Callable[[Exception], str],
+        transcriber: Transcriber | None = None,
+    ) -> None:
+        self.registry = registry
+        self.files = files
+        self._clock = clock
+        self._explain = explain
+        self._transcriber = transcriber
+        self._reader = FileReader(clock)
+        self._voice_checks = asyncio.Semaphore(VOICE_CHECKS)
 
-    async def complete(self, entry: Entry) -> Entry:
-        """The entry with its files stored. One that cannot be had is noted for the model."""
-        results = [await self._fetch(download) for download in entry.downloads]
-        media = tuple(result for result in results if isinstance(result, Media))
-        attached = attachment_lines([(str(self.files.path(file)), file.mime) for file in media])
-        missing = (f"[attachment missing: {r}]" for r in results if not isinstance(r, Media))
-        notes = "\n".join(filter(None, (attached, *missing)))
-        return entry._replace(
-            content=entry.content or notes,
-            prompt=f"{entry.model_text}\n{notes}".lstrip("\n"),
-            media=media,
-            downloads=(),
-        )
+    async def complete(
+        self, entry: Entry, context: Sequence[Entry] = (), policy: RunPolicy | None = None
+    ) -> Entry:
+        """The entry with its files stored and read. What cannot be is named to the model."""
+        policy = policy or Policies(parse_config({})).run("main", NO_OVERRIDES)
+        room = min(MAX_DOCUMENT_CHARS, policy.models[0].context_tokens // 2)
+        documents = sum(not (file.is_audio or file.is_picture) for *_, file in entry.downloads)
+        share = room // max(documents, 1)
+        received = [await self._receive(each, share, policy) for each in entry.downloads]
+        return file_notes.with_files(entry, received, context)
 
-    async def _fetch(self, download: Download) -> Media | str:
-        """The stored file, or why there is none."""
-        attachment, channel = (
-            download.attachment,
-            self.registry.find(download.channel, download.account),
-        )
-        if (attachment.size or 0) > MAX_ATTACHMENT_BYTES:
+    async def transcript(self, message: Message, policy: RunPolicy) -> str:
+        """What is said in a message's audio, or nothing if any of it fails. No file is kept."""
+        inbound, said = message.inbound, []
+        async with self._voice_checks, self.files.draft() as draft:
+            for file in (file for file in inbound.attachments if file.is_audio):
+                if await self._download(Download(inbound.channel, inbound.account, file), draft):
+                    return ""
+                said.append((await self._listen(draft, file.mime, policy)).text)
+        return "\n".join(said) if all(said) else ""
+
+    async def _receive(
+        self, download: Download, max_chars: int, policy: RunPolicy
+    ) -> file_notes.ReceivedFile:
+        file = _typed(download.attachment)
+        async with self.files.draft() as draft:
+            if problem := await self._download(download, draft):
+                return file_notes.ReceivedFile(file, problem=problem)
+            if file.transcribed:
+                contents = Contents()
+            elif file.is_audio:
+                contents = await self._listen(draft, file.mime, policy)
+            elif file.mime.startswith("video/"):
+                contents = Contents(problem="video is neither watched nor heard here")
+            else:
+                contents = await self._reader.read(draft, max_chars)
+            # Only what has proved to be a picture may go to a provider as one.
+            mime = contents.picture_type or (_UNTYPED if file.is_picture else file.mime)
+            media = await self.files.keep(draft, mime, file.name)
+        media = media._replace(sender_id=file.sender_id)
+        text = well_formed(contents.text)
+        return file_notes.ReceivedFile(file, media, self.files.path(media), text, contents.problem)
+
+    async def _download(self, download: Download, draft: Path) -> str | None:
+        """Fill the draft, or say why that cannot be done."""
+        channel = self.registry.find(download.channel, download.account)
+        if (download.attachment.size or 0) > MAX_ATTACHMENT_BYTES:
             return f"it is larger than the limit of {MAX_ATTACHMENT_BYTES:,} bytes"
         for failures in range(TRIES):
             if failures:
-                await self.clock.sleep(backoff(failures, first=SECOND))
+                await self._clock.sleep(backoff(failures, first=SECOND))
             try:
-                async with self.clock.timeout(TIMEOUT):
-                    content = await channel.download(attachment)
-                mime = attachment.mime
-                if mime == "image/*":  # all that Teams says, and a model needs the exact type
-                    mime = f"image/{_PICTURE_TYPES.get(content[:2], '*')}"
-                return await self.files.save(File(content, mime, attachment.name))
+                pieces = channel.download_stream(download.attachment)
+                async with self._clock.timeout(TIMEOUT), aclosing(pieces):
+                    await self.files.fill(draft, pieces)
+                return None
             except (DownloadRefused, InvalidRequest) as refusal:
-                return self.explain(refusal)
+                return self._explain(refusal) or "the platform refused it"
             except Exception as error:
-                log.warning("Cannot download from %s: %s", download.channel, self.explain(error))
+                log.warning("Cannot download from %s: %s", download.channel, self._explain(error))
         return f"the download failed {TRIES} times"
+
+    async def _listen(self, path: Path, mime: str, policy: RunPolicy) -> Contents:
+        if not (self._transcriber and policy.transcription):
+            return Contents(problem="transcription is not set up")
+        size, problem = path.stat().st_size, "it is too large to transcribe"
+        for model in (model for model in policy.transcription if size <= model.max_bytes):
+            try:
+                content = (await self.files.read(Media(path.name, mime))).content
+                async with self._clock.timeout(model.timeout_ms):
+                    text = await self._transcriber.transcribe(audio_file(content, mime), model)
+                text = well_formed(text.strip()[:MAX_DOCUMENT_CHARS])
+                return Contents(text=text, problem=None if text else "no speech was found in it")
+            except Exception as error:
+                problem = "the transcription failed"
+                log.warning("Cannot transcribe with %s: %s", model.id, self._explain(error))
+        return Contents(problem=problem)
+
+
+def _typed(file: Attachment) -> Attachment:
+    """A recording that is sent as a file may have only its name to say what it is."""
+    if file.mime == _UNTYPED and file.name:
+        guess = mimetypes.guess_type(f"file{Path(file.name).suffix}")[0] or ""
+        if guess.startswith("audio/"):
+            return file.model_copy(update={"mime": guess})
+    return file

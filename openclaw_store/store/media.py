@@ -14,25 +14,13 @@ from typing import TypeVar
 from openclaw_store.clock import Clock
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
+from openclaw_store.store.files import media_folder_of, sync_folder
 from openclaw_store.values.inbound import File, Media
 
 STORED_NAME = re.compile(r"[0-9a-f]{64}(?:\.[^/\0]{1,100})?")
 """The hash of the content, and the suffix of its MIME type."""
 
 _Result = TypeVar("_Result")
-
-
-def media_folder_of(database: Path) -> Path:
-    return database.with_name(f"{database.name}.media")
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a rename inside `folder` survive a power loss."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class MediaFolder:

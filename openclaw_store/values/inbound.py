@@ -85,6 +85,17 @@ class Quote(_Frozen):
     sent_at: Millis | None = None
     attachments: tuple[Attachment, ...] = ()
 
+    def completed_from(self, stored: "Quote") -> "Quote":
+        """With what the platform left out. Its own text stands if it is no mere excerpt."""
+        is_excerpt = stored.text.startswith(self.text.rstrip(".… "))
+        return self.model_copy(
+            update={
+                "text": stored.text if is_excerpt else self.text,
+                "sender": self.sender or stored.sender,
+                "attachments": self.attachments or stored.attachments,
+            }
+        )
+
 
 class InboundMessage(_Frozen):
     """One message from a platform. Most channels set only the first six fields."""

@@ -1,5 +1,7 @@
 """What the tests of the inbound stages look at."""
 
+from openclaw_store.inbound.framing import undated
+
 OPEN = {"dmPolicy": "open", "allowFrom": ["*"], "groupPolicy": "open"}
 
 MODELS = {
@@ -32,6 +34,11 @@ def latest(harness, columns="status"):
 
 
 def prompt(harness):
+    """`dated_prompt`, less the date that opens a plain direct message."""
+    return undated(dated_prompt(harness))
+
+
+def dated_prompt(harness):
     """The whole text of the latest user entry that the model was given."""
     entries = harness.model.requests[-1].entries
     return next(entry.model_text for entry in reversed(entries) if entry.role == "user")
@@ -39,7 +46,7 @@ def prompt(harness):
 
 def memory(harness):
     """All that the model was given in its latest call."""
-    return "\n".join(entry.model_text for entry in harness.model.requests[-1].entries)
+    return "\n".join(undated(entry.model_text) for entry in harness.model.requests[-1].entries)
 
 
 async def heard(person, text="hello", **fields):

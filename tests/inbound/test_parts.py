@@ -5,12 +5,13 @@ import pytest
 from openclaw_store.clock import MINUTE
 from openclaw_store.values.inbound import Attachment
 from tests.inbound.looking import OPEN, memory, prompt
+from tests.media.samples import picture
 
 URL = "https://example.org/a"
 
 
 def photo(person, ref):
-    person.channel.files[ref] = ref.encode()
+    person.channel.files[ref] = picture() + ref.encode()
     return Attachment(ref=ref, mime="image/png")
 
 

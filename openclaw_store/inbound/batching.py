@@ -1,0 +1,81 @@
+"""Which messages are answered together, and how long each waits for the next.
+
+Beside the configured debounce, the parts of one thought belong together: an album, a paste that
+the platform split, and forwards with their comment. Only such parts wait for that.
+"""
+
+from openclaw_store.clock import SECOND, Millis
+from openclaw_store.config.policy import InboundPolicy
+from openclaw_store.values.session import Batch, Message, Session
+
+PART_WINDOW: Millis = 500
+"""After a forward or a part of an album."""
+PASTE_WINDOW: Millis = 1500
+MAX_BATCH = 100
+
+_SAME_MOMENT = 2 * SECOND
+"""Platforms give the time in whole seconds."""
+
+
+def open_batch(session: Session, message: Message) -> Batch:
+    """What the same sender has debouncing in the same chat. A voice note waits by itself."""
+    waiting = (m for m in session.having("debouncing") if not m.access.may_say_name)
+    return tuple(m for m in waiting if has_same_source(m, message))
+
+
+def has_same_source(one: Message, other: Message) -> bool:
+    return (one.route, one.inbound.sender_id) == (other.route, other.inbound.sender_id)
+
+
+def window(message: Message, policy: InboundPolicy) -> Millis:
+    inbound = message.inbound
+    if inbound.choice is not None:
+        return 0
+    if inbound.album is not None:
+        return PART_WINDOW
+    debounce = 0 if inbound.attachments and not policy.coalesce else policy.debounce_ms
+    if inbound.may_continue:
+        return max(debounce, PASTE_WINDOW)
+    return max(debounce, PART_WINDOW) if inbound.forwarded else debounce
+
+
+def joins(batch: Batch, message: Message, window: Millis) -> bool:
+    last, inbound = batch[-1], message.inbound
+    if len(batch) >= MAX_BATCH or inbound.choice is not None:
+        return False
+    if window and last.inbound.album == inbound.album:
+        return True
+    linked = last.inbound.may_continue or last.inbound.forwarded or inbound.forwarded
+    return bool(linked) and sent_together(last, message)
+
+
+def is_unfinished(message: Message) -> bool:
+    """More parts of the same message may follow."""
+    return message.inbound.album is not None or message.inbound.may_continue
+
+
+def continues_paste(session: Session, message: Message) -> bool:
+    batch = open_batch(session, message)
+    return bool(batch) and batch[-1].inbound.may_continue and sent_together(batch[-1], message)
+
+
+def comment_on(session: Session, forward: Message) -> Batch:
+    """What was sent with a forward, but has gone ahead because an ordinary message never waits.
+
+    It is empty once the agent has said or done anything about it.
+    """
+    ahead, run = session.having("queued"), session.run
+    if ahead:
+        ahead = [message for message in ahead if message.batch_id == ahead[-1].batch_id]
+    elif run and not (run.replied or run.said):
+        begun = any(entry.run_id == run.id and entry.role != "user" for entry in session.context)
+        ahead = [] if begun else session.having("running")
+    own = all(m.kind == "chat" and has_same_source(m, forward) for m in ahead)
+    return tuple(ahead) if ahead and own and sent_together(ahead[-1], forward) else ()
+
+
+def sent_together(earlier: Message, later: Message) -> bool:
+    """By the platform's clock if it gives one, since after downtime all is received at once."""
+    if earlier.inbound.sent_at and later.inbound.sent_at:
+        return later.inbound.sent_at - earlier.inbound.sent_at <= _SAME_MOMENT
+    return later.received_at - earlier.received_at <= _SAME_MOMENT
