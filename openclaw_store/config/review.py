@@ -151,11 +151,11 @@ def _named_rooms(channel: str, listed: Mapping[str, Room]) -> list[str]:
 
 
 def _limits_senders(settings: ChannelSettings) -> bool:
+    """`allowFrom` alone limits nobody there: it gives the visitors that it lists more commands."""
     wide_open = {
         "enabled": True,
         "dm_policy": "open",
         "group_policy": "open",
-        "allow_from": ("*",),
         "group_allow_from": ("*",),
     }
     given = settings.model_fields_set & wide_open.keys()

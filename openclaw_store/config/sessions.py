@@ -27,7 +27,7 @@ class Reset(Section):
         None, "Unset: `daily` if `atHour` is given, `idle` if `idleMinutes` is, else `none`."
     )
     at_hour: Annotated[int, Field(ge=0, le=23), NUMBER] = setting(
-        4, "The hour of the daily reset, in the host's time zone."
+        4, "The hour of the daily reset, in `userTimezone`."
     )
     idle_minutes: Count | None = setting(None, "Reset after this long without a user's message.")
 

@@ -37,7 +37,7 @@ def refusal(paths):
         ("channels.discord.dm.policy", "anyone", "should be 'pairing'"),
         ("channels.telegram.groups.-1", None, "should be an object"),
         ("channels.telegram.allowBots", "all", "should be true, false or 'mentions'"),
-        ("channels.local", {"allowFrom": ["ann"]}, "cannot limit who writes"),
+        ("channels.local", {"dmPolicy": "allowlist"}, "cannot limit who writes"),
         ("agents.entries.ops.maxModelCalls", 51, "should be less than or equal to 50"),
         ("agents.defaults.model", "sonnet", '"sonnet" is not an alias'),
         ("agents", {"list": [{"id": "A b"}, {"id": "a-b"}]}, '2 agents have the id "a-b"'),
