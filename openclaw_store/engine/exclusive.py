@@ -24,36 +24,40 @@ def run_exclusively(
     return engine._writer.run_exclusively(work)
 
 
-def rewrite(engine: Engine, work: Callable[["Rewrite"], Awaitable[T]]) -> asyncio.Future[T]:
-    """Run `work` as one transaction that may change any row. If it raises, nothing has changed.
+def upkeep_lock(engine: Engine) -> asyncio.Lock:
+    """Held by work that takes many turns on the writer, so that no two such interleave."""
+    return engine._writer.upkeep_lock
 
-    The engine then reads afresh all that it holds, so it need not be told what was touched.
+
+def rewrite(
+    engine: Engine, keys: Collection[str], work: Callable[["Rewrite"], Awaitable[T]]
+) -> asyncio.Future[T]:
+    """Run `work` as one transaction. If it raises, nothing has changed.
+
+    It may change the rows of the sessions `keys`, and any that belong to no session. The engine
+    then reads afresh what it holds of those.
     """
 
     async def exclusively(connection: Connection) -> T:
+        cache = engine._memory.sessions
         memory = replace(engine._memory, sessions=SessionCache(), spending={}, prompts=set())
         change = Rewrite(connection, engine, memory)
         async with connection.transaction():
             result = await work(change)
             slots = change._tx.slots if change._tx else memory.slots
-            working = await loading.load_sessions(connection, slots.working)
+            at_work = [key for key in keys if key in slots.working]
+            working = await loading.load_sessions(connection, at_work)
             people = await load_people(connection)
             cursors = await loading.load_all(connection, rows.CURSORS)
             counts = await loading.load_counts(connection) if change._tx else memory.counts
+        engine._memory = replace(memory, sessions=cache)
         if change._tx:
-            engine._memory = memory
             change._tx.committed()
-        sessions = SessionCache()
+        for key in keys:
+            cache._discard(key)
         for session in working.values():
-            sessions.put(session, working=True)
-        engine._memory = replace(
-            engine._memory,
-            sessions=sessions,
-            people=people,
-            counts=counts,
-            spending={},
-            prompts=set(),
-        )
+            cache.put(session, working=True)
+        engine._memory.people, engine._memory.counts = people, counts
         for remembered in engine._cursors.values():
             remembered.clear()
         engine._remember(cursors)

@@ -65,6 +65,7 @@ class Writer(Generic[Job]):
         clock: Clock,
         work: Callable[[Connection, Sequence[Job]], Awaitable[Worked]],
     ) -> None:
+        self.upkeep_lock = asyncio.Lock()
         self._fault: str | None = None
         self._damage: Exception | None = None
         """Once a commit has met a damaged page, no other is tried."""

@@ -1,45 +1,73 @@
 """Which stored files the rows still name, and removing those that none does."""
 
+import hashlib
+import sqlite3
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from openclaw_store.clock import DAY, SECOND
-from openclaw_store.store.media import STORED_NAME, media_folder_of
-from openclaw_store.store.schema import read_only
+from openclaw_store.clock import DAY, MINUTE, SECOND
+from openclaw_store.store.files import media_folder_of, read_only
+from openclaw_store.store.media import STORED_NAME
 
 UPLOAD_GRACE = DAY
 """A file is stored before the row that names it, so a young one is never taken for unused."""
+DRAFT_GRACE = MINUTE
+"""A `.part` file that has not grown for this long was left by a crash."""
 
 # A local client's attachment is in the folder already, and its reference is the file's name.
-FILES_IN_USE = """
-SELECT json_extract(value, '$.file') FROM transcript, json_each(media) WHERE media IS NOT NULL
-UNION SELECT json_extract(value, '$[2].ref') FROM transcript, json_each(downloads)
-    WHERE downloads IS NOT NULL AND json_extract(value, '$[0]') = 'local'
-UNION SELECT json_extract(media, '$.file') FROM outbox WHERE media IS NOT NULL
-UNION SELECT json_extract(value, '$.ref') FROM messages, json_each(payload, '$.attachments')
-    WHERE channel = 'local'
+_USES = """
+SELECT 'transcript', t.id, json_extract(value, '$.file') FROM transcript t, json_each(media)
+    WHERE media IS NOT NULL AND {0}
+UNION ALL SELECT 'transcript', t.id, json_extract(value, '$[2].ref')
+    FROM transcript t, json_each(downloads)
+    WHERE downloads IS NOT NULL AND json_extract(value, '$[0]') = 'local' AND {0}
+UNION ALL SELECT 'outbox', id, json_extract(media, '$.file') FROM outbox t
+    WHERE media IS NOT NULL AND {0}
+UNION ALL SELECT 'messages', t.id, value FROM messages t, json_tree(payload)
+    WHERE channel = 'local' AND key = 'ref' AND {0}
 """
 
 
-def file_names(rows: list[tuple[str]]) -> set[str]:
-    """The result of `FILES_IN_USE`. A client chose some of it, which may name no file of ours."""
-    names = (Path(name).name for (name,) in rows)
-    return {name for name in names if STORED_NAME.fullmatch(name)}
+class FileUse(NamedTuple):
+    """A row that names a stored file."""
+
+    table: str
+    id: int
+    name: str
+
+
+def file_uses(database: sqlite3.Connection, where: str = "1", *values: object) -> Iterator[FileUse]:
+    """Those of the rows `t` that match. A client chose some names, which may be no file of ours."""
+    for table, number, path in database.execute(_USES.format(where), values):
+        if STORED_NAME.fullmatch(name := Path(str(path)).name):
+            yield FileUse(table, number, name)
 
 
 def files_in_use(database: Path) -> set[str]:
     with closing(read_only(database)) as connection:
-        return file_names(connection.execute(FILES_IN_USE).fetchall())
+        return {use.name for use in file_uses(connection)}
 
 
-def sweep(database: Path, *, dry_run: bool) -> int:
-    """Remove the files that no row names, and count them."""
-    in_use, removed = files_in_use(database), 0
-    too_young = time.time() - UPLOAD_GRACE / SECOND  # the file system's clock, not the gateway's
+def is_whole(file: Path) -> bool:
+    """Whether it is there, with the content that its name is the hash of."""
+    with suppress(FileNotFoundError), file.open("rb") as stream:
+        return file.name.startswith(hashlib.file_digest(stream, "sha256").hexdigest())
+    return False
+
+
+def sweep(database: Path, *, dry_run: bool) -> tuple[list[Path], list[Path]]:
+    """Remove the files that no row names. Returns those, and the ones too young to remove."""
+    in_use, removed, young = files_in_use(database), list[Path](), list[Path]()
+    now = time.time()  # the file system's clock, not the gateway's
     for file in media_folder_of(database).glob("*"):
-        if file.name not in in_use and file.is_file() and file.stat().st_mtime < too_young:
-            removed += 1
-            if not dry_run:
-                file.unlink(missing_ok=True)
-    return removed
+        with suppress(FileNotFoundError):
+            if file.name not in in_use and file.is_file():
+                grace = DRAFT_GRACE if file.suffix == ".part" else UPLOAD_GRACE
+                is_old = file.stat().st_mtime < now - grace / SECOND
+                (removed if is_old else young).append(file)
+                if is_old and not dry_run:
+                    file.unlink()
+    return removed, young

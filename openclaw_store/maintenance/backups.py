@@ -1,9 +1,10 @@
 """Backup and restore. A backup is a database like any other, with its media folder beside it."""
 
-import hashlib
 import json
 import logging
 import os
+import re
+import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from openclaw_store.clock import SECOND, Clock, Millis
 from openclaw_store.errors import InvalidRequest, StoreError
-from openclaw_store.maintenance.attachments import files_in_use
+from openclaw_store.maintenance.attachments import files_in_use, is_whole
 from openclaw_store.reading.snapshot import require_file
 from openclaw_store.store.copies import copy_database
 from openclaw_store.store.files import beside, explained, media_folder_of, read_only, sync_folder
@@ -59,11 +60,11 @@ def back_up(database: Path, target: Path, *, overwrite: bool = False) -> Copied:
             if not overwrite:
                 raise InvalidRequest(f"{taken[0]} exists. Choose another name, or add --force.")
             if Path(f"{target.resolve()}.lock").exists():  # An erasure in a backup leaves one too.
-                if target not in known_copies(database):
+                if target not in _registered(database):
                     raise InvalidRequest(f"{target} is a gateway's database. Name another file.")
                 held.enter_context(claimed(target))
+        _remember(database, target)  # First, since a backup that is killed leaves its draft.
         with _draft(database, target, [media_folder_of(database)]) as (draft, copied):
-            _remember(database, target)
             _put_in_place(draft, target, aside=draft.with_name("replaced"))
     return copied
 
@@ -89,20 +90,49 @@ def restore(backup: Path, database: Path, clock: Clock | None = None) -> Restore
 
 
 def known_copies(database: Path) -> list[Path]:
-    """The backups that were made or restored here, and what migrations and restores set aside."""
+    """The whole copies: backups, what was set aside or rescued, and the copies of those.
+
+    Each is named by its database file, though only its log or its attachments may be left.
+    """
+    found, unread = {database}, [database]
+    while unread:
+        source = unread.pop()
+        set_aside = _files_named(source, r"\.(before|replaced|rescued)-\d+(T\d+Z(-\d+)?)?")
+        new = {*_registered(source), *set_aside} - found
+        found |= new
+        unread += new
+    return sorted(found - {database})
+
+
+def unfinished_copies(database: Path) -> list[Path]:
+    """The drafts of backups, restores, upgrades and imports that were killed, or are running."""
+    owners = [database, *known_copies(database)]
+    return sorted({draft for each in owners for draft in _files_named(each, r"\..+\.part")})
+
+
+def remains_of(copy: Path) -> list[Path]:
+    """What holds data though the database file of a copy is gone."""
+    parts = (beside(copy, "-wal"), media_folder_of(copy))
+    return [
+        part for part in parts if any(part.glob("*")) or (part.is_file() and part.stat().st_size)
+    ]
+
+
+def _files_named(database: Path, suffix: str) -> set[Path]:
+    """The starts of the names beside it that match its own and then the pattern `suffix`."""
+    pattern = re.compile(re.escape(database.name) + suffix)
+    folders = {database.parent, database.resolve().parent}
+    names = ((file, pattern.match(file.name)) for each in folders for file in each.glob("*"))
+    return {file.with_name(found[0]) for file, found in names if found}
+
+
+def _registered(database: Path) -> set[Path]:
     found: set[Path] = set()
-    with suppress(FileNotFoundError):
+    with suppress(OSError):
         for line in _register(database).read_text().splitlines():
             with suppress(ValueError):  # a line that a crash cut short
                 found.add(Path(json.loads(line)))
-    set_aside = (f"{database.name}.before-", f"{database.name}.replaced-")
-    found.update(
-        path
-        for path in database.parent.iterdir()
-        if path.name.startswith(set_aside)
-        and not path.name.endswith((*_LOGS, ".media", ".lock", ".reserve"))
-    )
-    return sorted(found)
+    return found
 
 
 def _register(database: Path) -> Path:
@@ -111,7 +141,7 @@ def _register(database: Path) -> Path:
 
 def _remember(database: Path, backup: Path) -> None:
     """So that an erasure can name the backup."""
-    if (backup := backup.absolute()) in known_copies(database):
+    if (backup := backup.absolute()) in _registered(database):
         return
     try:
         descriptor = os.open(_register(database), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -173,16 +203,12 @@ def _draft(source: Path, target: Path, folders: Sequence[Path]) -> Iterator[tupl
 def _copy_file(name: str, sources: Sequence[Path], folder: Path) -> bool:
     """From the first source where the content still matches the hash in its name."""
     for source in sources:
-        with suppress(FileNotFoundError):
-            content = (source / name).read_bytes()
-            if name.startswith(hashlib.sha256(content).hexdigest()):
-                folder.mkdir(mode=0o700, exist_ok=True)
-                (folder / name).touch(0o600)
-                with (folder / name).open("wb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(file.fileno())
-                return True
+        if is_whole(source / name):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            (folder / name).touch(0o600)
+            with shutil.copyfile(source / name, folder / name).open("rb") as file:
+                os.fsync(file.fileno())
+            return True
     return False
 
 

@@ -1,75 +1,88 @@
-"""Erasing a person or a session: from the rows, the caches, the index, and the file's own bytes."""
+"""Erasing a person or a session: from the rows, the caches, the index, and the file's own bytes.
 
-import asyncio
+The rows are found on a thread, and changed in short turns on the writer, between which other chats
+go on. What a session is still using goes last, in one transaction with telling that session.
+"""
+
 import json
+import os
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import closing
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.exclusive import Rewrite, rewrite, run_exclusively
-from openclaw_store.errors import InvalidRequest, StoreError
+from openclaw_store.engine.exclusive import Rewrite, rewrite, run_exclusively, upkeep_lock
+from openclaw_store.errors import InvalidRequest
 from openclaw_store.machine.events import Erased
-from openclaw_store.maintenance.attachments import FILES_IN_USE, file_names, sweep
-from openclaw_store.maintenance.backups import known_copies
+from openclaw_store.maintenance.attachments import FileUse, file_uses, sweep
+from openclaw_store.maintenance.backups import known_copies, remains_of, unfinished_copies
 from openclaw_store.maintenance.person import SESSIONS_WITH_PERSON, Person, chat_of
-from openclaw_store.maintenance.sifting import Findings, Sieve, everything_in
-from openclaw_store.store.changes import Changes
+from openclaw_store.maintenance.provenance import PersonTracer, SessionTracer
+from openclaw_store.maintenance.pruning import delete_unused_prompts, in_thread
+from openclaw_store.maintenance.purging import purge
+from openclaw_store.maintenance.removals import Action, Removal, apply, in_batches
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.loading import load_sessions
-from openclaw_store.store.media import media_folder_of
-from openclaw_store.store.schema import explained, read_only
-from openclaw_store.store.search_index import merge_index, unindex
+from openclaw_store.store.files import explained, media_folder_of, read_only
 from openclaw_store.store.tables import usage
 from openclaw_store.values.inbound import well_formed
-from openclaw_store.values.session import ERASED, Session, agent_in
-from openclaw_store.values.transcript import Entry
-
-_LISTED = "IN (SELECT value FROM json_each(?))"
+from openclaw_store.values.session import ERASED, agent_in
 
 _SESSION_NAMED = """
 SELECT key FROM sessions WHERE key = ?1
 UNION SELECT session_key FROM messages WHERE session_key = ?1 AND sender_id IS NOT NULL
 UNION SELECT session_key FROM outbox WHERE session_key = ?1 AND action <> 'delete'
 """
+_WITH_SCHEDULES = """
+SELECT session_key FROM schedules
+WHERE session_key = ?1 OR (lower(channel) = ?2 AND ?3 IN (sender_id, conversation))
+"""
 _THREADS = "SELECT key FROM sessions WHERE key LIKE '%:thread:%' OR key LIKE '%:topic:%'"
 _SENDERS = """
 SELECT lower(channel), sender_id FROM messages WHERE session_key = ?1 AND kind = 'chat'
     AND (sender_id IS NOT NULL OR text IS NOT NULL)
-UNION SELECT coalesce(lower(channel), ?2), sender_id
+UNION SELECT coalesce(lower(channel), ?2), t.sender_id
     FROM transcript t LEFT JOIN runs r ON r.id = run_id
-    WHERE t.session_key = ?1 AND role = 'user' AND sender_id IS NOT NULL
+    WHERE t.session_key = ?1 AND role = 'user' AND t.sender_id IS NOT NULL
 """
-# Rejected and dropped rows without text are capped, and these must stay for their dedupe keys.
-_BLANK_MESSAGES = f"""
-UPDATE messages SET text = NULL, payload = NULL, sender_id = NULL, sender_name = NULL,
-    platform_id = NULL, reason = '{ERASED}',
-    conversation = iif(chat_type = 'direct', '', conversation),
-    status = iif(status IN ('rejected', 'dropped'), 'cancelled', status)
-WHERE id {_LISTED}
+_LIVE_RUN = """
+SELECT NOT replied AND said = ''
+    AND NOT EXISTS (SELECT 1 FROM transcript WHERE run_id = runs.id AND tool_calls IS NOT NULL)
+FROM runs WHERE session_key = ? AND status = 'running'
 """
-_BLANK_RUNS = f"""
-UPDATE runs SET said = '', error = iif(status = 'failed', 'the details were erased', error)
-WHERE id {_LISTED}
-"""
-_BLANK_FAILURES = f"""
-UPDATE messages SET reason = 'the details were erased'
-WHERE status = 'failed' AND text IS NOT NULL AND session_key = ? AND run_id {_LISTED}
-"""
-# With the summaries gone, the model remembers the entries that they stood for.
+"""For a session's live run, whether it has neither spoken nor called a tool."""
+
+# With a summary gone, the model remembers the entries that it stood for.
 _WIDEN_CONTEXT = """
 UPDATE sessions SET compactions = 0, context_from = coalesce((SELECT min(id) FROM transcript t
     WHERE session_key = key AND t.session_id = sessions.session_id), context_from)
-WHERE key = ?
+WHERE key = ?1
 """
+_BLANK_HANDOFF = (
+    f"UPDATE sessions SET handoff_reason = '{ERASED}' WHERE key = ? AND handoff_reason > ''"
+)
 _SUMS = [column.name for column in usage.c if not column.primary_key]
 _POOL_USAGE = f"""
-REPLACE INTO usage SELECT day, agent_id, ?2, model, {", ".join(f"sum({n})" for n in _SUMS)}
+REPLACE INTO usage (day, agent_id, session_key, model, {", ".join(_SUMS)})
+SELECT day, agent_id, ?2, model, {", ".join(f"sum({name})" for name in _SUMS)}
 FROM usage WHERE session_key IN (?1, ?2) GROUP BY day, agent_id, model
 """
+_IS_PERSON = "lower(channel) = ?1 AND sender_id = ?2"
+_FORGET_PERSON = (
+    *(
+        f"DELETE FROM {t} WHERE {_IS_PERSON}"
+        for t in ("pairings", "owner_chats", "usage_by_sender")
+    ),
+    # These say which of a person's ids belong together. Other channels' hold only positions.
+    "DELETE FROM cursors WHERE channel = ?1 AND channel = 'whatsapp' AND ?2 IN (name, value)",
+    f"UPDATE approvals SET decided_by = '{ERASED}' WHERE decided_by = ?1 || ':' || ?2",
+    f"UPDATE blocks SET blocked_by = '{ERASED}' WHERE blocked_by = ?1 || ':' || ?2",
+)
+_LAST = (Action.BLANK_MESSAGE, Action.DETACH_MESSAGE)
+"""While these rows say whose they are, an erasure that was cut short can be run again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,14 +101,14 @@ class Erasure:
     pairings: int
     attachments: int
     stopped_runs: int
+    schedules: int
+    approvals: int
+    still_blocked: bool
+    """A block keeps their id, or an erasure would lift it."""
     copies: list[str] = field(default_factory=list)
-    """Backups and other copies that still hold some of it, or could not be read."""
+    """Backups, drafts and other files that still hold some of it, or may."""
     unfinished: str | None = None
     """Why the bytes may still be in the database's files, though no query finds them."""
-
-
-class _DryRun(Exception):
-    """Rolls the transaction back."""
 
 
 async def erase(
@@ -110,18 +123,17 @@ async def erase(
         raise InvalidRequest("Name either a sender or a session to erase.")
     person = None if sender is None else Person.named(well_formed(sender))
     eraser = _Eraser(engine, database, person, well_formed(session or ""))
-    try:
+    async with upkeep_lock(engine):
         with explained(database):
-            receipt = await rewrite(engine, lambda change: eraser.erase(change, dry_run=dry_run))
-        receipt = replace(receipt, unfinished=await run_exclusively(engine, eraser.purge))
-    except _DryRun as rolled_back:
-        [receipt] = rolled_back.args
-    with explained(database):
-        async with engine.clock.busy():
-            if not dry_run:  # A run that was cut short may have left a file that no row names.
-                await asyncio.to_thread(sweep, database, dry_run=False)
-            copies = await asyncio.to_thread(eraser.copies_holding_it)
-    return replace(receipt, copies=copies)
+            receipt = await in_thread(engine, partial(eraser.find, dry_run=dry_run))
+            if not dry_run:
+                await run_exclusively(engine, Connection.make_room)
+                await eraser.remove()
+                await delete_unused_prompts(engine, database)
+                receipt = replace(receipt, unfinished=await purge(engine))
+            _, unclaimed = await in_thread(engine, partial(sweep, database, dry_run=dry_run))
+            copies = await in_thread(engine, eraser.copies_holding_it)
+    return replace(receipt, copies=[*map(str, (*copies, *unclaimed))])
 
 
 class _Eraser:
@@ -131,145 +143,161 @@ class _Eraser:
         self._engine = engine
         self._database = database
         self._person = person
-        self._search = (
-            (SESSIONS_WITH_PERSON, person.parameters)
-            if person
-            else (_SESSION_NAMED, (session_key,))
-        )
-        self._found: dict[str, Findings] = {}
-        self._whole: list[str] = []
-        self._running: dict[str, Session] = {}
-        """As they were before, those whose live run was given the words."""
+        self._session_key = session_key
+        self._found: dict[SessionTracer, list[Removal]] = {}
+        self._in_audit: list[Removal] = []
+        self._files: set[str] = set()
 
-    async def erase(self, change: Rewrite, *, dry_run: bool) -> Erasure:
-        """One transaction, so that no run can take up the words between finding and removing."""
-        connection = change.connection
-        await self._find(connection)
-        files = file_names(await connection.rows(FILES_IN_USE))
-        for key, found in self._found.items():
-            await _scrub(connection, key, found)
-        files -= file_names(await connection.rows(FILES_IN_USE))
-        receipt = self._receipt(dry_run, await self._unpair(connection), len(files))
-        if dry_run:
-            raise _DryRun(receipt)
-        events = {
-            key: Erased(found.reached_model, _has_done_nothing(self._running.get(key)))
-            for key, found in self._found.items()
-            if await connection.rows("SELECT 1 FROM sessions WHERE key = ?", key)
-        }
-        await change.tell(events, {n for found in self._found.values() for n in found.replies})
-        for key in self._whole:
-            await _remove_session(connection, key)
-        # Before the commit: after it, nothing would remember whose files they were.
-        for name in files:
-            (media_folder_of(self._database) / name).unlink(missing_ok=True)
-        return receipt
+    def find(self, *, dry_run: bool) -> Erasure:
+        with self._snapshot() as database:
+            for tracer in self._tracers(database):
+                if (removals := tracer.trace(database)) or tracer.is_whole:
+                    self._found[tracer] = removals
+            removals = [each for found in self._found.values() for each in found]
+            self._files = _only_used_by(removals, file_uses(database))
+            whole = [tracer.key for tracer in self._found if tracer.is_whole]
+            self._in_audit = list(self._find_in_audit(database, whole))
+            exposed = (tracer.key for tracer in self._found if tracer.reached_model)
+            counts = Counter(removal.action for removal in removals)
+            return Erasure(
+                dry_run,
+                removed_sessions=whole,
+                shared_sessions=[tracer.key for tracer in self._found if not tracer.is_whole],
+                messages=counts[Action.BLANK_MESSAGE],
+                transcript=counts[Action.DELETE_ENTRY],
+                outbox=counts[Action.DELETE_REPLY],
+                trimmed=counts[Action.TRIM_ENTRY] + counts[Action.TRIM_MESSAGE],
+                pairings=self._count(database, "pairings"),
+                attachments=len(self._files),
+                stopped_runs=sum(len(database.execute(_LIVE_RUN, [k]).fetchall()) for k in exposed),
+                schedules=counts[Action.DELETE_SCHEDULE],
+                approvals=counts[Action.DELETE_APPROVAL],
+                still_blocked=bool(self._count(database, "blocks", "blocked_at IS NOT NULL")),
+            )
 
-    def copies_holding_it(self) -> list[str]:
-        return [str(copy) for copy in known_copies(self._database) if self._may_be_in(copy)]
+    async def remove(self) -> None:
+        await in_thread(self._engine, partial(self._give_up, self._files))
+        last = self._in_audit
+        for tracer, removals in self._found.items():
+            settled = list(filter(tracer.is_settled, removals))
+            await self._apply(each for each in settled if each.action not in _LAST)
+            await rewrite(self._engine, [tracer.key], partial(self._finish_session, tracer))
+            last += (each for each in settled if each.action in _LAST)
+        await self._apply(last)
+        await rewrite(self._engine, (), self._forget_person)
 
-    def _may_be_in(self, copy: Path) -> bool:
-        try:
-            with closing(read_only(copy)) as database:
-                return bool(self._relevant(database.execute(*self._search)))
-        except sqlite3.Error:
-            return copy.exists() or not copy.parent.exists()  # Its disk may not be mounted.
+    def copies_holding_it(self) -> list[Path]:
+        found = []
+        for copy in known_copies(self._database):
+            try:
+                with closing(read_only(copy)) as database:
+                    found += (
+                        [copy] if self._keys(database) or self._count(database, "pairings") else []
+                    )
+            except sqlite3.Error:
+                unreadable = copy.exists() or not copy.parent.exists()  # Its disk may be away.
+                found += [copy] if unreadable else remains_of(copy)
+        return found + unfinished_copies(self._database)
 
-    def _relevant(self, rows: Iterable[tuple[str]]) -> set[str]:
-        return {key for (key,) in rows if not self._person or self._person.may_be_in(key)}
+    @contextmanager
+    def _snapshot(self) -> Iterator[sqlite3.Connection]:
+        with closing(read_only(self._database)) as database:
+            database.execute("BEGIN")
+            yield database
 
-    async def _find(self, connection: Connection) -> None:
-        person = self._person
-        keys = self._relevant(await connection.rows(self._search[0], *self._search[1]))
-        if person:  # A thread may begin with a quote from its chat.
-            threads = await connection.rows(_THREADS)
-            keys |= {key for (key,) in threads if chat_of(key) in keys}
+    def _keys(self, database: sqlite3.Connection) -> set[str]:
+        """The sessions that may hold something. `database` may be a copy with an older schema."""
+        person, key = self._person, self._session_key
+        search = (SESSIONS_WITH_PERSON, person.parameters) if person else (_SESSION_NAMED, (key,))
+        keys = {key for (key,) in database.execute(*search) if not person or person.may_be_in(key)}
+        if database.execute("PRAGMA table_info(schedules)").fetchall():
+            scheduled = database.execute(_WITH_SCHEDULES, [key, *(person or ("", ""))])
+            keys.update(key for (key,) in scheduled)
+        return keys
+
+    def _tracers(self, database: sqlite3.Connection) -> Iterator[SessionTracer]:
+        keys = self._keys(database)
+        if (person := self._person) is None:
+            yield from map(SessionTracer, keys)
+            return
+        # A thread may begin with a quote from its chat.
+        keys |= {key for (key,) in database.execute(_THREADS) if chat_of(key) in keys}
         erased_ids: defaultdict[str, set[str]] = defaultdict(set)
         for key in sorted(keys):
-            senders = set(await connection.rows(_SENDERS, key, person.channel)) if person else set()
-            if person is None or person.is_alone_in(key, senders):
-                self._whole.append(key)
-                self._found[key] = await everything_in(connection, key)
-            elif found := await Sieve(connection, key, person, erased_ids[chat_of(key)]).sift():
-                self._found[key] = found
-        exposed = [key for key, found in self._found.items() if found.reached_model]
-        self._running = {
-            s.key: s for s in (await load_sessions(connection, exposed)).values() if s.run
-        }
+            if person.is_alone_in(key, set(database.execute(_SENDERS, [key, person.channel]))):
+                yield SessionTracer(key)
+            else:
+                yield PersonTracer(key, person, erased_ids[chat_of(key)])
 
-    async def _unpair(self, connection: Connection) -> int:
-        if self._person is None:
-            return 0
-        await connection.rows(
-            "DELETE FROM pairings WHERE lower(channel) = ? AND sender_id = ?", *self._person
+    def _count(self, database: sqlite3.Connection, table: str, where: str = "1") -> int:
+        query = f"SELECT count(*) FROM {table} WHERE {_IS_PERSON} AND {where}"
+        return int(database.execute(query, self._person).fetchone()[0]) if self._person else 0
+
+    def _find_in_audit(self, database: sqlite3.Connection, keys: list[str]) -> Iterator[Removal]:
+        names = {*keys, *([self._person.name] if self._person else [])}
+        for id, actor, target in database.execute("SELECT id, actor, target FROM audit"):
+            if actor in names:
+                yield Removal(Action.UNNAME_ACTOR, id)
+            if not names.isdisjoint(target.split()):
+                yield Removal(Action.UNNAME_TARGET, id)
+
+    def _give_up(self, files: Iterable[str]) -> None:
+        """Make them look old, so that any sweep takes them once no row names them."""
+        for name in files:
+            with suppress(FileNotFoundError):
+                os.utime(media_folder_of(self._database) / name, (0, 0))
+
+    async def _apply(self, removals: Iterable[Removal]) -> None:
+        async def commit(batch: list[Removal], connection: Connection) -> None:
+            async with connection.transaction():
+                await apply(connection, batch)
+
+        for batch in await in_thread(self._engine, lambda: list(in_batches(removals))):
+            await run_exclusively(self._engine, partial(commit, batch))
+
+    async def _finish_session(self, tracer: SessionTracer, change: Rewrite) -> None:
+        """One transaction, so that no run can take up the words between finding and removing."""
+        connection, key = change.connection, tracer.key
+        removals = await in_thread(self._engine, partial(self._trace_again, tracer))
+        repeatable = await connection.rows(_LIVE_RUN, key) == [(1,)]
+        later = (Action.DETACH_MESSAGE, Action.DELETE_RUN)
+        await apply(connection, [each for each in removals if each.action not in later])
+        if tracer.reached_model:
+            await connection.rows(_BLANK_HANDOFF, key)
+        if tracer.loses_summary:
+            await connection.rows(_WIDEN_CONTEXT, key)
+        exists = await connection.rows("SELECT 1 FROM sessions WHERE key = ?", key)
+        await change.tell(
+            {key: Erased(tracer.reached_model, repeatable)} if exists else {},
+            {each.id for each in removals if each.action is Action.DELETE_REPLY},
         )
-        [(count,)] = await connection.rows("SELECT changes()")
-        return int(count)
+        if tracer.is_whole:
+            await apply(connection, [each for each in removals if each.action in later])
+            await connection.rows(_POOL_USAGE, key, f"agent:{agent_in(key)}:{ERASED}")
+            for table in ("usage", "transitions", "runs"):
+                await connection.rows(f"DELETE FROM {table} WHERE session_key = ?", key)
+            await connection.rows("DELETE FROM sessions WHERE key = ?", key)
 
-    def _receipt(self, dry_run: bool, pairings: int, attachments: int) -> Erasure:
-        found = self._found
-        return Erasure(
-            dry_run,
-            removed_sessions=self._whole,
-            shared_sessions=[key for key in found if key not in self._whole],
-            messages=sum(len(each.messages) for each in found.values()),
-            transcript=sum(len(each.entries) for each in found.values()),
-            outbox=sum(len(each.replies) for each in found.values()),
-            trimmed=sum(len(each.trimmed) for each in found.values()),
-            pairings=pairings,
-            attachments=attachments,
-            stopped_runs=len(self._running),
-        )
+    def _trace_again(self, tracer: SessionTracer) -> list[Removal]:
+        with self._snapshot() as database:
+            removals = tracer.trace(database)
+            ids = json.dumps([removal.id for removal in removals])
+            uses = file_uses(database, "t.id IN (SELECT value FROM json_each(?1))", ids)
+            self._give_up(_only_used_by(removals, uses))
+        return removals
 
-    async def purge(self, connection: Connection) -> str | None:
-        """Rewrite the file and empty the log. Returns what kept that from being done.
-
-        `secure_delete` is no substitute: rows that SQLite once moved leave copies behind.
-        """
-        try:
-            with explained(self._database):
-                await merge_index(connection)
-                await connection.rows("VACUUM")
-                [(blocked, _, _)] = await connection.rows("PRAGMA wal_checkpoint(TRUNCATE)")
-        except StoreError as error:
-            return f"{error} Then erase again."
-        if blocked:
-            return "A long read keeps the old pages on disk. Close that query, then erase again."
-        return None
+    async def _forget_person(self, change: Rewrite) -> None:
+        if self._person:
+            lifted = f"DELETE FROM blocks WHERE {_IS_PERSON} AND blocked_at IS NULL"
+            for statement in (*_FORGET_PERSON, lifted):
+                await change.connection.rows(statement, *self._person)
 
 
-async def _scrub(connection: Connection, key: str, found: Findings) -> None:
-    rewritten = Changes.to_stored_rows()
-    for record in found.trimmed:
-        rewritten.add(record)
-    await unindex(connection, found.entries)
-    await unindex(connection, (e.id for e in found.trimmed if isinstance(e, Entry)), reindex=True)
-    await rewritten.write(connection)
-    await connection.rows(f"DELETE FROM transcript WHERE id {_LISTED}", json.dumps(found.entries))
-    await connection.rows(f"DELETE FROM outbox WHERE id {_LISTED}", json.dumps(found.replies))
-    await connection.rows(_BLANK_MESSAGES, json.dumps(found.messages))
-    await connection.rows(_BLANK_RUNS, json.dumps(found.runs))
-    await connection.rows(_BLANK_FAILURES, key, json.dumps(found.runs))
-    if found.reached_model:
-        await connection.rows(_WIDEN_CONTEXT, key)
-
-
-async def _remove_session(connection: Connection, key: str) -> None:
-    """A key names its person, so what must stay moves to one that does not."""
-    nobody = f"agent:{agent_in(key)}:{ERASED}"
-    await connection.rows(
-        "UPDATE messages SET session_key = ?2, conversation = '', thread = NULL, run_id = NULL "
-        "WHERE session_key = ?1",
-        *(key, nobody),
-    )
-    await connection.rows(_POOL_USAGE, key, nobody)  # Today's budget stays spent.
-    for table in ("usage", "transitions", "runs"):
-        await connection.rows(f"DELETE FROM {table} WHERE session_key = ?", key)
-    await connection.rows("DELETE FROM sessions WHERE key = ?", key)
-
-
-def _has_done_nothing(session: Session | None) -> bool:
-    """Whether its live run has neither spoken nor called a tool."""
-    if not (session and (run := session.run)) or run.replied or run.said:
-        return False
-    return not any(entry.tool_calls for entry in session.context if entry.run_id == run.id)
+def _only_used_by(removals: Iterable[Removal], uses: Iterable[FileUse]) -> set[str]:
+    """The files that no row will name once these are applied."""
+    rests = {(each.action.table, each.id): each.rest for each in removals}
+    dropped, kept = set[str](), set[str]()
+    for table, id, name in uses:
+        is_kept = (table, id) not in rests or name in repr(rests[table, id])
+        (kept if is_kept else dropped).add(name)
+    return dropped - kept

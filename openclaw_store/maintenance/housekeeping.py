@@ -1,17 +1,17 @@
 """Tidying that follows activity, in short turns on the writer. An idle gateway does none."""
 
-import asyncio
 import logging
 
 from sqlalchemy import select
 
 from openclaw_store.clock import SECOND, Timer
 from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.exclusive import run_exclusively
+from openclaw_store.engine.exclusive import run_exclusively, upkeep_lock
 from openclaw_store.errors import StoreError
-from openclaw_store.store.connection import WAL_SIZE_LIMIT, Connection
+from openclaw_store.store.connection import Connection
 from openclaw_store.store.search_index import index_new_entries
 from openclaw_store.store.tables import messages, pairings
+from openclaw_store.store.watch import WAL_SIZE_LIMIT
 from openclaw_store.tasks import Tasks
 from openclaw_store.values.pairing import CODE_LIFETIME
 
@@ -39,7 +39,6 @@ class Housekeeper:
         """Each does a short batch of work, and returns whether more is left."""
         self._timer: Timer | None = None
         self._tasks = Tasks()
-        self._one_round = asyncio.Lock()
 
     def schedule_round(self) -> None:
         if self._timer is None:
@@ -51,7 +50,7 @@ class Housekeeper:
             self._timer.cancel()
 
     async def _round(self) -> None:
-        async with self._one_round:
+        async with upkeep_lock(self._engine):
             self._timer = None
             try:
                 for chore in self._chores:

@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER, label
-from openclaw_store.inbound.prompt import OVERFLOW_MARKER, overflow_line
+from openclaw_store.inbound.prompt import OVERFLOW_MARKER
+from openclaw_store.maintenance.passages import GAP
 from openclaw_store.values.inbound import Sender
-from openclaw_store.values.session import Message
 
 # For `Person.parameters`. It may find too much; reading a session then settles it.
 SESSIONS_WITH_PERSON = """
@@ -60,6 +60,10 @@ class Person(NamedTuple):
         return label(Sender(id=self.id))
 
     @property
+    def name(self) -> str:
+        return f"{self.channel}:{self.id}"
+
+    @property
     def parameters(self) -> tuple[str, ...]:
         return *self, f'"id":{json.dumps(self.id, ensure_ascii=False)}', self.address
 
@@ -83,15 +87,17 @@ class Cut:
 
     text: str
     removed: list[str] = field(default_factory=list)
+    was_answered: bool = False
+    """The words were quoted or summed up for an answer, and were not just the chat's history."""
     is_forward: bool = False
     """The text itself is theirs: someone passed it on."""
 
 
-class Scissors:
+class PromptCutter:
     """Cuts a person's words out of what `inbound.prompt` put together."""
 
-    def __init__(self, person: Person, own: Iterable[Message], senders: Iterable[Sender]) -> None:
-        """`senders` are the names and numbers that they have gone by."""
+    def __init__(self, person: Person, overflow_lines: set[str], senders: Iterable[Sender]) -> None:
+        """Given their messages as a summary shows them, and the names that they have gone by."""
         address = re.escape(person.address)
         known = {re.escape(label(sender)) for sender in senders}
         names = "|".join([*known, address, rf"(?:(?!: ).){{1,200}} \({address}\)"])
@@ -99,20 +105,23 @@ class Scissors:
         self._in_history = re.compile(
             rf"^\[[^\]\n]*\] (?:{names}): (?P<words>.*(?:\n> .*)*)\n", re.MULTILINE
         )
-        self._overflow_lines = {overflow_line(message.words) for message in own}
+        self._forwarded = re.compile(rf"\[Forwarded from (?:{names})\](?:\n> .*)*")
+        self._overflow_lines = overflow_lines
 
     def cut(self, text: str, erased_ids: Container[str]) -> Cut:
         """`erased_ids` are the platform's ids of messages that no quote may repeat."""
         cut = Cut(text)
         if "(untrusted" in text:
             cut.text = _BLOCK.sub(lambda block: self._quote(block, erased_ids, cut), text)
+        cut.text, forwards = self._forwarded.subn(GAP, cut.text)
+        cut.was_answered |= bool(forwards)
         history, marker, current = cut.text.rpartition(CURRENT_MARKER)
         if HISTORY_MARKER in history:
             cut.removed += [entry["words"] for entry in self._in_history.finditer(history)]
             cut.text = self._in_history.sub("", history) + marker + current
         if OVERFLOW_MARKER in cut.text:
             head, *lines = cut.text.split("\n- ")
-            cut.removed += [line for line in lines if line in self._overflow_lines]
+            cut.was_answered |= not self._overflow_lines.isdisjoint(lines)
             cut.text = "\n- ".join([head, *self.others_lines(lines)])
         return cut
 
@@ -126,6 +135,7 @@ class Scissors:
             by_them = self._label.fullmatch(fields.get("sender", ""))
             if by_them or fields.get("message_id", "") in erased_ids:
                 cut.removed.append(fields.get("body", ""))
+                cut.was_answered = True
                 cut.is_forward |= block["title"].startswith("Forwarded") and "body" not in fields
                 return ""
         return block[0]

@@ -11,7 +11,7 @@ from openclaw_store.store.files import read_only, sync_folder
 
 def copy_database(source: Path, target: Path) -> None:
     """`target` appears only once it is complete, verified and synced."""
-    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=target.name, suffix=".part")
+    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f"{target.name}.", suffix=".part")
     draft = Path(name)
     try:
         with closing(read_only(source)) as database:

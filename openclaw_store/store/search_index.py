@@ -11,6 +11,7 @@ from openclaw_store.store.terms import indexed_text
 
 BATCH_ENTRIES = 200
 BATCH_CHARACTERS = 100_000
+MERGE_PAGES = 32
 
 _LAST_ID = "(SELECT coalesce(max(last_id), 0) FROM search_progress)"
 _UNFINISHED = "(downloads IS NOT NULL)"
@@ -76,9 +77,14 @@ async def unindex(connection: Connection, ids: Iterable[int], *, reindex: bool =
         await _put_in_backlog(connection, [id for id, _, _ in indexed])
 
 
-async def merge_index(connection: Connection) -> None:
-    """Rewrite the index, which drops the words of the entries that were taken out."""
-    await connection.rows("INSERT INTO search_index (search_index) VALUES ('optimize')")
+async def merge_some_of_index(connection: Connection) -> bool:
+    """Says whether more is left. Merged whole, it has lost the words of what was taken out."""
+    [(before,)] = await connection.rows("SELECT total_changes()")
+    await connection.rows(
+        "INSERT INTO search_index (search_index, rank) VALUES ('merge', ?)", -MERGE_PAGES
+    )
+    [(after,)] = await connection.rows("SELECT total_changes()")
+    return bool(after - before > 1)  # FTS5's own sign that it did something
 
 
 async def _put_in_backlog(connection: Connection, ids: list[int]) -> None:

@@ -98,7 +98,14 @@ class FileWatch:
         """The progress of the database's file alone, when last looked at."""
         self._holds(0, shrunk=False)
         self._state = os.open(beside(path, ".state"), os.O_WRONLY | os.O_CREAT, 0o600)
+        self._descriptor: int | None = None
         self._record()
+
+    def descriptor(self) -> int:
+        """Of the database's file. It stays open, as closing it would drop SQLite's locks."""
+        if self._descriptor is None:
+            self._descriptor = os.open(self._path, os.O_RDWR)
+        return self._descriptor
 
     def missing(self) -> bool:
         """A quick look, from any thread, for what `verify` would surely refuse."""
@@ -136,6 +143,8 @@ class FileWatch:
             self._has_media |= self._media.is_dir()
             self._record(0 if self.lost else self._path.stat().st_mtime_ns)
         os.close(self._state)
+        if self._descriptor is not None:
+            os.close(self._descriptor)
 
     def _record(self, closed_at: int | None = None) -> None:
         record = self._identity, self._progress, self._has_media, 0 if self.damaged else closed_at

@@ -3,6 +3,8 @@ from contextlib import closing
 
 import pytest
 
+from openclaw_store import Attachment
+
 
 def faults(ran):
     return {found["check"]: found["detail"] for found in ran.json if found["level"] == "fault"}
@@ -41,6 +43,27 @@ async def test_a_broken_promise_and_an_open_file_are_faults(start, cli, database
     found = faults(await cli("doctor", "--json"))
     assert found["invariants"].endswith("is broken by message 1.")
     assert f"chmod go-rwx {database}" in found["files"]
+
+
+async def test_no_database_yet_is_no_fault_but_one_that_has_gone_is(start, cli, database):
+    ran = await cli("doctor", "--db", database.with_name("new.db"))
+    assert ran.status == 0 and "None yet" in ran.out
+
+    await (await start()).gateway.close()
+    database.unlink()
+    assert "a gateway has used it" in faults(await cli("doctor", "--json"))["database"]
+
+
+async def test_attachments_that_are_gone_or_cut_short_are_counted(start, cli):
+    harness = await start()
+    harness.channel.files |= {name: name.encode() for name in "abc"}
+    await harness.person("ada").says("see", attachments=[Attachment(ref=name) for name in "abc"])
+    assert faults(await cli("doctor", "--json")) == {}
+
+    gone, cut, _ = harness.gateway.files.folder.iterdir()
+    gone.unlink()
+    cut.write_bytes(b"")
+    assert "2 of 3 are missing" in faults(await cli("doctor", "--json"))["attachments"]
 
 
 async def test_damage_deep_in_the_file_is_found(cli, database):

@@ -10,14 +10,14 @@ import pytest
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import StoreError
 from openclaw_store.maintenance.housekeeping import PAGE_SIZE
-from openclaw_store.store.watch import WAL_SIZE_LIMIT
 from openclaw_store.store.files import read_only
+from openclaw_store.store.watch import WAL_SIZE_LIMIT
 
 PAGES_OF_TEXT = "word " * 4000
 
 
 def pragma(harness, statement):
-    return harness.gateway.engine.writer.run_exclusively(lambda db: db.rows(f"PRAGMA {statement}"))
+    return harness.gateway._engine.read(lambda db: db.rows(f"PRAGMA {statement}"))
 
 
 def wal_size(harness):
@@ -141,7 +141,7 @@ async def test_a_reply_that_was_sent_while_the_disk_failed_is_not_sent_again(sta
     assert harness.sql("SELECT status, attempts FROM v_outbox") == [("sent", 1)]
 
 
-async def test_a_start_on_a_failing_disk_is_refused_by_cause_and_loses_nothing(start):
+async def test_a_start_on_a_failing_disk_names_the_cause_and_goes_on_once_it_heals(start):
     harness = await start()
     ada = harness.person("ada")
     harness.model.hold()
@@ -150,9 +150,9 @@ async def test_a_start_on_a_failing_disk_is_refused_by_cause_and_loses_nothing(s
         reader.execute("SELECT * FROM v_sessions").fetchall()
         await harness.gateway.crash()
         async with failing_writes(harness):
-            with pytest.raises(StoreError, match="disk I/O error"):
-                await harness.start()
-    await harness.start()
+            await harness.start()
+            assert "disk I/O error" in harness.gateway.health().problems[0]
+    await harness.clock.advance(5000)
 
     assert ada.replies == ["re: hello"]
 

@@ -207,3 +207,18 @@ async def test_a_page_that_was_damaged_between_starts_is_found_at_the_start(star
     await damage_the_middle_of_a_chat(harness := await start())
     with pytest.raises(StoreError, match=r"gateway\.db is damaged"):
         await harness.start()
+
+
+async def test_a_page_that_decayed_unseen_costs_one_chat_its_older_context(start, database):
+    ada = await damage_the_middle_of_a_chat(harness := await start())
+    beside(database, ".state").unlink()
+    await harness.start()
+
+    await ada.says("again")
+    await (bob := harness.person("bob")).says("hello")
+    assert (ada.replies[-1], bob.replies) == ("re: again", ["re: hello"])
+    assert "answer 29" in repr(harness.model.requests[-2].entries)
+    assert "damaged" in harness.gateway.health().problems[0]
+    await harness.gateway.close()
+    with pytest.raises(StoreError, match="is damaged"):
+        await harness.start()

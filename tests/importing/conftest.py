@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -35,7 +36,8 @@ class Move:
             await harness.person(sender, group=group).says(
                 "next", id=None, mentioned=True, **fields
             )
-            return [entry.model_text for entry in harness.model.requests[-1].entries[:-1]]
+            earlier = harness.model.requests[-1].entries[:-1]
+            return [re.sub(r"^\[\w{3} \d{4}-.*?\] ", "", entry.model_text) for entry in earlier]
 
     def sql(self, query):
         return self.gateway().sql(query)

@@ -152,7 +152,8 @@ async def test_a_restore_goes_back_and_keeps_what_it_replaced(harness, database,
     assert attachments(database.parent / kept[0]) == attachments(database) == [b"a photo"]
     await harness.start()
     await ada.says("later")
-    assert [e.content for e in harness.model.requests[-1].entries[::2]] == ["before", "later"]
+    asked = harness.model.requests[-1].entries[::2]
+    assert [entry.content.split()[0] for entry in asked] == ["before", "later"]
 
 
 async def test_the_log_of_a_killed_gateway_stays_with_its_database(harness, database, backup):

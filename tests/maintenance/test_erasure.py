@@ -1,14 +1,17 @@
 import asyncio
+import os
 from contextlib import closing
+from random import Random
 
 import pytest
 
 from openclaw_store import Attachment, File, Quote, RetryLater, RunError, Text, ToolCall, Usage
 from openclaw_store.clock import DAY, MINUTE, SECOND
 from openclaw_store.errors import InvalidRequest
+from openclaw_store.maintenance import purging
 from openclaw_store.maintenance.backups import back_up
 from openclaw_store.reading import Reader
-from openclaw_store.store.schema import read_only
+from openclaw_store.store.files import read_only
 from openclaw_store.testing import MemoryChannel
 from tests.maintenance.looking import assert_sound, execute, files_holding
 
@@ -67,7 +70,7 @@ async def test_a_direct_session_goes_whole_and_the_others_go_on(start):
     assert harness.sql("SELECT sum(input_tokens) FROM v_usage") == spent == [5]
     assert len(Reader(harness.database).search("pelican")["items"]) == 2
     assert "pelican" in await next_context(bob)
-    assert await next_context(ada) == "next"
+    assert len((await next_context(ada)).splitlines()) == 1
     assert_sound(harness.database)
 
 
@@ -95,20 +98,125 @@ async def test_in_a_group_the_words_of_others_stay(start):
     assert len(Reader(harness.database).search("quoting")["items"]) == 3
 
 
-async def test_a_later_answer_goes_only_if_it_repeats_her(start):
-    harness = await start()
-    ada, bob = in_group(harness, "ada", "bob")
-    await ada.says(f"tomorrow my code is {SECRET}", mentioned=True)
-    harness.model.will(f"She said {SECRET.upper()}.")
-    await bob.says("her code?", mentioned=True)
-    harness.model.will("Sunny tomorrow.")
-    await bob.says("weather tomorrow?", mentioned=True)
+HERS = f"Tomorrow I see the doctor, because there is something wrong with my {SECRET}."
+SMALL_TALK = {
+    "How is the weather?": "Rain is due tomorrow.",
+    "Can I get home?": "Yes, because there is a train. Is something wrong?",
+}
+
+
+@pytest.mark.parametrize("way", ["addressed", "aside", "forwarded", "main"])
+async def test_answers_to_others_stay_whatever_words_they_share_with_hers(start, way):
+    harness = await start({"session": {"dmScope": "main"}} if way == "main" else {})
+    ada, bob = map(harness.person, ("ada", "bob"))
+    if way in ("addressed", "aside"):
+        ada, bob = in_group(harness, "ada", "bob")
+    await ada.says("Thanks")
+    await ada.says(HERS, mentioned=way != "aside")
+    if way == "forwarded":
+        await bob.says(HERS, forwarded=Quote(sender=ada.sender))
+        await harness.clock.advance(MINUTE)
+    for question, answer in {**SMALL_TALK, "Thanks": "Thanks to you."}.items():
+        harness.model.will(answer)
+        await bob.says(question, mentioned=True)
 
     await erase_ada(harness)
 
-    answers = harness.sql("SELECT content FROM v_transcript WHERE role = 'assistant'")
-    assert answers == ["[erased]", "Sunny tomorrow."]
-    assert harness.sql("SELECT text FROM v_outbox") == ["Sunny tomorrow."]
+    kept = [*SMALL_TALK.values(), "Thanks to you."]
+    assert harness.sql("SELECT text FROM v_outbox") == kept
+    context = await next_context(bob)
+    assert [words for words in (*SMALL_TALK, *kept) if words not in context] == []
+
+
+@pytest.mark.parametrize(
+    ("hers", "repeat"),
+    [
+        (HERS, f"She said: {HERS.upper()}"),
+        (HERS, f"Yes, because there is **something** wrong with my {SECRET}"),
+        (f"my code is {SECRET}", f"Ada: My code is {SECRET}!"),
+        (f"{SECRET}42", f"Try {SECRET}42."),
+        (f"明日は病院に行く予定です{SECRET}", f"「明日は病院に行く予定です{SECRET}」とのことです"),
+    ],
+)
+async def test_an_exchange_that_repeats_her_word_for_word_goes(start, hers, repeat):
+    harness = await start()
+    ada, bob = in_group(harness, "ada", "bob")
+    await ada.says(hers, mentioned=True)
+    harness.model.will(repeat)
+    await bob.says("what did she say?", mentioned=True)
+    harness.model.will("Poor her.")
+    await bob.says(f"pasted: {repeat}", mentioned=True)
+
+    await erase_ada(harness)
+
+    question, mark, pasted, other_mark = harness.sql("SELECT content FROM v_transcript")
+    assert (question, mark, other_mark) == ("what did she say?", "[erased]", "[erased]")
+    assert pasted.startswith("pasted: ") and "[erased]" in pasted
+
+
+async def test_what_she_only_repeated_stays_with_the_one_who_wrote_it_first(start):
+    harness = await start()
+    ada, bob = in_group(harness, "ada", "bob")
+    question = "What time does the museum open on Sundays?"
+    for person, text in [(bob, question), (ada, question), (ada, SECRET), (bob, question)]:
+        await person.says(text, mentioned=True)
+        await harness.clock.advance(MINUTE)
+
+    await erase_ada(harness)
+    assert harness.sql("SELECT content FROM v_transcript") == [question, f"re: {question}"] * 2
+
+
+@pytest.mark.parametrize("way", ["sent", "quoted", "forwarded"])
+async def test_the_text_of_her_document_goes_and_anothers_stays(start, way):
+    harness = await start()
+    ada, bob = in_group(harness, "ada", "bob")
+    harness.channel.files |= {"hers": SECRET.encode(), "his": b"pelican"}
+    hers, his = (Attachment(ref=ref, mime="text/plain", name="a.txt") for ref in ("hers", "his"))
+    person, fields = {
+        "sent": (ada, {"attachments": (hers,)}),
+        "quoted": (bob, {"reply_to": Quote(sender=ada.sender, attachments=(hers,))}),
+        "forwarded": (bob, {"forwarded": Quote(sender=ada.sender), "attachments": (hers,)}),
+    }[way]
+    await person.says("read this", mentioned=True, **fields)
+    await harness.clock.advance(MINUTE)
+    harness.model.will("A bird.")
+    await bob.says("and mine", mentioned=True, attachments=(his,))
+
+    assert (await erase_ada(harness)).attachments == 1
+    context = await next_context(bob)
+    assert "pelican" in context and "A bird." in context
+
+
+async def test_a_large_erasure_leaves_no_byte_while_other_chats_go_on(start, monkeypatch):
+    monkeypatch.setattr(purging, "PAGES_A_TURN", 16)
+    harness, random = await start(FOLLOWUP), Random(0)
+    harness.model.script = lambda request: ["ok"]
+    people = [*in_group(harness, "ada", "bob"), *map(harness.person, ("ada", "cy", "di"))]
+
+    async def chat(people, rounds):
+        for _ in range(rounds):
+            for person in random.sample(people, len(people)):
+                word = f"{SECRET} " if person.sender.id == "ada" else "pelican "
+                await harness.gateway.receive(
+                    person.message(word * random.randint(1, 60), mentioned=True)
+                )
+
+    for _ in range(20):
+        await chat(people, 5)
+        await harness.clock.advance(3 * SECOND)
+    erasing = asyncio.create_task(harness.gateway.controls.erase(sender="memory:ada"))
+    meanwhile = 0
+    while not erasing.done():
+        await chat(people[3:], 1)
+        meanwhile += 2
+    await harness.clock.advance(MINUTE)
+
+    assert (erasing.result().messages, erasing.result().unfinished) == (200, None)
+    assert files_holding(SECRET, harness.database) == []
+    assert meanwhile > 20
+    assert harness.sql("SELECT count(*) FROM v_messages WHERE text > ''") == [300 + meanwhile]
+    assert Reader(harness.database).search("pelican")["items"]
+    assert_sound(harness.database)
 
 
 async def test_a_thread_loses_its_quote_of_an_answer_to_her(start):
@@ -311,12 +419,10 @@ async def test_a_dry_run_counts_the_same_and_changes_nothing(start):
     assert (real.messages, real.transcript, real.outbox) == (1, 2, 1)
 
 
-async def test_a_long_reader_is_named_and_erasing_again_finishes(start):
+async def test_a_long_reader_is_named_and_erasing_again_finishes(start, monkeypatch):
+    monkeypatch.setattr(purging, "READER_PATIENCE_MS", 0)
     harness = await start()
     await harness.person("ada").says(SECRET)
-    await harness.gateway.engine.writer.run_exclusively(
-        lambda db: db.rows("PRAGMA busy_timeout = 0")
-    )
     with closing(read_only(harness.database)) as reader:
         reader.executescript("BEGIN; SELECT count(*) FROM messages")
         receipt = await harness.gateway.controls.erase(sender="memory:ada")
@@ -334,6 +440,29 @@ async def test_the_receipt_names_the_copies_that_still_hold_her(start, database,
 
     receipt = await harness.gateway.controls.erase(sender="memory:ada")
     assert set(receipt.copies) == {str(elsewhere / "holds"), str(migration)}
+
+
+async def test_unfinished_copies_are_removed_or_named(start, database, tmp_path_factory):
+    harness, elsewhere = await start(), tmp_path_factory.mktemp("backups")
+    harness.channel.files["photo"] = b"photo"
+    await harness.person("ada").says(SECRET, attachments=[Attachment(ref="photo")])
+    back_up(database, elsewhere / "first")
+    back_up(elsewhere / "first", elsewhere / "second")
+    (elsewhere / "first").unlink()
+    drafts = [
+        elsewhere / "first.k1ll3d.part",
+        database.with_name("gateway.db.before-0002.k1ll3d.part"),
+        database.with_name("gateway.db.import-k1ll3d.part"),
+    ]
+    download = harness.gateway.files.folder / "k1ll3d.part"
+    for draft in (*drafts, download):
+        draft.write_text(SECRET)
+    os.utime(download, (0, download.stat().st_mtime - 120))
+
+    receipt = await harness.gateway.controls.erase(sender="memory:ada")
+    named = (*drafts, elsewhere / "first.media", elsewhere / "second")
+    assert sorted(receipt.copies) == sorted(map(str, named))
+    assert not download.exists()
 
 
 @pytest.mark.parametrize("names", [{}, {"sender": "ada"}, {"sender": "a:b", "session": "c"}])

@@ -1,6 +1,5 @@
 import asyncio
 import os
-from dataclasses import astuple
 
 import pytest
 
@@ -136,7 +135,7 @@ async def test_messages_are_answered_while_a_hundred_thousand_rows_go(start, dat
         assert (await gateway.outcome(receipt.id)).reply == "re: hello"
     assert 0 < reported[-1] < 50_000
 
-    assert astuple(await pruning) == (100_000, 0, 0, 0, 0, 0)
+    assert await pruning == Pruned(messages=100_000)
     assert harness.sql("SELECT text FROM v_messages") == ["hello"] * 3
 
 

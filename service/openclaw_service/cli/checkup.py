@@ -13,10 +13,13 @@ from openclaw_service.models.providers import endpoint_of
 from openclaw_store.config import Config, Policies, load_config
 from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.errors import GatewayError, RunError
+from openclaw_store.maintenance.attachments import file_uses, is_whole
+from openclaw_store.maintenance.backups import unfinished_copies
 from openclaw_store.reading import Reader
 from openclaw_store.reading.invariants import INVARIANTS, violations
 from openclaw_store.reading.snapshot import snapshot
-from openclaw_store.store.media import media_folder_of
+from openclaw_store.store.files import media_folder_of
+from openclaw_store.store.watch import require_as_left, require_presence
 
 Level = Literal["ok", "warning", "fault"]
 
@@ -29,9 +32,6 @@ class Finding(NamedTuple):
 
 def examine(config_file: Path | None, database: Path) -> Iterator[Finding]:
     yield from _guarded("config", _config(config_file))
-    if database == home.default_database() and not database.exists():
-        yield Finding("ok", "database", f"None yet; `serve` will create {database}.")
-        return
     yield from _guarded("database", _database(database))
     yield from _guarded("gateway", _gateway(database, config_file))
 
@@ -45,9 +45,12 @@ def _guarded(check: str, findings: Iterator[Finding]) -> Iterator[Finding]:
 
 
 def _config(file: Path | None) -> Iterator[Finding]:
-    config, files, warnings = load_config(file, home.state_folder())
+    loaded = load_config(file, home.state_folder())
+    config, files = loaded.config, loaded.files
     yield Finding("ok", "config", str(files[0]) if files[0].exists() else "None; defaults apply.")
-    yield from (Finding("warning", "config", warning) for warning in warnings)
+    if loaded.ignored:
+        yield Finding("ok", "config", f"Unused, and harmless: {', '.join(loaded.ignored)}.")
+    yield from (Finding("warning", "config", warning) for warning in loaded.warnings)
     yield from _exposed("warning", [path for path in files if _holds_secret(path, config)])
     yield from _models(config)
     yield from _guarded("channels", _channels(config))
@@ -81,6 +84,10 @@ def _channels(config: Config) -> Iterator[Finding]:
 
 
 def _database(path: Path) -> Iterator[Finding]:
+    require_presence(path)
+    if not path.exists():
+        yield Finding("ok", "database", f"None yet; `serve` will create {path}.")
+        return
     with snapshot(path) as database:
         verdicts = [verdict for (verdict,) in database.execute("PRAGMA integrity_check(3)")]
         if verdicts != ["ok"]:
@@ -91,6 +98,9 @@ def _database(path: Path) -> Iterator[Finding]:
         orphaned = {table for table, *_ in database.execute("PRAGMA foreign_key_check")}
         broken = [f"Rows of {table} belong to no session" for table in sorted(orphaned)]
         broken += map(str, violations(database))
+        files = {use.name for use in file_uses(database)}
+    yield from _guarded("files", _as_left(path))
+    yield _attachments(media_folder_of(path), files)
     yield from (Finding("fault", "invariants", f"{problem}.") for problem in broken)
     if not broken:
         yield Finding("ok", "invariants", f"All {len(INVARIANTS)} hold.")
@@ -100,6 +110,25 @@ def _database(path: Path) -> Iterator[Finding]:
     if failed := Reader(path).counts()["failed_replies"]:
         detail = f"Replies that failed: {failed:,}. See `openclaw-store outbox --status failed`."
         yield Finding("warning", "outbox", detail)
+
+
+def _as_left(path: Path) -> Iterator[Finding]:
+    if not home.running_address(path):  # A running gateway watches its files itself.
+        with snapshot(path) as database:
+            require_as_left(database, path)
+    for draft in unfinished_copies(path):
+        yield Finding("warning", "files", f"{draft} is an unfinished copy. Delete it if it stays.")
+
+
+def _attachments(folder: Path, names: set[str]) -> Finding:
+    if lost := sorted(name for name in names if not is_whole(folder / name)):
+        return Finding(
+            "fault",
+            "attachments",
+            f"{len(lost):,} of {len(names):,} are missing or damaged in {folder}, such as "
+            f"{lost[0]}. Copy them back from a backup's .media folder.",
+        )
+    return Finding("ok", "attachments", f"All {len(names):,} are whole.")
 
 
 def _exposed(level: Level, paths: Iterable[Path]) -> list[Finding]:

@@ -33,6 +33,9 @@ _NOUNS = {
     "outbox": "Replies",
     "runs": "Runs",
     "transitions": "Transitions",
+    "model_calls": "Model calls",
+    "approvals": "Approvals",
+    "schedules": "Schedules",
     "attachments": "Attachments",
     "pairings": "Pairings",
     "trimmed": "Parts of other rows",
@@ -204,5 +207,7 @@ def _print_receipt(receipt: dict[str, Any]) -> None:
         say(f"  The whole session {key}")
     for key in receipt["shared_sessions"]:
         say(f"  Their part of {key}")
+    if receipt["still_blocked"]:
+        say("Their id stays on the list of blocked senders, until you unblock them.")
     for copy in receipt["copies"]:
         say(f"Still held by {copy}")

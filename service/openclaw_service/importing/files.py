@@ -51,18 +51,22 @@ def read_json(path: Path) -> object:
 
 
 @contextmanager
-def copy_of(path: Path) -> Iterator[sqlite3.Connection]:
-    """A private copy. Even a read-only connection writes beside a database that has a WAL."""
+def copy_of(path: Path, database: Path) -> Iterator[sqlite3.Connection]:
+    """A private copy, since even a read-only connection writes beside a file that has a WAL.
+
+    It is kept beside our `database`, where an erasure finds it if the import is killed.
+    """
     parts = [path, path.with_name(f"{path.name}-wal")]
-    with TemporaryDirectory(prefix="openclaw-import-") as scratch:
+    folder = database.parent if database.parent.is_dir() else None
+    with TemporaryDirectory(".part", f"{database.name}.import-", folder) as scratch:
         before = _versions(parts)
         for part in before:
             shutil.copyfile(part, Path(scratch, part.name))
         if _versions(parts) != before:
             raise InvalidRequest(f"{path} changed while it was read. Stop OpenClaw first.")
-        with closing(sqlite3.connect(Path(scratch, path.name))) as database:
-            database.row_factory = sqlite3.Row
-            yield database
+        with closing(sqlite3.connect(Path(scratch, path.name))) as copy:
+            copy.row_factory = sqlite3.Row
+            yield copy
 
 
 def rows_of(

@@ -24,7 +24,8 @@ from openclaw_store.errors import DatabaseInUse
 from openclaw_store.inbound.access import Approvals
 from openclaw_store.inbound.pairing import PairingBook
 from openclaw_store.redaction import Redactor
-from openclaw_store.store.schema import claimed, explained, prepare, read_only, revision_of
+from openclaw_store.store.files import explained, read_only
+from openclaw_store.store.schema import claimed, prepare, revision_of
 from openclaw_store.values.pairing import PairedSender, Pairing
 from openclaw_store.values.session import agent_in
 
@@ -42,7 +43,7 @@ def import_folder(
     progress: Progress = lambda stage, entries: None,
 ) -> Report:
     """Import all that no earlier import has. It is all or nothing."""
-    source, report = Installation(folder), Report(dry_run)
+    source, report = Installation(folder, database), Report(dry_run)
     with ExitStack() as held:
         if not dry_run:
             _claim(database, held)
@@ -90,7 +91,7 @@ def _approvals(
     source: Installation, config: Config, staging: Staging, target: sqlite3.Connection | None
 ) -> Approvals:
     """Stage those that are new. Returns ours, since only they can make an owner."""
-    rows = target.execute("SELECT * FROM pairings") if target else ()
+    rows = target.execute(f"SELECT {', '.join(Pairing._fields)} FROM pairings") if target else ()
     ours = PairingBook(map(Pairing._make, rows)).paired
     for channel, account, sender_id, _ in source.approvals:
         spellings = {name.lower(): name for name in config.channels.account_ids(channel)}
@@ -116,7 +117,7 @@ def _stage(
 ) -> None:
     agents = [AgentFolder(folder, context.report) for folder in source.agent_folders]
     for agent in agents:
-        with closing(agent.transcripts()) as transcripts:
+        with closing(agent.transcripts(source.database)) as transcripts:
             for transcript in transcripts:
                 importer = TranscriptImporter(context, transcript)
                 importer.stage(tick)

@@ -20,8 +20,10 @@ _APPROVALS_FILE = re.compile(r"(?P<channel>[^-]+)(?:-(?P<account>.+))?-allowFrom
 
 
 class Installation:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, database: Path) -> None:
+        """`database` is ours."""
         self.folder = folder
+        self.database = database
         self.agent_folders = sorted(path for path in folder.glob("agents/*") if path.is_dir())
         if not self.agent_folders:
             raise InvalidRequest(
@@ -72,7 +74,7 @@ class Installation:
     def _read_state(self, path: Path) -> None:
         if not path.is_file():
             return
-        with copy_of(path) as state:
+        with copy_of(path, self.database) as state:
             self.approvals += [
                 _approval(row["channel_key"], row["account_id"], row["entry"])
                 for row in rows_of(state, "channel_pairing_allow_entries")

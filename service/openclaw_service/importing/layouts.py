@@ -64,11 +64,11 @@ class AgentFolder:
         self._owners: dict[str, OldSession] = {}
         """By the id of a transcript."""
 
-    def transcripts(self) -> Generator[Transcript, None, None]:
+    def transcripts(self, target: Path) -> Generator[Transcript, None, None]:
         """Read each before taking the next. Of several copies, the one to trust comes first."""
         database = self._folder / "agent" / "openclaw-agent.sqlite"
         if database.is_file():
-            with copy_of(database) as copy:
+            with copy_of(database, target) as copy:
                 yield from self._in_database(copy)
         yield from self._in_files(self._folder / "sessions")
         for session in self._sessions.values():

@@ -11,9 +11,10 @@ from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.ids import Ids
 from openclaw_store.store.changes import Changes, Record
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.loading import load_startup
-from openclaw_store.store.rows import entry_from, session_from
+from openclaw_store.store.loading import load_last_ids
+from openclaw_store.store.rows import ENTRIES, SESSIONS, column_list
 from openclaw_store.store.search_index import unindex
+from openclaw_store.store.tables import sessions, transcript
 from openclaw_store.values.pairing import Pairing
 from openclaw_store.values.session import Session, Spending, agent_in
 from openclaw_store.values.transcript import Entry, Usage
@@ -21,8 +22,10 @@ from openclaw_store.values.transcript import Entry, Usage
 BATCH_ROWS = 500
 BATCH_CHARACTERS = 2_000_000
 
+_SESSION = f"SELECT {column_list(sessions)} FROM sessions WHERE key = ?"
 _CURRENT_ROWS = f"""
-SELECT * FROM transcript WHERE session_key = ? AND id > ? AND (session_id = ? OR id >= ?)
+SELECT {column_list(transcript)} FROM transcript
+WHERE session_key = ? AND id > ? AND (session_id = ? OR id >= ?)
 ORDER BY id LIMIT {BATCH_ROWS}
 """
 _RESTAGED_POSITIONS = -(2**62)
@@ -32,7 +35,7 @@ _RESTAGED_POSITIONS = -(2**62)
 async def write(database: Path, staging: Staging, now: Millis, tick: Callable[[], None]) -> None:
     """The caller has claimed the database. `tick` is called for each entry."""
     async with Connection.open(database) as connection:
-        ids = Ids((await load_startup(connection)).last_ids, Random())
+        ids = Ids(await load_last_ids(connection), Random())
         writer = _SessionWriter(connection, staging, ids, now, tick)
         async with connection.transaction():
             for session in staging.sessions():
@@ -62,8 +65,8 @@ class _SessionWriter:
         self._positions = count(_RESTAGED_POSITIONS)
 
     async def write_session(self, key: str, *, has_entries: bool) -> None:
-        found = await self._connection.rows("SELECT * FROM sessions WHERE key = ?", key)
-        session = session_from(found[0]) if found else self._new_session(key)
+        found = await self._connection.rows(_SESSION, key)
+        session = SESSIONS.decode(found[0]) if found else self._new_session(key)
         overrides = session.overrides.over(self._staging.overrides.get(key, NO_OVERRIDES))
         session = session._replace(overrides=overrides)
         if found and has_entries:
@@ -93,7 +96,8 @@ class _SessionWriter:
         last = turn_at = summary = 0
         current = (session.session_id, session.context_from)
         while rows := await self._connection.rows(_CURRENT_ROWS, session.key, last, *current):
-            for entry in map(entry_from, rows):
+            entries = [*map(ENTRIES.decode, rows)]
+            for entry in entries:
                 last, position = entry.id, next(self._positions)
                 if entry.role == "user" or not turn_at:
                     turn_at = max(turn_at, entry.created_at)
@@ -102,9 +106,9 @@ class _SessionWriter:
                     summary = position
                 tier = Tier.IN_CONTEXT if entry.id >= session.context_from else Tier.SUMMARIZED
                 self._staging.add(position, entry, session.key, tier, turn_at, spent=False)
-            await unindex(self._connection, (row[0] for row in rows))
+            await unindex(self._connection, (entry.id for entry in entries))
             await self._connection.write(
-                "DELETE FROM transcript WHERE id = ?", [r[:1] for r in rows]
+                "DELETE FROM transcript WHERE id = ?", [(entry.id,) for entry in entries]
             )
 
     def _records(self, session: Session, *, is_new: bool) -> Iterator[Record]:

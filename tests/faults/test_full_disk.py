@@ -1,0 +1,81 @@
+"""A disk that is really full: the operator gets out with the product's own commands."""
+
+from contextlib import suppress
+
+import pytest
+
+from openclaw_store.clock import DAY, MINUTE
+from openclaw_store.errors import StoreError
+from openclaw_store.maintenance.backups import back_up
+from openclaw_store.reading import Reader
+from openclaw_store.testing import Harness
+from tests.faults.mounting import mounted
+from tests.maintenance.looking import assert_sound
+
+LIMITS = {"messages_days": 1, "transcripts_days": 1, "outbox_days": 1}
+
+
+@pytest.fixture
+def database(tmp_path):
+    with mounted(tmp_path / "disk", "-t", "tmpfs", "-o", "size=24m", "tmpfs") as disk:
+        yield disk / "gateway.db"
+
+
+def fill(folder):
+    with suppress(OSError), (folder / "filler").open("wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+    return folder / "filler"
+
+
+async def write_until_refused(harness):
+    harness.model.script = lambda request: ["ok"]
+    for number in range(1000):
+        try:
+            await harness.person(f"p{number % 9}").says("word " * 10_000)
+        except StoreError as refusal:
+            assert "disk is full" in str(refusal)
+            return number
+    raise AssertionError("the disk never filled")
+
+
+@pytest.mark.parametrize("running", [True, False])
+async def test_prune_gets_out_of_a_disk_that_the_database_filled_again_and_again(
+    start, database, tmp_path, running
+):
+    harness = await start()
+    for _ in range(3):
+        assert await write_until_refused(harness) > 50
+        if not running:
+            await harness.gateway.close(grace_ms=0)
+        back_up(database, tmp_path / "backup.db", overwrite=True)
+        harness.clock.jump(30 * DAY)
+        if not running:
+            await harness.start()
+
+        assert (await harness.gateway.controls.prune(**LIMITS)).messages > 50
+        await harness.clock.advance(MINUTE)
+        assert harness.gateway.health().can_store
+    assert_sound(database)
+
+
+@pytest.mark.parametrize("first", ["read", "back up", "start"])
+async def test_on_a_disk_that_something_else_filled(database, tmp_path, first):
+    async with Harness(database) as harness:
+        await (ada := harness.person("ada")).says("one")
+        harness.model.hold()
+        await ada.says("two")
+    filler = fill(database.parent)
+    if first == "read":
+        assert Reader(database).search("one")["items"]
+    elif first == "back up":
+        assert back_up(database, tmp_path / "backup.db").bytes
+
+    async with harness:
+        assert ada.replies == ["re: one", "re: two"]
+        await write_until_refused(harness)
+        filler.unlink()
+        await harness.clock.advance(MINUTE)
+        await ada.says("word " * 100_000)
+        assert ada.replies[-1] == "ok"
+        assert database.with_name("gateway.db.reserve").stat().st_size
