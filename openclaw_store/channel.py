@@ -14,8 +14,6 @@ from openclaw_store.values.inbound import (
     Route,
 )
 
-Markup = str
-
 
 @dataclass(frozen=True, slots=True)
 class Traits:

@@ -9,7 +9,8 @@ from discord.utils import snowflake_time, time_snowflake
 
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.contract import Shown
-from openclaw_service.channels.contract.platform import RETRY_AFTER_SECONDS
+from openclaw_service.channels.contract.platform import LINK, RETRY_AFTER_SECONDS
+from openclaw_store import Choice
 from openclaw_store.config import Config
 from tests.channels.server import FakeServer, hang_up
 
@@ -47,13 +48,20 @@ def member(*roles):
     return {"roles": list(roles), "joined_at": JOINED, "flags": 0, "deaf": False, "mute": False}
 
 
+def buttons_in(body):
+    """Those that Discord would take."""
+    rows = [row["components"][:5] for row in body.get("components", [])[:5] if row["type"] == 1]
+    return [Choice(b["label"][:80], b["custom_id"]) for row in rows for b in row if b["type"] == 2]
+
+
 class FakeDiscord(FakeServer):
     secrets = (TOKEN,)
 
     def __init__(self):
         self.shown, self.posts, self.signals = [], [], []
         self.history = {ROOM: [], THREAD: [], DIRECT: []}
-        self.nonces = {}
+        self.nonces, self.callbacks, self._interactions = {}, {}, {}
+        self.menu = None
         self.logins_left = 1000
         self.grants_content = self.grants_history = self.lists_thread = True
         self.permissions = VIEW_AND_READ
@@ -88,6 +96,8 @@ class FakeDiscord(FakeServer):
             ("POST", chat + "/typing", self._signal),
             ("PUT", one + "/reactions/{emoji}/@me", self._signal),
             ("*", one, self._one),
+            ("POST", "/interactions/{id}/token/callback", self._callback),
+            ("PUT", f"/applications/{BOT_ID}/commands", self._set_menu),
         ]
         return [
             web.get("/socket", self._connect),
@@ -147,8 +157,58 @@ class FakeDiscord(FakeServer):
         found = [m for chat in self.history.values() for m in chat if m["id"] == message_id]
         return found[0] if found else None
 
+    async def send_as(self, kind, text, file):
+        if kind == "reply_to_file":
+            return await self.say("and?", reply_to=await self.say(text, file=file))
+        upload = self.attach(file.name or "voice-message.ogg", file.mime, file.content)
+        original = {"type": 0, "content": text, "embeds": [], "attachments": []}
+        original |= {"timestamp": JOINED, "edited_timestamp": None}
+        fields = {
+            "document": {"attachments": [upload]},
+            "voice": {"attachments": [upload | {"duration_secs": 3, "waveform": "AAAA"}]},
+            "album": {"attachments": [upload, upload]},
+            "forward": {
+                "message_reference": {"type": 1, "message_id": "7", "channel_id": ROOM},
+                "message_snapshots": [{"message": original}],
+            },
+        }.get(kind, {})
+        typed = {"link": f"[{text}]({LINK})", "quotation": f"> {text}"}.get(kind, "")
+        return (await self.write(DIRECT, typed, **fields))["id"]
+
+    async def press(self, shown, button):
+        return await self.interact(
+            3, {"custom_id": button.id, "component_type": 2}, shown.conversation
+        )
+
+    async def interact(self, kind, data, chat=DIRECT):
+        self._last_id += 1
+        interaction = {"id": str(self._last_id), "type": kind, "data": data, "token": "token"}
+        interaction |= {"version": 1, "application_id": BOT_ID, "attachment_size_limit": 10**7}
+        if chat == DIRECT:
+            interaction |= {"user": ADA, "channel": {"id": chat, "type": 1, "recipients": [ADA]}}
+        else:
+            person = member(ADMINS) | {"user": ADA}
+            interaction |= {"member": person, "guild_id": GUILD, "channel": {"id": chat}}
+        self._interactions[interaction["id"]] = interaction
+        await self.redeliver(interaction["id"])
+        return interaction["id"]
+
     async def redeliver(self, platform_id):
-        await self.announce("MESSAGE_CREATE", self.find(platform_id))
+        if platform_id in self._interactions:
+            await self._dispatch("INTERACTION_CREATE", self._interactions[platform_id])
+        else:
+            await self.announce("MESSAGE_CREATE", self.find(platform_id))
+
+    def acknowledged(self, platform_id):
+        return platform_id in self.callbacks
+
+    async def _callback(self, request):
+        self.callbacks[request.match_info["id"]] = await request.json()
+        return web.Response(status=204)
+
+    async def _set_menu(self, request):
+        self.menu = await request.json()
+        return answer(self.menu)
 
     async def drop_socket(self):
         """The session lives on, and keeps what happens for a resume."""
@@ -284,7 +344,9 @@ class FakeDiscord(FakeServer):
         message = await self.write(chat, body["content"].strip(), BOT, attachments=files)
         self.nonces[body.get("nonce")] = message
         target = body.get("message_reference", {}).get("message_id")
-        self.shown.append(Shown(message["id"], chat, message["content"], target, content))
+        self.shown.append(
+            Shown(message["id"], chat, message["content"], target, content, buttons_in(body))
+        )
         if fault == "lose_answer":
             hang_up(request)
         return answer(message)
@@ -301,6 +363,7 @@ class FakeDiscord(FakeServer):
             return web.Response(status=204)
         self.posts.append(body := await request.json())
         shown.text = message["content"] = body["content"]
+        shown.buttons = buttons_in(body)
         message["edited_timestamp"] = message["timestamp"]
         await self.announce("MESSAGE_UPDATE", message)
         return answer(message)

@@ -154,6 +154,11 @@ class FakeImsg:
             text, fields["attachments"] = "\ufffc" + text, [_attachment(path, file.mime)]
         return self.add_row(text, GROUP if group else DIRECT, **fields)["guid"]
 
+    async def send_as(self, kind, text, file):
+        if kind == "voice":
+            file = file._replace(name="Audio Message.caf", mime="")
+        return await self.say(text, file=file)
+
     async def redeliver(self, platform_id):
         self.notify("message", message=self._row(platform_id))
 

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.contract import Shown
-from openclaw_service.channels.contract.platform import RETRY_AFTER_SECONDS
+from openclaw_service.channels.contract.platform import LINK, RETRY_AFTER_SECONDS
 from openclaw_store.config import Config
 from tests.channels.server import FakeServer, behind_bearer, hang_up
 
@@ -18,7 +18,7 @@ BOT, ADA, BOB = "@claw:example.org", "@ada:example.org", "@bob:example.org"
 DIRECT, GROUP = "!Direct:example.org", "!Group:example.org"
 ERRORS = {
     "rate_limit": (429, "M_LIMIT_EXCEEDED", {"Retry-After": str(RETRY_AFTER_SECONDS)}),
-    "unavailable": (502, "M_UNKNOWN"),
+    "unavailable": (503, "M_UNKNOWN"),
     "refuse": (403, "M_FORBIDDEN"),
 }
 
@@ -102,6 +102,18 @@ class FakeMatrix(FakeServer):
             }
             content["info"] = {"mimetype": file.mime, "size": len(file.content)}
         return self.add(GROUP if group else DIRECT, ADA, content)
+
+    async def send_as(self, kind, text, file):
+        if kind == "reply_to_file":
+            return await self.say("and?", reply_to=await self.say(text, file=file))
+        upload = {"url": self._keep(file.content), "info": {"mimetype": file.mime}}
+        content = {
+            "document": upload | {"msgtype": "m.file", "body": file.name},
+            "voice": upload | {"msgtype": "m.audio", "org.matrix.msc3245.voice": {}},
+            "link": {"formatted_body": f'<a href="{LINK}">{text}</a>'},
+            "quotation": {"formatted_body": f"<blockquote>{text}</blockquote>"},
+        }[kind]
+        return self.add(DIRECT, ADA, {"msgtype": "m.text", "body": text} | content)
 
     async def redeliver(self, platform_id):
         self.events.append(self._find(platform_id))

@@ -7,12 +7,14 @@ import json
 import time
 from contextlib import suppress
 from decimal import Decimal
+from urllib.parse import urlencode
 
 from aiohttp import web
 
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.contract import Shown
-from openclaw_service.channels.contract.platform import RETRY_AFTER_SECONDS
+from openclaw_service.channels.contract.platform import LINK, RETRY_AFTER_SECONDS
+from openclaw_store import Choice
 from openclaw_store.config import Config
 from tests.channels.server import FakeServer, hang_up
 
@@ -53,6 +55,15 @@ def page_of(field, items, params):
     }
 
 
+def buttons_in(params):
+    blocks = [block for card in params.get("attachments", []) for block in card["blocks"]]
+    buttons = [button for block in blocks for button in block["elements"]]
+    distinct = {button["action_id"] for button in buttons if len(button["text"]["text"]) <= 75}
+    if not len(distinct) == len(buttons) <= 25:
+        raise Refusal("invalid_attachments")
+    return [Choice(button["text"]["text"], button["value"]) for button in buttons]
+
+
 class FakeSlack(FakeServer):
     secrets = (BOT_TOKEN, APP_TOKEN, SIGNING_SECRET)
 
@@ -66,6 +77,7 @@ class FakeSlack(FakeServer):
         self.socket = None
         self._acknowledged = caller.accepted if caller else set()
         self._uploads = {}
+        self._presses = {}
         self._micros = 0
 
     def routes(self):
@@ -127,8 +139,45 @@ class FakeSlack(FakeServer):
         text = f"<@{BOT}> " * mention + html.escape(text, quote=False)
         return (await self.write(ROOM if group else DIRECT, text, **fields))["ts"]
 
+    async def send_as(self, kind, text, file):
+        if kind == "reply_to_file":
+            return await self.say("and?", reply_to=await self.say(text, file=file))
+        upload = self._keep(file.name, file.content) | {"mimetype": file.mime}
+        fields = {
+            "document": {"files": [upload]},
+            "voice": {"files": [upload | {"subtype": "slack_audio", "mimetype": "video/mp4"}]},
+            "album": {"files": [upload, upload]},
+            "forward": {"attachments": [{"is_share": True, "text": text}]},
+        }.get(kind, {})
+        typed = {"link": f"<{LINK}|{text}>", "quotation": f"&gt; {text}"}.get(kind, "")
+        return (await self.write(DIRECT, typed, **fields))["ts"]
+
+    async def press(self, shown, button):
+        at = f"{time.time():.6f}"
+        self._presses[at] = {
+            "type": "block_actions",
+            "user": {"id": ADA},
+            "channel": {"id": shown.conversation},
+            "message": self.find(shown.id),
+            "actions": [{"type": "button", "value": button.id, "action_ts": at}],
+        }
+        await self.redeliver(at)
+        return at
+
+    async def interact(self, label, kind, payload):
+        if not self.caller:
+            return await self.socket.send_json(
+                {"type": kind, "envelope_id": label, "payload": payload}
+            )
+        body = urlencode({"payload": json.dumps(payload)} if kind == "interactive" else payload)
+        form = {"Content-Type": "application/x-www-form-urlencoded"}
+        return self.caller.enqueue(label, body, signed(body) | form)
+
     async def redeliver(self, platform_id):
-        await self.announce(DIRECT, self.find(platform_id))
+        if platform_id in self._presses:
+            await self.interact(platform_id, "interactive", self._presses[platform_id])
+        else:
+            await self.announce(DIRECT, self.find(platform_id))
 
     def acknowledged(self, platform_id):
         return platform_id in self._acknowledged
@@ -223,10 +272,10 @@ class FakeSlack(FakeServer):
             raise Refusal("message_not_found")
         if "text" not in params:
             self.shown.remove(shown)
-        elif len(params["text"]) > 4000:
+        elif len(params["text"].encode()) > 4000:
             raise Refusal("msg_too_long")
         else:
-            shown.text = html.unescape(params["text"])
+            shown.text, shown.buttons = html.unescape(params["text"]), buttons_in(params)
         return {"ts": shown.id}
 
     async def _send(self, request, params):
@@ -240,7 +289,7 @@ class FakeSlack(FakeServer):
         fields = FROM_BOT | {key: params[key] for key in ("thread_ts", "metadata") if key in params}
         files = [self.files[file["id"]] for file in json.loads(params.get("files", "[]"))]
         post = await self.write(chat, text, files=files, **fields)
-        shown = Shown(post["ts"], chat, html.unescape(text), thread)
+        shown = Shown(post["ts"], chat, html.unescape(text), thread, buttons=buttons_in(params))
         if files:
             shown.id, shown.file = files[0]["id"], self._uploads[files[0]["id"]]
         self.shown.append(shown)

@@ -13,7 +13,8 @@ from jwt.algorithms import RSAAlgorithm
 
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.contract import Shown
-from openclaw_service.channels.contract.platform import RETRY_AFTER_SECONDS
+from openclaw_service.channels.contract.platform import LINK, RETRY_AFTER_SECONDS
+from openclaw_store import Choice
 from openclaw_store.config import Config
 from tests.channels.server import FakeServer, hang_up
 
@@ -42,6 +43,18 @@ def error(status, code):
 
 def mention_of(account):
     return {"type": "mention", "mentioned": account, "text": f"<at>{account['name']}</at>"}
+
+
+def text_and_buttons_in(activity):
+    for attachment in activity.get("attachments", []):
+        if attachment["contentType"] == "application/vnd.microsoft.card.adaptive":
+            card = attachment["content"]
+            buttons = [
+                Choice(each["title"], each["data"]["msteams"]["value"]["choice"])
+                for each in card["actions"]
+            ]
+            return card["body"][0]["inlines"][0]["text"], buttons[:6]
+    return activity.get("text", ""), []
 
 
 class FakeTeams(FakeServer):
@@ -144,6 +157,25 @@ class FakeTeams(FakeServer):
             activity["attachments"].append({"contentType": "image/*", "contentUrl": url})
         return self.offer(activity)
 
+    async def send_as(self, kind, text, file):
+        self.files["shared"] = file.content
+        shared = {
+            "contentType": "application/vnd.microsoft.teams.file.download.info",
+            "name": file.name,
+            "content": {"downloadUrl": f"{self.root}/emea/v3/attachments/shared/views/original"},
+        }
+        html = {
+            "forward": f'<blockquote itemtype="http://schema.skype.com/Forward">{text}</blockquote>',
+            "link": f'<p><a href="{LINK}" title="{LINK}">{text}</a></p>',
+            "quotation": f"<blockquote><p>{text}</p></blockquote>",
+        }.get(kind)
+        attachment = {"contentType": "text/html", "content": html} if html else shared
+        return self.offer(self.activity(text, attachments=[attachment]))
+
+    async def press(self, shown, button):
+        fields = {"value": {"choice": button.id}, "replyToId": shown.id, "attachments": None}
+        return self.offer(self.activity(button.label, id=f"f:{next(self._ids)}", **fields))
+
     async def redeliver(self, platform_id):
         self.offer(self._activities[platform_id])
 
@@ -204,7 +236,8 @@ class FakeTeams(FakeServer):
             return error(*REFUSALS[fault])
         if fault == "lose_request":
             hang_up(request)
-        shown = Shown(str(next(self._ids)), request.match_info["chat"], body.get("text", ""))
+        shown = Shown(str(next(self._ids)), request.match_info["chat"])
+        shown.text, shown.buttons = text_and_buttons_in(body)
         shown.reply_to = body.get("replyToId")
         for attachment in body.get("attachments", []):
             if encoded := attachment.get("contentUrl", "").partition(";base64,")[2]:
@@ -221,5 +254,5 @@ class FakeTeams(FakeServer):
         if request.method == "DELETE":
             self.shown.remove(shown)
             return web.Response()
-        shown.text = body["text"]
+        shown.text, shown.buttons = text_and_buttons_in(body)
         return web.json_response({"id": shown.id})

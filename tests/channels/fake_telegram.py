@@ -11,7 +11,8 @@ from aiohttp import web
 
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.contract import Shown
-from openclaw_service.channels.contract.platform import RETRY_AFTER_SECONDS
+from openclaw_service.channels.contract.platform import LINK, RETRY_AFTER_SECONDS
+from openclaw_store import Choice
 from openclaw_store.config import Config
 from tests.channels.server import FakeServer, hang_up
 
@@ -35,7 +36,7 @@ class Refusal(Exception):
 
 REFUSALS = {
     "rate_limit": Refusal(429, "Too Many Requests", retry_after=RETRY_AFTER_SECONDS),
-    "unavailable": Refusal(502, "Bad Gateway"),
+    "unavailable": Refusal(503, "Service Unavailable"),
     "refuse": Refusal(403, "Forbidden: bot was blocked by the user"),
 }
 
@@ -51,6 +52,14 @@ def visible_text(params):
     return text
 
 
+def buttons_in(params):
+    rows = params.get("reply_markup", {}).get("inline_keyboard", [])
+    buttons = [Choice(button["text"], button["callback_data"]) for row in rows for button in row]
+    if len(buttons) > 100 or any(len(button.id.encode()) > 64 for button in buttons):
+        raise Refusal(400, "Bad Request: BUTTON_DATA_INVALID")
+    return buttons
+
+
 class FakeTelegram(FakeServer):
     """Polled, or with a `WebhookCaller`, calling a webhook."""
 
@@ -63,6 +72,7 @@ class FakeTelegram(FakeServer):
         self.scripted = {}
         """For a method, what its next calls get instead: a `Refusal`, or "hang"."""
         self.webhook = None
+        self.allowed_updates = ()
         self.upgraded = {}
         """For a group that became a supergroup, its new id."""
         self.polls_open = self.most_polls_open = 0
@@ -70,6 +80,7 @@ class FakeTelegram(FakeServer):
         self._message_ids = itertools.count(1)
         self._unconfirmed = []
         self._messages = {}
+        self._presses = {}
         self._files = {}
         self._arrived = asyncio.Event()
 
@@ -128,10 +139,39 @@ class FakeTelegram(FakeServer):
         self.offer(message=message)
         return str(message["message_id"])
 
+    async def send_as(self, kind, text, file):
+        if kind == "reply_to_file":
+            return await self.say("and?", reply_to=await self.say(text, file=file))
+        self._files["upload"] = file.content
+        upload = {"file_id": "upload", "mime_type": file.mime, "file_name": file.name}
+        span = {"offset": 0, "length": len(text)}
+        origin = {"type": "hidden_user", "sender_user_name": "Eve", "date": DATE}
+        fields = {
+            "album": {"photo": [upload], "media_group_id": "9"},
+            "forward": {"text": text, "forward_origin": origin},
+            "link": {"text": text, "entities": [span | {"type": "text_link", "url": LINK}]},
+            "quotation": {"text": text, "entities": [span | {"type": "blockquote"}]},
+        }.get(kind, {kind: upload})
+        for _ in range(2 if kind == "album" else 1):
+            self.offer(message=(message := self.message(**fields)))
+        return str(message["message_id"])
+
+    async def press(self, shown, button):
+        press = str(4_000_000_000_000 + len(self._presses))
+        query = {"id": press, "from": ADA, "chat_instance": "1", "data": button.id}
+        self._presses[press] = query | {"message": self._messages[shown.id]}
+        await self.redeliver(press)
+        return press
+
     async def redeliver(self, platform_id):
-        self.offer(message=self._messages[platform_id])
+        if platform_id not in self._presses:
+            self.offer(message=self._messages[platform_id])
+        elif "callback_query" in self.allowed_updates:
+            self.offer(callback_query=self._presses[platform_id])
 
     def acknowledged(self, platform_id):
+        if platform_id in self._presses:
+            return {"callback_query_id": platform_id} in self.params_of("answerCallbackQuery")
         if self.caller:
             return platform_id in self.caller.accepted
         return platform_id not in map(_message_id, self._unconfirmed)
@@ -168,6 +208,7 @@ class FakeTelegram(FakeServer):
         if (new := self.upgraded.get(str(params.get("chat_id")))) and method != "editMessageText":
             reason = "Bad Request: group chat was upgraded to a supergroup chat"
             raise Refusal(400, reason, migrate_to_chat_id=new)
+        self.allowed_updates = params.get("allowed_updates", self.allowed_updates)
         match method:
             case "getMe":
                 return BOT
@@ -185,11 +226,11 @@ class FakeTelegram(FakeServer):
                 shown, text = self._find(params, "edit"), visible_text(params)
                 if text == shown.text:
                     raise Refusal(400, "Bad Request: message is not modified")
-                shown.text = text
+                shown.text, shown.buttons = text, buttons_in(params)
                 return self._messages[shown.id] | {"text": text}
             case "deleteMessage":
                 self.shown.remove(self._find(params, "delete"))
-            case "sendChatAction" | "setMessageReaction":
+            case "sendChatAction" | "setMessageReaction" | "answerCallbackQuery" | "setMyCommands":
                 pass
             case _ if method == "sendMessage" or method in UPLOADS:
                 return self._send(request, method, params)
@@ -226,9 +267,11 @@ class FakeTelegram(FakeServer):
         shown.reply_to = target and str(target)
         if method in UPLOADS:
             with params[UPLOADS[method]].file as upload:
-                shown.file = upload.read()
+                shown.file = self._files[shown.id] = upload.read()
+            message["document"] = {"file_id": shown.id}
         else:
             shown.text = message["text"] = visible_text(params)
+        shown.buttons = buttons_in(params)
         self.shown.append(shown)
         if fault == "lose_answer":
             hang_up(request)

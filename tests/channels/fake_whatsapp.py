@@ -8,6 +8,7 @@ from aiohttp import web
 
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.contract import Shown
+from openclaw_store import Choice
 from openclaw_store.config import Config
 from tests.channels.server import FakeServer, behind_bearer, hang_up
 
@@ -42,6 +43,21 @@ def signed(body, secret=APP_SECRET):
     return {
         "X-Hub-Signature-256": "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
     }
+
+
+def buttons_in(interactive):
+    """None if they break a rule."""
+    action, text = interactive["action"], interactive["body"]["text"]
+    if interactive["type"] == "list":
+        options = action["sections"][0]["rows"]
+        fits = (
+            action["button"] and len(options) <= 10 and all(len(o["title"]) <= 24 for o in options)
+        )
+    else:
+        options = [button["reply"] for button in action["buttons"]]
+        titles = {option["title"] for option in options if len(option["title"]) <= 20}
+        fits = len(titles) == len(options) <= 3 and len(text) <= 1024
+    return [Choice(option["title"], option["id"]) for option in options] if fits else None
 
 
 class FakeWhatsApp(FakeServer):
@@ -111,6 +127,25 @@ class FakeWhatsApp(FakeServer):
         await self.redeliver(message["id"])
         return message["id"]
 
+    async def send_as(self, kind, text, file):
+        self.files["9001"] = file.content
+        upload = {"id": "9001", "mime_type": file.mime}
+        if kind == "forward":
+            message = self.message("text", {"body": text}, context={"forwarded": True})
+        elif kind == "voice":
+            message = self.message("audio", upload | {"voice": True})
+        else:
+            message = self.message("document", upload | {"filename": file.name})
+        await self.redeliver(message["id"])
+        return message["id"]
+
+    async def press(self, shown, button):
+        kind = f"{self.posts[-1]['interactive']['type']}_reply"
+        content = {"type": kind, kind: {"id": button.id, "title": button.label}}
+        message = self.message("interactive", content, context={"id": shown.id})
+        await self.redeliver(message["id"])
+        return message["id"]
+
     async def redeliver(self, platform_id):
         body = notification([change(contacts=[ADA], messages=[self._messages[platform_id]])])
         self.caller.enqueue(platform_id, body, signed(body))
@@ -150,8 +185,10 @@ class FakeWhatsApp(FakeServer):
         if fault == "lose_request":
             hang_up(request)
         kind, chat = post["type"], post.get("to") or post["recipient"]
-        text = post[kind].get("body", "")
-        if chat.startswith("+"):
+        text, buttons = post[kind].get("body", ""), []
+        if kind == "interactive":
+            text, buttons = text["text"], buttons_in(post[kind])
+        if buttons is None:
             return graph_error(400, 100)
         to_group = post["recipient_type"] == "group"
         if (
@@ -160,8 +197,12 @@ class FakeWhatsApp(FakeServer):
             or to_group != (chat == GROUP)
         ):
             return graph_error(400, 100)
+        # A number without a plus gets the country code of the business.
         shown = Shown(
-            f"wamid.{next(self._numbers)}", f"+{chat}" if chat.isdecimal() else chat, text
+            f"wamid.{next(self._numbers)}",
+            f"+1{chat}" if chat.isdecimal() else chat,
+            text,
+            buttons=buttons,
         )
         shown.reply_to = post.get("context", {}).get("message_id")
         shown.file = self.files.get(post[kind].get("id"))

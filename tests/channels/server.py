@@ -35,7 +35,7 @@ class FakeServer:
     """Serves `routes()` inside `async with`. A subclass spends `take_fault()` on each send."""
 
     port = 0
-    _fault = None
+    _fault = _spoilt_answer = None
 
     def routes(self):
         raise NotImplementedError
@@ -49,7 +49,19 @@ class FakeServer:
 
     def take_fault(self):
         fault, self._fault = self._fault, None
+        if fault == "server_error":
+            self._spoilt_answer = web.Response(status=504, text="<h1>Gateway Timeout</h1>")
+        elif fault == "garble":
+            self._spoilt_answer = web.Response(text="<h1>Welcome</h1>")
+        self._sender = asyncio.current_task()
         return fault
+
+    @web.middleware
+    async def _spoil_answer(self, request, handler):
+        answer = await handler(request)
+        if self._spoilt_answer is not None and self._sender is asyncio.current_task():
+            answer, self._spoilt_answer = self._spoilt_answer, None
+        return answer
 
     @asynccontextmanager
     async def unreachable(self):
@@ -60,7 +72,7 @@ class FakeServer:
             await self._listen()
 
     async def _listen(self):
-        app = web.Application(client_max_size=60_000_000)
+        app = web.Application(client_max_size=60_000_000, middlewares=[self._spoil_answer])
         app.add_routes(self.routes())
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 from unittest.mock import AsyncMock
 
 import pytest
 from discord import DiscordServerError
 
 from openclaw_service.channels.contract import ChannelContract, RecordingInbox, until
+from openclaw_service.channels.contract.platform import Kind
 from openclaw_service.channels.contract.suite import PICTURE, reply
 from openclaw_service.channels.discord import connection
 from openclaw_store.channel import CannotTell, OutboundMessage, Refused, SafeToResend, Sent
@@ -41,6 +43,8 @@ async def platform():
 class TestContract(ChannelContract):
     acknowledges = False
     exactly_once = True
+    server_errors = True
+    kinds = get_args(Kind)
 
 
 async def test_a_first_start_answers_no_old_history(platform):
@@ -273,3 +277,16 @@ async def test_a_failure_to_connect_names_its_cure(platform, state, settings, ca
         await channel.run(RecordingInbox(platform.channel))
     await channel.close()
     assert platform.identifies == 0
+
+
+async def test_a_command_from_the_menu_is_a_message(platform, gateway):
+    options = [{"name": "text", "type": 3, "value": "high"}]
+    command = await platform.interact(2, {"name": "think", "options": options}, THREAD)
+    await until(lambda: platform.acknowledged(command))
+    (message,) = gateway.stored
+    assert (message.text, message.conversation, message.thread) == ("/think high", ROOM, THREAD)
+    assert message.mentioned and message.sender.roles == (ADMINS,)
+    assert platform.callbacks[command] == {
+        "type": 4,
+        "data": {"content": "/think high", "flags": 64},
+    }

@@ -26,6 +26,7 @@ class TestContract(ChannelContract):
     acknowledges = names_retry_after = mentions = False
     exactly_once = True
     replies = False  # they need the bridge
+    kinds = ("document", "voice")
 
 
 class TestWithTheBridge:
@@ -186,3 +187,10 @@ async def test_a_files_name_cannot_leave_its_folder(platform, gateway, hello):
 async def test_a_file_for_a_remote_mac_is_refused_with_the_reason(platform, hello):
     outcome = await platform.channel(remoteHost="mac").send(reply(hello, file=PICTURE))
     assert isinstance(outcome, Refused) and "remoteHost" in outcome.reason
+
+
+async def test_a_poll_is_read_and_a_vote_is_not(platform, gateway):
+    platform.add_row("", GROUP, poll={"kind": "vote"})
+    poll = {"kind": "created", "question": "Tea?", "options": [{"id": "1", "text": "Yes"}]}
+    await gateway.arrival(platform.add_row("", GROUP, poll=poll)["guid"])
+    assert texts(gateway) == ["[Poll: Tea?]\n- Yes"]

@@ -23,7 +23,8 @@ async def platform():
 
 class TestContract(ChannelContract):
     acknowledges = False
-    exactly_once = True
+    exactly_once = server_errors = True
+    kinds = ("document", "voice", "link", "quotation", "reply_to_file")
 
 
 def write(platform, body, room=GROUP, sender=ADA, **content):
@@ -139,14 +140,13 @@ async def test_only_the_author_can_edit_a_message(platform, gateway):
     assert edits == [(original, "pay 11")]
 
 
-async def test_events_that_cannot_be_read_hold_up_nothing(platform, gateway, caplog):
+async def test_events_that_cannot_be_read_hold_up_nothing(platform, gateway):
     platform.add(GROUP, BOB, {"body": ["not", "text"]})
     platform.add(GROUP, BOB, {})
     platform.add(GROUP, BOB, {"ciphertext": "AwgA"}, "m.room.encrypted")
     write(platform, "lost context", **relating(**{"m.in_reply_to": {"event_id": "../../x"}}))
     await gateway.arrival(write(platform, "still here"))
     assert [message.text for message in gateway.stored] == ["lost context", "still here"]
-    assert "use a room without encryption" in caplog.text
     assert gateway.errors == []
 
 
@@ -187,3 +187,37 @@ async def test_wrong_credentials_name_their_key(platform, wrong):
     with pytest.raises(ConfigError, match=r"channels\.matrix\.accessToken"):
         await channel.run(RecordingInbox(platform.channel))
     await channel.close()
+
+
+async def test_an_encrypted_room_is_told_once_and_the_warning_outlasts_a_restart(platform, gateway):
+    for _ in range(2):
+        platform.add(DIRECT, ADA, {"ciphertext": "AwgA"}, "m.room.encrypted")
+        await gateway.arrival(write(platform, "meanwhile"))
+        gateway.warnings.clear()
+        await gateway.restart()
+        assert gateway.warnings == {DIRECT: f"cannot read {DIRECT}: use a room without encryption"}
+    (notice,) = platform.shown
+    assert notice.conversation == DIRECT and "cannot read encrypted" in notice.text
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("It is <span data-mx-spoiler>Bob</span>", "It is ||Bob||"),
+        ("<del>9</del> 2*3_4 &lt;x&gt;", "~~9~~ 2*3_4 <x>"),
+        ("<ol><li>tea</li><li><code>milk</code></li></ol>", "1. tea\n2. `milk`"),
+        (f'<a href="https://matrix.to/#/{BOT}">Claw</a>: hi', "plain"),
+        ("<mx-reply><blockquote>old</blockquote></mx-reply>new", "plain"),
+        ("<del>" * 1500 + "deep", "deep"),
+        ("<del>a</del>" * 1500, "plain"),
+    ],
+    ids=["spoiler", "struck", "list", "pill", "fallback", "deep", "huge"],
+)
+async def test_formatting_is_read_where_it_adds_meaning(platform, gateway, html, text):
+    assert (await gateway.arrival(write(platform, "plain", formatted_body=html))).text == text
+
+
+async def test_a_poll_is_read(platform, gateway):
+    content = {"org.matrix.msc1767.text": "Tea?\n1. Yes\n2. No"}
+    poll = platform.add(GROUP, ADA, content, "org.matrix.msc3381.poll.start")
+    assert (await gateway.arrival(poll)).text == "[Poll: Tea?\n1. Yes\n2. No]"

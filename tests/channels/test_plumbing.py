@@ -10,9 +10,12 @@ import pytest
 from aiohttp import web
 
 from openclaw_service.channels import build_channels
+from openclaw_service.channels.contract import until
 from openclaw_service.channels.http import CallFailed, Http
-from openclaw_service.channels.webhook_server import MAX_BODY_BYTES
+from openclaw_service.channels.http_channel import FileLink, HttpChannel
+from openclaw_service.channels.webhook_server import MAX_BODY_BYTES, MAX_HELD_BYTES
 from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks
+from openclaw_store import Attachment, Refused
 from openclaw_store.channel import DownloadRefused, RetryLater, Unknown
 from openclaw_store.config import Config
 from openclaw_store.errors import ConfigError, StoreError
@@ -121,6 +124,24 @@ async def test_a_webhook_body_is_bounded(body, status):
         assert (await post(endpoint.port, "/hook", body()))[0] == status
 
 
+async def test_the_bodies_that_a_port_holds_at_once_are_bounded():
+    held, release = [], asyncio.Event()
+
+    async def slow(call):
+        held.append(call)
+        await release.wait()
+
+    endpoint, body = WebhookEndpoint(free_port(), "/hook"), b" " * (MAX_BODY_BYTES // 4)
+    count = MAX_HELD_BYTES // len(body)
+    async with Webhooks().mount(endpoint, "owner", slow):
+        calls = asyncio.gather(*(post(endpoint.port, "/hook", body) for _ in range(count)))
+        await until(lambda: len(held) == count)
+        assert (await post(endpoint.port, "/hook"))[0] == 503
+        release.set()
+        await calls
+        assert (await post(endpoint.port, "/hook"))[0] == 200
+
+
 async def test_a_failed_commit_asks_the_platform_to_call_again():
     async def full_disk(call):
         raise StoreError("/home/ada/gateway.db is full")
@@ -158,6 +179,9 @@ class Awkward(FakeServer):
                 answer = web.StreamResponse()
                 answer.content_length = MAX_ATTACHMENT_BYTES + 1
                 await answer.prepare(request)
+            case "begun":
+                await (answer := web.StreamResponse()).prepare(request)
+                await answer.write(b"the start")
             case "garbled":
                 request.transport.write(b"not http\r\n\r\n")
             case "moved":
@@ -185,7 +209,40 @@ async def http():
     await client.close()
 
 
-@pytest.mark.parametrize("what", ["silent", "garbled"])
+class Linked(HttpChannel):
+    def __init__(self, http, link):
+        self._http, self._link = http, link
+
+    async def _locate(self, attachment):
+        return self._link
+
+
+async def download(http, *link):
+    return await Linked(http, FileLink(*link)).download(Attachment(ref="1"))
+
+
+async def test_a_download_is_handed_over_before_its_end_has_come(http, server):
+    pieces = http.download(f"{server.root}/SECRET/begun")
+    assert await anext(pieces) == b"the start"
+    await pieces.aclose()
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        *((n, Unknown(f"Chat answered {n}", server_error=True)) for n in (500, 502, 504, 520)),
+        *((n, RetryLater(f"Chat answered {n}", account_wide=True)) for n in (401, 503)),
+        (202, Unknown("Chat answered 202")),
+        (429, RetryLater("Chat answered 429")),
+        (403, Refused("Chat answered 403")),
+    ],
+)
+async def test_a_status_is_unknown_unless_it_proves_a_failure(http, server, status, expected):
+    answer = await http.request("POST", f"{server.root}/SECRET/{status}")
+    assert http.outcome_of_status(answer) == expected
+
+
+@pytest.mark.parametrize("what", ["silent", "garbled", "huge"])
 async def test_a_request_that_left_is_unknown_and_its_address_is_not_shown(http, server, what):
     url, timeout = f"{server.root}/SECRET/{what}", aiohttp.ClientTimeout(total=0.05)
     with pytest.raises(CallFailed) as failure:
@@ -197,13 +254,12 @@ async def test_a_request_that_left_is_unknown_and_its_address_is_not_shown(http,
 @pytest.mark.parametrize(("what", "why"), [("huge", "limit of 50 MB"), ("404", "answered 404")])
 async def test_a_file_that_will_never_come_is_refused(http, server, what, why):
     with pytest.raises(DownloadRefused, match=why):
-        await http.download(f"{server.root}/SECRET/{what}")
+        await download(http, f"{server.root}/SECRET/{what}")
 
 
 async def test_a_download_that_may_work_later_is_not_refused(http, server):
-    with pytest.raises(CallFailed) as failure:
-        await http.download(f"{server.root}/SECRET/500")
-    assert isinstance(failure.value.outcome, RetryLater)
+    with pytest.raises(CallFailed, match="500"):
+        await download(http, f"{server.root}/SECRET/500")
 
 
 @pytest.mark.parametrize(
@@ -211,10 +267,10 @@ async def test_a_download_that_may_work_later_is_not_refused(http, server):
     [(f"signed?{SIGNATURE}", SIGNATURE), ("to-signed", SIGNATURE), ("signed?é 1", "%C3%A9%201")],
 )
 async def test_a_signed_link_is_asked_for_as_it_was_spelled(http, server, link, query):
-    assert await http.download(f"{server.root}/SECRET/{link}") == query.encode()
+    assert await download(http, f"{server.root}/SECRET/{link}") == query.encode()
 
 
 async def test_credentials_do_not_follow_a_redirect_to_another_server(http, server):
     async with Awkward() as other:
         url = f"{server.root}/SECRET/moved?to={other.root}/SECRET/whoami"
-        assert await http.download(url, {"Authorization": "Bearer SECRET"}) == b"nobody"
+        assert await download(http, url, {"Authorization": "Bearer SECRET"}) == b"nobody"

@@ -2,12 +2,16 @@
 
 import json
 import time
+from dataclasses import replace
+from typing import get_args
 
 import pytest
 
 from openclaw_service.channels.contract import ChannelContract, RecordingInbox, until
+from openclaw_service.channels.contract.platform import Kind
 from openclaw_service.channels.contract.suite import PICTURE, reply
-from openclaw_store.channel import DownloadRefused, SafeToResend, Sent, Unknown
+from openclaw_store import Choice
+from openclaw_store.channel import DownloadRefused, Refused, SafeToResend, Sent, Unknown
 from openclaw_store.errors import ConfigError
 from tests.channels.fake_slack import (
     ADA,
@@ -51,6 +55,18 @@ def texts(gateway):
 class TestSocketMode(ChannelContract):
     exactly_once = True
     replies = False  # Slack has threads instead
+    server_errors = True
+    kinds = get_args(Kind)
+
+    @pytest.mark.parametrize(
+        ("command", "words", "text"),
+        [("/openclaw", "status", "/status"), ("/openclaw", "", "/help"), ("/new", "a", "/new a")],
+    )
+    async def test_a_slash_command_is_a_message(self, platform, gateway, command, words, text):
+        ids = {"trigger_id": "1.2.a", "channel_id": ROOM, "user_id": ADA}
+        await platform.interact("1", "slash_commands", ids | {"command": command, "text": words})
+        await until(lambda: platform.acknowledged("1"))
+        assert [(m.text, m.sender_id, m.mentioned) for m in gateway.stored] == [(text, ADA, True)]
 
 
 class TestEventsApi(TestSocketMode):
@@ -278,3 +294,79 @@ async def test_a_wrong_token_is_named(platform, key):
     with pytest.raises(ConfigError, match=rf"invalid_auth\. Check channels\.slack\.{key}"):
         await channel.run(RecordingInbox(platform.channel))
     await channel.close()
+
+
+async def test_a_follow_up_in_a_thread_that_the_bot_answered_in_is_a_mention(platform, gateway):
+    root = await platform.say("a question", group=True)
+    before = await gateway.arrival(await platform.say("anyone?", group=True, reply_to=root))
+    await gateway.channel.send(reply(before, "an answer"))
+    after = await gateway.arrival(await platform.say("and then?", group=True, reply_to=root))
+    await gateway.restart()
+    later = await gateway.arrival(await platform.say("and now?", group=True, reply_to=root))
+    aside = await gateway.arrival(await platform.say("lunch?", group=True))
+    assert [m.mentioned for m in (before, after, later, aside)] == [False, True, True, False]
+
+
+async def test_a_thread_that_the_bot_answered_in_long_ago_is_known_by_its_root(platform, gateway):
+    root = await platform.write(ROOM, "a question", reply_users=[BOT])
+    assert (
+        await gateway.arrival(await platform.say("so?", group=True, reply_to=root["ts"]))
+    ).mentioned
+
+
+async def test_a_pasted_table_is_read(platform, gateway):
+    runs = [{"type": "text", "text": "Pri"}, {"type": "text", "text": "ce"}]
+    rich = {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": runs}]}
+    rows = [
+        [{"type": "raw_text", "text": "Item"}, rich],
+        [{"type": "raw_text", "text": "a|b"}, {"type": "raw_number", "value": 12}],
+    ]
+    pasted = {"fallback": "[no preview available]", "blocks": [{"type": "table", "rows": rows}]}
+    post = await platform.write(DIRECT, "which?", attachments=[pasted])
+    told = (await gateway.arrival(post["ts"])).text
+    assert told == "which?\n| Item | Price |\n| --- | --- |\n| a\\|b | 12 |"
+
+
+async def test_a_forward_brings_its_files(platform, gateway):
+    original = platform.find(await platform.say("look", group=True, file=PICTURE))
+    post = await platform.write(DIRECT, "", attachments=[original | {"is_share": True}])
+    (file,) = (await gateway.arrival(post["ts"])).attachments
+    assert await gateway.channel.download(file) == PICTURE.content
+
+
+@pytest.mark.parametrize(("letters", "outcome"), [(2000, Sent), (2001, Refused)])
+async def test_an_edit_holds_4000_bytes(platform, gateway, hello, letters, outcome):
+    draft = await gateway.channel.send(reply(hello, "draft"))
+    edit = await gateway.channel.edit(draft.platform_id, reply(hello, "я" * letters))
+    assert isinstance(edit, outcome)
+    assert len(platform.params_of("chat.update")) == (outcome is Sent)
+
+
+@pytest.mark.parametrize(("chat", "arrives"), [(DIRECT, True), (ROOM, False)])
+async def test_a_reply_outlives_its_thread_only_in_a_direct_chat(
+    platform, gateway, hello, chat, arrives
+):
+    route = hello.route._replace(conversation=chat, thread="1.5")
+    await gateway.channel.send(replace(reply(hello, "answer"), route=route))
+    assert bool(platform.shown) == arrives
+
+
+async def test_a_press_in_a_thread_belongs_to_the_thread(platform, gateway):
+    root = await platform.say("a question", group=True)
+    asked = await gateway.arrival(await platform.say("well?", group=True, reply_to=root))
+    await gateway.channel.send(reply(asked, "Sure?", choices=(yes := Choice("Yes", "1"),)))
+    await platform.press(platform.shown[0], yes)
+    await until(lambda: gateway.stored[-1].choice)
+    assert (gateway.stored[-1].route, gateway.stored[-1].chat_type) == (asked.route, "channel")
+
+
+async def test_group_messages_can_be_switched_off(platform):
+    async with RecordingInbox(lambda: platform.channel(groupDms=False)) as gateway:
+        await platform.write(HUDDLE, "live")
+        await gateway.stop()
+        await platform.write(HUDDLE, "missed")
+        await gateway.start()
+        last = await platform.write(HUDDLE, "again")
+        await until(lambda: platform.acknowledged(last["ts"]))
+        heard = await gateway.arrival(await platform.say("hello"))
+    assert gateway.offered == [heard]

@@ -31,6 +31,9 @@ async def post(platform, activity, **signing):
 class TestContract(ChannelContract):
     """The fake keeps calling until it is answered. Teams itself soon gives up."""
 
+    server_errors = True
+    kinds = ("document", "forward", "link", "quotation")
+
 
 @pytest.mark.parametrize(
     "signing",
@@ -238,3 +241,22 @@ class TestOfferingAFile:
         message = await gateway.arrival(await platform.say("send it", group=True))
         assert isinstance(await gateway.channel.send(reply(message, file=REPORT)), Refused)
         assert isinstance(await gateway.channel.send(reply(message, file=PICTURE)), Sent)
+
+
+async def test_formatted_text_goes_as_markdown(platform, gateway, hello):
+    await gateway.channel.send(reply(hello, "yes", formatted="**yes**"))
+    await gateway.channel.send(reply(hello, "2*3*4"))
+    sent = [(body["text"], body["textFormat"]) for _, body in platform.calls]
+    assert sent == [("**yes**", "markdown"), ("2*3*4", "plain")]
+
+
+async def test_a_formatted_message_keeps_its_mention_and_emoji(platform, gateway):
+    html = (
+        '<blockquote itemtype="http://schema.skype.com/Reply">earlier</blockquote>'
+        '<p><span itemtype="http://schema.skype.com/Mention" itemid="0">Claw</span> '
+        '/new <s>9</s> <emoji alt="🙂"></emoji><img src="https://example.org/p" alt="image"></p>'
+    )
+    copy = {"contentType": "text/html", "content": html}
+    activity = platform.activity("plain", attachments=[copy], entities=[mention_of(BOT)])
+    message = await gateway.arrival(platform.offer(activity))
+    assert (message.text, message.body_for_commands) == ("@Claw /new ~~9~~ 🙂", "/new ~~9~~ 🙂")

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -105,10 +106,31 @@ async def test_an_old_groups_message_id_deletes_nothing_in_the_supergroup(platfo
     assert len(platform.shown) == 1
 
 
-async def test_an_upgrade_names_the_groups_new_id(platform, gateway, caplog):
-    platform.offer(message=platform.message(chat=GROUP, migrate_to_chat_id=-1009))
-    await gateway.arrival(await platform.say("hello"))
-    assert "group -100 became the supergroup -1009" in caplog.text
+@pytest.mark.parametrize(
+    ("chat", "notice"), [(-7, {"migrate_to_chat_id": -100}), (-100, {"migrate_from_chat_id": -7})]
+)
+async def test_an_upgraded_group_keeps_naming_its_old_id(platform, gateway, chat, notice):
+    platform.offer(message=platform.message(chat=GROUP | {"id": chat}, **notice))
+    await gateway.arrival(await platform.say("at once", group=True))
+    await gateway.restart()
+    await platform.say("later", group=True)
+    await gateway.arrival(await platform.say("elsewhere"))
+    assert [message.former_conversation for message in gateway.stored] == ["-7", "-7", None]
+
+
+@pytest.mark.parametrize(("chat", "arrives"), [("11", True), ("-100", False)])
+async def test_a_reply_outlives_its_topic_only_in_a_private_chat(
+    platform, gateway, hello, chat, arrives
+):
+    platform.scripted["sendMessage"] = [Refusal(400, "Bad Request: message thread not found")]
+    route = hello.route._replace(conversation=chat, thread="31")
+    outcome = await gateway.channel.send(replace(reply(hello, "answer"), route=route))
+    assert isinstance(outcome, Sent) == arrives == bool(platform.shown)
+
+
+async def test_a_reply_waits_for_a_revoked_token_to_be_replaced(platform, gateway, hello):
+    platform.scripted["sendMessage"] = [Refusal(401, "Unauthorized")]
+    assert (await gateway.channel.send(reply(hello, "answer"))).account_wide
 
 
 async def test_a_channels_direct_messages_are_answered_person_by_person(platform, gateway):

@@ -89,7 +89,7 @@ def test_a_reply_to_the_bot_is_a_mention_and_carries_the_quoted_part():
     whole = read(text="why?", reply_to_message=ours)
     part = read(text="why?", reply_to_message=ours, quote={"text": "roughly", "position": 10})
     assert (whole.mentioned, whole.reply_to.id, whole.reply_to.text) == (True, "3", ours["text"])
-    assert part.reply_to.text == "roughly"
+    assert part.reply_to.text == "roughly\n[Quoted from: It is 12, roughly.]"
     assert not read(text="/new@other_bot", reply_to_message=ours).mentioned
 
 
@@ -143,7 +143,20 @@ RICH = [
         ({"contact": {"phone_number": "+479", "first_name": "Bob"}}, "[Contact: Bob, +479]"),
         ({"dice": {"emoji": "🎲", "value": 4}}, "[Dice: 🎲, 4]"),
         ({"poll": {"question": "Tea?", "options": [{"text": "Yes"}]}}, "[Poll: Tea?]\n- Yes"),
-        ({"rich_message": {"blocks": RICH}}, "Plan\ngo now"),
+        ({"rich_message": {"blocks": RICH}}, "Plan\n1 go now"),
+        ({"location": PLACE | {"live_period": 900}}, "[Live location: 59.9, 10.7]"),
+        (
+            {"contact": {"phone_number": "+479", "first_name": "Bob", "vcard": "EMAIL:b@b.org"}},
+            "[Contact: Bob, +479]\nEMAIL:b@b.org",
+        ),
+        (
+            {"poll": {"question": "Tea?", "options": [{"text": "Yes", "voter_count": 2}]}},
+            "[Poll: Tea?]\n- Yes (votes: 2)",
+        ),
+        (
+            {"checklist": {"title": "Shop", "tasks": [{"text": "Tea", "completion_date": 9}]}},
+            "[Checklist: Shop]\n- Tea (done)",
+        ),
         ({"text": "half \ud83d a pair"}, "half \ufffd a pair"),
     ],
 )
@@ -155,3 +168,28 @@ def test_other_content_becomes_readable_text(fields, text):
 def test_notices_and_unknown_updates_are_not_messages():
     assert read(new_chat_members=[BOB]) is None
     assert read("some_future_update", text="hi") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "spans", "markdown"),
+    [
+        ("😀 at 9 10", [("strikethrough", 6, 2)], "😀 at ~~9~~ 10"),
+        ("it is Bob", [("bold", 6, 3), ("spoiler", 3, 6)], "it ||is **Bob**||"),
+        ("run a`b", [("code", 4, 3)], "run `` a`b ``"),
+        ("see x = 1 ok", [("pre", 4, 5)], "see \n```\nx = 1\n```\n ok"),
+        ("a\nb\nwhy?", [("bold", 0, 3), ("blockquote", 0, 3)], "> **a\n> b**\nwhy?"),
+        ("/reset", [("bot_command", 0, 6), ("blockquote", 0, 6)], "> /reset"),
+        ("/approve 7", [("code", 0, 10)], "/approve 7"),
+        ("abcd", [("bold", 0, 3), ("spoiler", 2, 9)], "**ab||c||**d"),
+    ],
+)
+def test_formatting_becomes_markdown(text, spans, markdown):
+    entities = [{"type": kind, "offset": at, "length": length} for kind, at, length in spans]
+    assert read(text=text, entities=entities).text == markdown
+
+
+def test_a_reply_to_another_chat_and_a_moving_sticker_bring_a_picture():
+    origin = {"type": "user", "sender_user": BOB, "date": 9}
+    outside = read(text="?", external_reply={"origin": origin, "photo": [{"file_id": "p"}]})
+    moving = read(sticker={"file_id": "s", "is_video": True, "thumbnail": {"file_id": "t"}})
+    assert [file.ref for file in outside.reply_to.attachments + moving.attachments] == ["p", "t"]

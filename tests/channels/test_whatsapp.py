@@ -4,6 +4,7 @@ import pytest
 
 from openclaw_service.channels.contract import ChannelContract, RecordingInbox
 from openclaw_service.channels.contract.suite import reply
+from openclaw_store import Choice
 from openclaw_store.channel import (
     CannotTell,
     DownloadRefused,
@@ -35,6 +36,8 @@ async def platform():
 
 class TestContract(ChannelContract):
     names_retry_after = False
+    server_errors = True
+    kinds = ("document", "voice", "forward")
 
 
 def text(platform, body, **fields):
@@ -169,7 +172,7 @@ async def test_with_no_status_after_the_wait_it_cannot_tell(gateway, hello):
         ((400, 80007), RetryLater),
         ((500, 131000), Unknown),
         ((400, 131026), Refused),
-        ((401, 190), Refused),
+        ((401, 190), RetryLater),
     ],
 )
 async def test_the_error_code_decides_the_outcome(platform, gateway, hello, error, expected):
@@ -216,3 +219,69 @@ async def test_a_wrong_token_names_its_key(platform):
     with pytest.raises(ConfigError, match=r"190.*Check channels\.whatsapp\.accessToken"):
         await channel.run(RecordingInbox(platform.channel))
     await channel.close()
+
+
+async def test_an_expired_token_degrades_the_channel_until_a_send_works(platform, gateway, hello):
+    platform.next_error = (401, 190)
+    assert (await gateway.channel.send(reply(hello, "answer"))).account_wide
+    assert "190" in gateway.cause
+    await gateway.arrival(await platform.say("still heard"))
+    platform.next_error = None
+    await gateway.channel.send(reply(hello, "answer"))
+    assert gateway.is_connected
+
+
+async def test_an_outage_in_a_status_has_the_reply_sent_again_once(platform, gateway, hello):
+    sent = await gateway.channel.send(message := reply(hello, "answer"))
+    failed = status("failed", message.key, id=sent.platform_id, errors=[{"code": 131016}])
+    await platform.notify(failed, status("sent", message.key, id=sent.platform_id))
+    assert "131016" in gateway.cause
+    await gateway.channel.send(message)
+    await platform.notify(failed)
+    ((_, outcome),) = gateway.reports
+    assert isinstance(outcome, RetryLater) and outcome.account_wide
+
+
+@pytest.mark.parametrize(
+    ("numbers", "known_as"),
+    [((ADA["wa_id"], None), f"+{ADA['wa_id']}"), ((None, ADA["wa_id"]), ADA["user_id"])],
+)
+async def test_a_person_stays_the_same_when_their_number_is_hidden_or_shown(
+    platform, gateway, numbers, known_as
+):
+    for number in numbers:
+        await platform.notify([change(messages=[text(platform, "hi", **{"from": number})])])
+        await gateway.restart()
+    assert [(m.sender_id, m.conversation) for m in gateway.stored] == [(known_as, known_as)] * 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "length", "kind"),
+    [("ab", 1024, "button"), ("ab", 1025, "list"), ("aa", 1, "list"), (["a" * 21], 1, "list")],
+)
+async def test_choices_that_buttons_cannot_hold_are_a_list(
+    platform, gateway, hello, labels, length, kind
+):
+    choices = tuple(Choice(label, str(n)) for n, label in enumerate(labels))
+    assert isinstance(await gateway.channel.send(reply(hello, "a" * length, choices=choices)), Sent)
+    assert platform.posts[0]["interactive"]["type"] == kind
+
+
+CARD = {
+    "emails": [{"email": "bob@example.org", "type": "WORK"}],
+    "name": {"first_name": "Bob", "formatted_name": "Bob Gear"},
+    "org": {"company": "Works"},
+}
+ITEM = {"product_retailer_id": "tea", "quantity": 2, "item_price": 3.5, "currency": "EUR"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "told"),
+    [
+        ("contacts", [CARD], "[Contact: Bob Gear, bob@example.org, Works]"),
+        ("order", {"product_items": [ITEM]}, "[Order]\n- 2 x tea at 3.5 EUR"),
+    ],
+)
+async def test_a_contact_and_an_order_are_told_in_full(platform, gateway, kind, content, told):
+    await platform.notify([change(messages=[platform.message(kind, content)])])
+    assert gateway.stored[0].text == told

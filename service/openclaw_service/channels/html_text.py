@@ -22,6 +22,8 @@ def has_meaningful_formatting(html: Tag) -> bool:
 
 
 def as_markdown(html: Tag) -> str:
+    for link in html.select("a[title]"):  # it only repeats the address
+        del link["title"]
     try:
         return str(_converter.convert_soup(html)).strip()
     except RecursionError:

@@ -103,7 +103,11 @@ class Http:
         self._platform = platform
         self._secrets = tuple(secrets)
         self.proxy = Proxy(proxy)
-        self._network_errors = (aiohttp.ClientError, OSError, *self.proxy.errors)
+        self._network_errors: tuple[type[Exception], ...] = (
+            aiohttp.ClientError,
+            OSError,
+            *self.proxy.errors,
+        )
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:

@@ -2,6 +2,7 @@
 
 import secrets
 import traceback
+from base64 import b64decode
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
@@ -10,9 +11,18 @@ import pytest
 import pytest_asyncio
 
 from openclaw_service.channels.contract.inbox import RecordingInbox, until
-from openclaw_service.channels.contract.platform import RETRY_AFTER_SECONDS, Fault, Platform
+from openclaw_service.channels.contract.platform import (
+    LINK,
+    RETRY_AFTER_SECONDS,
+    Fault,
+    Kind,
+    Platform,
+    RichPlatform,
+)
 from openclaw_store import (
+    Attachment,
     CannotTell,
+    Choice,
     File,
     InboundMessage,
     OutboundMessage,
@@ -25,12 +35,21 @@ from openclaw_store import (
 from openclaw_store.clock import SECOND
 
 AWKWARD_TEXT = "naïve 😀 <b> & *not bold*\nsecond line"
-PICTURE = File(b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "image/png", "picture.png")
+_PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+)
+PICTURE = File(b64decode(_PIXEL) + bytes(range(256)), "image/png", "picture.png")
+DOCUMENT = File(b"%PDF-1.7" + bytes(range(256)) * 2000, "application/pdf", "ferry times.pdf")
+VOICE_NOTE = File(b"OggS" + bytes(range(256)), "audio/ogg")
 
 
 def reply(to: InboundMessage, text: str = "", **fields: Any) -> OutboundMessage:
     key = secrets.token_hex(12)
     return OutboundMessage(to.route, text, key=key, created_at=to.sent_at or 0, **fields)
+
+
+async def content_of(gateway: RecordingInbox, attachment: Attachment) -> bytes:
+    return b"".join([piece async for piece in gateway.channel.download_stream(attachment)])
 
 
 def needs(feature: bool, name: str) -> None:
@@ -40,7 +59,7 @@ def needs(feature: bool, name: str) -> None:
 
 @pytest.mark.asyncio
 class ChannelContract:
-    """Switch off what the platform lacks."""
+    """Switch off what the platform lacks, and switch on what else its fake can do."""
 
     acknowledges = True
     """False where nothing is acknowledged, and a stored cursor marks the place."""
@@ -52,6 +71,8 @@ class ChannelContract:
     replies = True
     receives_files = True
     sends_files = True
+    server_errors = False
+    kinds: tuple[Kind, ...] = ()
 
     @pytest_asyncio.fixture
     async def gateway(self, platform: Platform) -> AsyncIterator[RecordingInbox]:
@@ -150,6 +171,113 @@ class ChannelContract:
         await gateway.restart()
         assert await gateway.channel.download(attachment) == PICTURE.content
 
+    async def _arrival_of(
+        self,
+        kind: Kind,
+        platform: RichPlatform,
+        gateway: RecordingInbox,
+        text: str = "",
+        file: File = PICTURE,
+    ) -> InboundMessage:
+        needs(kind in self.kinds, kind)
+        message = await gateway.arrival(await platform.send_as(kind, text, file))
+        assert message.sent_at
+        return message
+
+    @pytest.mark.parametrize("file", [DOCUMENT, PICTURE], ids=["pdf", "picture"])
+    async def test_a_document_keeps_its_name_and_content(
+        self, platform: RichPlatform, gateway: RecordingInbox, file: File
+    ) -> None:
+        (document,) = (await self._arrival_of("document", platform, gateway, file=file)).attachments
+        assert (document.name, document.mime, document.voice) == (file.name, file.mime, False)
+        assert await content_of(gateway, document) == file.content
+
+    async def test_a_voice_note_is_told_from_an_audio_file(
+        self, platform: RichPlatform, gateway: RecordingInbox
+    ) -> None:
+        (note,) = (await self._arrival_of("voice", platform, gateway, file=VOICE_NOTE)).attachments
+        assert note.voice and note.mime.startswith("audio/")
+        assert await content_of(gateway, note) == VOICE_NOTE.content
+
+    async def test_an_album_is_one_message_or_its_parts_name_it(
+        self, platform: RichPlatform, gateway: RecordingInbox
+    ) -> None:
+        last = await self._arrival_of("album", platform, gateway)
+        parts = [m for m in gateway.stored if m.album == last.album] if last.album else [last]
+        assert sum(len(part.attachments) for part in parts) == 2
+
+    async def test_a_forward_is_marked_as_one(
+        self, platform: RichPlatform, gateway: RecordingInbox
+    ) -> None:
+        message = await self._arrival_of("forward", platform, gateway, "/reset")
+        assert message.forwarded and message.text + message.forwarded.text == "/reset"
+
+    @pytest.mark.parametrize(
+        ("kind", "text"), [("link", f"[this]({LINK})"), ("quotation", "> this")]
+    )
+    async def test_formatting_that_carries_meaning_becomes_markdown(
+        self, platform: RichPlatform, gateway: RecordingInbox, kind: Kind, text: str
+    ) -> None:
+        assert (await self._arrival_of(kind, platform, gateway, "this")).text == text
+
+    async def test_a_reply_brings_the_whole_message_and_its_file(
+        self, platform: RichPlatform, gateway: RecordingInbox
+    ) -> None:
+        text = "One more point. " * 60 + "The end."
+        message = await self._arrival_of("reply_to_file", platform, gateway, text)
+        quote = message.reply_to or message.thread_starter
+        assert quote and quote.text == text and not message.attachments
+        assert [await content_of(gateway, file) for file in quote.attachments] == [PICTURE.content]
+
+    async def test_only_a_text_at_the_limit_may_continue(
+        self, platform: Platform, gateway: RecordingInbox
+    ) -> None:
+        needs("long" in self.kinds, "pastes that are cut")
+        limit = gateway.channel.traits.text_limit
+        parts = [await platform.say("a" * length) for length in (limit, limit // 2)]
+        assert [(await gateway.arrival(part)).may_continue for part in parts] == [True, False]
+
+    @pytest.mark.parametrize("fullest", [False, True], ids=["two", "as many as fit"])
+    async def test_a_press_after_a_restart_is_one_message(
+        self, platform: RichPlatform, gateway: RecordingInbox, hello: InboundMessage, fullest: bool
+    ) -> None:
+        traits = gateway.channel.traits
+        needs(traits.max_choices > 1, "buttons")
+        count, length = (traits.max_choices, traits.choice_label_limit) if fullest else (2, 3)
+        choices = [Choice(f"{n:a<{length}}", f"{n:040}") for n in range(count)]
+        text = "a" * traits.text_limit if fullest else AWKWARD_TEXT
+        await gateway.channel.send(reply(hello, text, choices=tuple(choices)))
+        (shown,) = platform.shown
+        assert (shown.text, shown.buttons) == (text, choices)
+        await gateway.restart()
+        press = await platform.press(shown, choices[1])
+        await until(lambda: platform.acknowledged(press), "the acknowledgement")
+        await platform.redeliver(press)
+        await gateway.arrival(await platform.say("thanks"))
+        _, pressed, _ = gateway.stored
+        assert (pressed.choice, pressed.mentioned) == (choices[1].id, True)
+        assert (pressed.route, pressed.sender_id) == (hello.route, hello.sender_id)
+
+    async def test_a_press_is_not_acknowledged_before_its_commit(
+        self, platform: RichPlatform, gateway: RecordingInbox, hello: InboundMessage
+    ) -> None:
+        needs(gateway.channel.traits.max_choices > 0, "buttons")
+        await gateway.channel.send(reply(hello, "Sure?", choices=(yes := Choice("Yes", "1"),)))
+        gateway.hold_commits()
+        press = await platform.press(platform.shown[0], yes)
+        await until(lambda: any(message.choice for message in gateway.offered), "the hand-over")
+        await gateway.stop()
+        assert not platform.acknowledged(press)
+
+    async def test_a_preview_can_gain_buttons(
+        self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
+    ) -> None:
+        channel, yes = gateway.channel, Choice("Yes", "1")
+        needs(channel.traits.edits and channel.traits.max_choices > 0, "buttons on edits")
+        await channel.send(reply(hello, "draft"))
+        await channel.edit(platform.shown[0].id, reply(hello, "Sure?", choices=(yes,)))
+        assert [(shown.text, shown.buttons) for shown in platform.shown] == [("Sure?", [yes])]
+
     async def test_text_is_sent_as_written_to_the_chat_that_asked(
         self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage
     ) -> None:
@@ -233,17 +361,19 @@ class ChannelContract:
         elif fault == "unavailable":
             assert isinstance(await gateway.channel.send(message), Sent)
 
-    @pytest.mark.parametrize("fault", ["lose_answer", "lose_request"])
+    @pytest.mark.parametrize("fault", ["lose_answer", "lose_request", "server_error", "garble"])
     async def test_a_send_with_no_answer_is_unknown_until_checked(
         self, platform: Platform, gateway: RecordingInbox, hello: InboundMessage, fault: Fault
     ) -> None:
+        needs(self.server_errors or fault.startswith("lose"), "server errors")
         platform.spoil_next_send(fault)
         outcome = await gateway.channel.send(message := reply(hello, "answer"))
         if self.exactly_once and isinstance(outcome, Sent):  # repeated under the same key
             assert len(platform.shown) == 1
             return
         assert isinstance(outcome, Unknown)
-        assert len(platform.shown) == (fault == "lose_answer")
+        assert outcome.server_error == (fault == "server_error")
+        assert len(platform.shown) == (fault != "lose_request")
         await gateway.restart()
         verdict = await gateway.channel.check(message)
         if isinstance(verdict, RetryLater):  # it may first wait for the platform's own report

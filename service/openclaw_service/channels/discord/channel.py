@@ -55,7 +55,7 @@ _BRIEF_TIMEOUT = aiohttp.ClientTimeout(total=3)
 class Discord(HttpChannel):
     name = "discord"
     traits = Traits(
-        markup="markdown",
+        markup="discord",
         text_limit=TEXT_LIMIT,
         edits=True,
         typing=True,

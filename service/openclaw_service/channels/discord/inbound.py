@@ -116,7 +116,7 @@ def _text(message: discord.Message | discord.MessageSnapshot) -> str:
 
 def _quote(message: discord.Message) -> Quote:
     return Quote(
-        text="\n".join(filter(None, map(_text, (message, *message.message_snapshots)))),
+        text="\n".join(filter(None, [_text(message), *map(_text, message.message_snapshots)])),
         attachments=_attachments(message),
         id=str(message.id),
         sender=_sender(message.author),

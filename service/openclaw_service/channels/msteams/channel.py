@@ -28,6 +28,7 @@ from openclaw_store import (
     Attachment,
     CannotTell,
     CheckOutcome,
+    Choice,
     DownloadRefused,
     Inbox,
     OutboundMessage,
@@ -44,7 +45,7 @@ _REACTIONS = {"👍": "like", "❤": "heart"}
 
 class Teams(HttpChannel):
     name = "msteams"
-    traits = Traits(edits=True, typing=True, max_choices=6, choice_label_limit=40)
+    traits = Traits(markup="msteams", edits=True, typing=True, max_choices=6, choice_label_limit=40)
 
     def __init__(self, account: str, settings: TeamsSettings, webhooks: Webhooks) -> None:
         self.account = account
@@ -204,12 +205,13 @@ def _choice_card(message: OutboundMessage) -> Json:
     """A `TextRun` shows its text as it is, where a `TextBlock` would read it as Markdown."""
     text = {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": message.text}]}
     actions = [
-        {
-            "type": "Action.Submit",
-            "title": label,
-            "data": {"choice": id, "msteams": {"type": "messageBack", "displayText": label}},
-        }
-        for label, id in message.choices
+        {"type": "Action.Submit", "title": choice.label, "data": {"msteams": _message_back(choice)}}
+        for choice in message.choices
     ]
     card = {"type": "AdaptiveCard", "version": "1.4", "body": [text], "actions": actions}
     return {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+
+
+def _message_back(choice: Choice) -> Json:
+    label = {"text": choice.label, "displayText": choice.label}
+    return {"type": "messageBack", "value": {"choice": choice.id}} | label

@@ -129,9 +129,12 @@ def _formatted(activity: Activity) -> tuple[str, Quote | None]:
         emoji.replace_with(str(emoji.get("alt", "")) if "emoji" in str(emoji).lower() else "")
     if not has_meaningful_formatting(html):
         return activity.text or "", None
-    forwards = [as_markdown(each.extract()) for each in html.select('[itemtype$="/Forward"]')]
     for mention in html.select('[itemtype$="/Mention"]'):
         mention.replace_with(f"<at>{mention.get_text()}</at>")
+    forwards = []
+    for forward in html.select('[itemtype$="/Forward"]'):
+        forward.name = "div"  # from `blockquote`
+        forwards.append(as_markdown(forward.extract()))
     return as_markdown(html), Quote(text="\n".join(forwards)) if forwards else None
 
 

@@ -19,7 +19,7 @@ class SlackApi:
         self._root = root
         self._token = token
 
-    async def call(self, method: str, *, token: str = "", **arguments: object) -> Json:
+    async def call(self, method: str, token: str = "", /, **arguments: object) -> Json:
         """Return the answer, or raise `CallFailed`. A refusal's text ends with Slack's code."""
         given = {name: value for name, value in arguments.items() if value is not None}
         body: Json = {"json": given}

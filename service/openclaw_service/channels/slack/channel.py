@@ -70,6 +70,7 @@ class Slack(HttpChannel):
         self._owner = owner = config_path(self.name, account)
         cure = "Copy the xoxb- token from the app's OAuth & Permissions page."
         self._token = required(settings.bot_token, f"{owner}.botToken", cure)
+        self._hears_group_dms = settings.group_dms
         self._root = settings.api_root.rstrip("/")
         self._http = Http("Slack", secrets=[self._token])
         self._api = SlackApi(self._http, self._root, self._token)
@@ -93,7 +94,7 @@ class Slack(HttpChannel):
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
             bot = await self._identity()
-        reader = SlackReader(self._api, inbox, bot, self.account, self._owner)
+        reader = SlackReader(self._api, inbox, bot, self.account, self._hears_group_dms)
         await self._transport.listen(reader, inbox)
 
     async def _identity(self) -> BotIdentity:

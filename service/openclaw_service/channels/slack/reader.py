@@ -13,6 +13,7 @@ from decimal import Decimal
 
 from pydantic import BaseModel
 
+from openclaw_service.channels.accounts import config_path
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import CallFailed, Json
 from openclaw_service.channels.slack.api import SlackApi, refused_with
@@ -71,13 +72,14 @@ class ChatCursor(BaseModel):
 
 class SlackReader:
     def __init__(
-        self, api: SlackApi, inbox: Inbox, bot: BotIdentity, account: str, owner: str
+        self, api: SlackApi, inbox: Inbox, bot: BotIdentity, account: str, hears_group_dms: bool
     ) -> None:
         self._api = api
         self._inbox = inbox
         self._bot = bot
         self._account = account
-        self._owner = owner
+        self._owner = config_path("slack", account)
+        self._hears_group_dms = hears_group_dms
         self._directory = Directory(api)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._behind: set[str] = set()
@@ -210,7 +212,7 @@ class SlackReader:
         for post in posts:
             is_ours = self._bot.wrote(post)
             # Our own only move the cursor, or each reply would leave a rejected row.
-            if post.is_spoken and not is_ours:
+            if post.is_spoken and not is_ours and self._hears(kind):
                 read.append(await self._translate(chat, kind, post, place, edited))
             place = place.after(post, kind, is_ours)
         await self._inbox.receive(*filter(None, read), cursors={chat: place.model_dump_json()})
@@ -233,6 +235,8 @@ class SlackReader:
 
     async def _commit_interaction(self, interaction: Interaction) -> None:
         kind = await self._kind_of(interaction.chat, self._place_in(interaction.chat))
+        if not self._hears(kind):
+            return
         chat = await self._directory.chat(interaction.chat, kind)
         message = InboundMessage(
             **place_of(chat, self._bot, self._account),
@@ -244,6 +248,9 @@ class SlackReader:
             mentioned=True,
         )
         await self._inbox.receive(message)
+
+    def _hears(self, kind: ChatType) -> bool:
+        return kind != "group" or self._hears_group_dms
 
     def _place_in(self, chat: str) -> ChatCursor:
         cursors = self._inbox.cursors

@@ -44,7 +44,7 @@ class SocketMode:
 
     async def _connect(self) -> aiohttp.ClientWebSocketResponse:
         with verifying(f"{self._owner}.appToken"):
-            opened = await self._api.call("apps.connections.open", token=self._app_token)
+            opened = await self._api.call("apps.connections.open", self._app_token)
         try:
             return await self._http.session.ws_connect(opened["url"], heartbeat=_PING_SECONDS)
         except (aiohttp.ClientError, OSError) as error:  # its text holds the URL's ticket
