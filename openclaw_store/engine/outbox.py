@@ -63,7 +63,12 @@ class StoredOutbox:
         """Before each commit."""
 
     def begin(
-        self, write: Callable[[Delivery], None], policies: Policies, ids: Ids, now: Millis
+        self,
+        write: Callable[[Delivery], None],
+        policies: Policies,
+        ids: Ids,
+        now: Millis,
+        stored: object = None,
     ) -> "Outbox":
         return Outbox(self.lanes, write, self._traits_of, policies, ids, now)
 
@@ -158,6 +163,9 @@ class Outbox:
     def cancel(self, route: Route, chosen: Callable[[Delivery], bool], reason: str) -> None:
         for row in [row for row in self.lane(lane_of(route)) if chosen(row)]:
             self.replace(row._replace(status="cancelled", error=reason))
+
+    def cancel_run(self, route: Route, run_id: int, reason: str) -> None:
+        self.cancel(route, lambda row: row.run_id == run_id, reason)
 
     def retry(self, row: Delivery) -> None:
         if any(waiting.id == row.id for waiting in self.lane(lane_of(row.route))):

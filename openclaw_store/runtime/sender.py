@@ -19,7 +19,7 @@ from openclaw_store.channel import (
     Sent,
     Unknown,
 )
-from openclaw_store.clock import MINUTE
+from openclaw_store.clock import MINUTE, Millis
 from openclaw_store.engine.engine import Commit, Engine
 from openclaw_store.engine.sending import ReportDelivery, SettleDelivery
 from openclaw_store.machine.effects import React
@@ -59,6 +59,12 @@ class OutboxSender:
                 self.tasks.spawn(self._deliver(effect))
             elif isinstance(effect, React):
                 self.tasks.spawn(self._react(effect))
+
+    def wind_down(self, grace: Millis) -> None:
+        """The gateway stops within `grace`."""
+
+    def suspend(self) -> None:
+        """The gateway has cancelled the requests that were left."""
 
     async def report(
         self, channel: Channel, key: str, outcome: Sent | Refused | RetryLater
