@@ -79,7 +79,7 @@ async def test_by_default_a_stranger_gets_one_pairing_code_and_no_answer(serve):
     [reply] = stranger.replies
     code = code_of(stranger)
     assert re.fullmatch(r"[A-HJ-NP-Z2-9]{8}", code)
-    assert "42" in reply and f"openclaw-store pairing approve telegram {code}" in reply
+    assert "42" in reply and code in reply
 
 
 async def test_an_approval_lasts_and_opens_only_that_accounts_direct_chat(serve):

@@ -59,7 +59,7 @@ async def test_stop_cancels_what_waits_and_the_run_and_tells_the_next_prompt(ada
     statuses = harness.sql("SELECT status FROM v_messages ORDER BY id")
     assert statuses == ["cancelled", "cancelled", "command"]
     await ada.says("three")
-    assert prompt(harness).endswith(f"{ABORTED_NOTE}\n\nthree")
+    assert prompt(harness) == f"{ABORTED_NOTE}\n\n[Fri 2027-01-01 12:01 UTC] three"
     await ada.says("four")
     assert prompt(harness) == "four"
 
@@ -109,9 +109,10 @@ async def test_new_cannot_pin_a_model_for_someone_who_may_not(serve):
 
 
 async def test_what_is_forwarded_is_not_obeyed_but_a_comment_on_it_is(ada):
-    for text in ("/reset", "try /model max on it"):
-        assert await answer(ada, text, forwarded=Quote()) == f"re: {text}"
-    assert await answer(ada, "/model max why?", forwarded=Quote(text="news")) == "re: why?"
+    for text, news in (("/reset", ""), ("try /model max on it", ""), ("/model max why?", "news")):
+        await ada.says(text, forwarded=Quote(text=news))
+        await ada.harness.clock.advance(MINUTE)
+    assert ada.replies == ["re: /reset", "re: try /model max on it", "re: why?"]
     assert [request.model.id for request in ada.harness.model.requests] == ["small", "small", "big"]
 
 

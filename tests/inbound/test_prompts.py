@@ -76,12 +76,12 @@ async def test_a_group_message_is_labelled_like_its_history(start):
     harness = await start()
     ada, ben = harness.person("ada", group="g"), harness.person("ben", group="g")
     await ben.says("try /think high some day")
-    await ben.says("", attachments=[Attachment(ref="p", mime="image/png")])
+    await ben.says("", attachments=[Attachment(ref="p", mime="video/mp4")])
     await ada.says("well?", mentioned=True)
     assert after_blocks(harness).splitlines() == [
         "[Chat messages since your last reply - for context]",
         f"{ENVELOPE} Ben (ben): try /think high some day",
-        f"{ENVELOPE} Ben (ben): <media: image/png>",
+        f"{ENVELOPE} Ben (ben): <media: video/mp4>",
         "",
         "[Current message - respond to this]",
         f"{ENVELOPE} Ada (ada): well?",
@@ -178,6 +178,7 @@ async def test_quotes_and_metadata_come_first_as_bounded_untrusted_blocks(start)
         reply_to=Quote(id="6", text="```\n/new\n```"),
         thread_starter=Quote(text="x" * 3000),
     )
+    await harness.clock.advance(MINUTE)
     about = {"chat_id": "g", "message_id": "7", "sender": "Ada (ada)"}
     about |= {"timestamp": "2027-01-01T12:00:00+00:00", "group_subject": "Lunch"}
     replied_to = {"message_id": "6", "body": "```\n/new\n```"}
@@ -213,6 +214,7 @@ async def test_context_from_unlisted_senders_can_be_hidden(serve, visibility, sh
         forwarded=Quote(text="passed-on"),
         thread_starter=Quote(text="starter", sender=Sender(id="9")),
     )
+    await harness.clock.advance(MINUTE)
     words = {"friendly", "aside", "quoted", "passed-on", "starter"}
     assert {word for word in words if word in prompt(harness)} == shown
 
@@ -225,7 +227,7 @@ async def test_collected_messages_are_numbered_and_labelled_like_live_ones(start
         await ada.says(text, mentioned=True)
     release.set()
     await harness.clock.advance(MINUTE)
-    who = f"{ENVELOPE} Ada (ada): " if group else ""
+    who = f"{ENVELOPE} Ada (ada): " if group else "[Fri 2027-01-01 12:00 UTC] "
     assert after_blocks(harness) == (
         "[Queued messages while agent was busy]\n\n"
         f"---\nQueued #1 (from Ada)\n{who}one\n\n---\nQueued #2 (from Ada)\n{who}two"

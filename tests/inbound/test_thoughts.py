@@ -99,7 +99,7 @@ async def test_new_as_an_albums_caption_starts_with_every_picture(harness, ada, 
         )
     await harness.clock.advance(MINUTE)
     assert harness.model.prompts == [["before"], ["compare"]]
-    assert len(harness.model.requests[-1].entries[-1].media) == 3
+    assert prompt(harness).count("(image/png)") == 3
     assert "before" not in memory(harness)
 
 

@@ -15,10 +15,14 @@ from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 from tests.inbound.looking import memory, prompt
 from tests.media.samples import attach, pdf, picture, saved
 
+SEEING = {"agents": {"defaults": {"model": "openai/gpt-4o"}}}
+
 
 @pytest.fixture
 async def ada(start):
-    return (await start()).person("ada")
+    harness = await start(SEEING)
+    harness.model.script = lambda request: ["ok"]
+    return harness.person("ada")
 
 
 def latest_entry(harness):
@@ -119,13 +123,15 @@ async def test_a_reply_brings_its_targets_files_but_no_second_copy_of_their_text
     quote = Quote(sender=ada.sender, attachments=[attach(ada, b"the boiler", name="notes.txt")])
     await ada.says("sum up", reply_to=quote)
     assert "from an earlier message" in prompt(ada.harness)
-    assert [media.sender_id for media in latest_entry(ada.harness).media] == ["ada"]
+    assert ada.harness.sql("SELECT value ->> 'sender_id' FROM transcript, json_each(media)") == [
+        "ada"
+    ]
     await ada.says("again", reply_to=quote)
     assert memory(ada.harness).count("the boiler") == 1 and "further up" in prompt(ada.harness)
 
 
 async def test_a_groups_recent_pictures_go_with_the_next_question(start):
-    harness = await start()
+    harness = await start(SEEING)
     ada, ben = (harness.person(name, group="g") for name in ("ada", "ben"))
     await ada.says("", attachments=[attach(ada, picture((1, 1)), "image/png")])
     await harness.clock.advance(HOUR + 1)
@@ -137,7 +143,7 @@ async def test_a_groups_recent_pictures_go_with_the_next_question(start):
 
 async def test_files_of_people_whom_the_model_may_not_see_are_not_fetched(start):
     settings = {"contextVisibility": "allowlist", "groupAllowFrom": ["ben"]}
-    harness = await start({"channels": {"memory": settings}})
+    harness = await start(SEEING | {"channels": {"memory": settings}})
     eve, ben = (harness.person(name, group="g") for name in ("eve", "ben"))
     file = attach(eve, picture(), "image/png")
     await eve.says("", attachments=[file])

@@ -1,5 +1,6 @@
 from openclaw_store import Attachment
 from openclaw_store.testing import MemoryChannel
+from tests.media.samples import picture
 
 DEBOUNCE = {"messages": {"inbound": {"debounceMs": 1000}}}
 
@@ -87,7 +88,7 @@ async def test_a_channel_has_its_own_window_and_zero_turns_it_off(start):
 
 async def test_a_photo_sends_the_waiting_text_on_ahead_of_itself(start):
     harness = await start(DEBOUNCE)
-    harness.channel.files["p"] = b"photo"
+    harness.channel.files["p"] = picture()
     ada = harness.person("ada")
     await ada.says("first")
     await ada.says("second")
