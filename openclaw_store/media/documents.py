@@ -13,13 +13,16 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from openclaw_store.limits import MAX_DOCUMENT_PAGES, MAX_UNPACKED_BYTES
+from openclaw_store.limits import MAX_DOCUMENT_CHARS, MAX_DOCUMENT_PAGES, MAX_UNPACKED_BYTES
 from openclaw_store.media.contents import Unreadable
 
 _PDF = re.compile(rb"^\W*%PDF-\d", re.MULTILINE)
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _UNKNOWN_KIND = "it is not text, PDF, Word (.docx), Excel (.xlsx) or a picture"
+
+_TEXT_BYTES = 5 * MAX_DOCUMENT_CHARS
+"""In any encoding, more than a model is given."""
 
 _WORD_PARTS = ("header", "document", "footnotes", "endnotes", "comments", "footer")
 _WORD_SIGNS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -37,13 +40,18 @@ def text_of(path: Path) -> Iterator[str]:
 
 
 def _plain(path: Path) -> Iterator[str]:
-    from charset_normalizer import from_path
+    from chardet import EncodingEra, detect
 
-    if (found := from_path(path).best()) is None:
+    with path.open("rb") as stream:
+        content = stream.read(_TEXT_BYTES)
+    encoding = detect(
+        content, encoding_era=EncodingEra.MODERN_WEB, prefer_superset=True, max_bytes=_TEXT_BYTES
+    )["encoding"]
+    if encoding is None:
         raise Unreadable(_UNKNOWN_KIND)
-    if not (found.bom or found.encoding in ("ascii", "utf_8")):
-        yield f"[Not saved as UTF-8. It was read as {found.encoding}, so letters may be wrong.]\n"
-    yield from io.StringIO(str(found), newline=None)
+    if not (content.isascii() or encoding.lower().startswith("utf")):
+        yield f"[Not saved as UTF-8. It was read as {encoding}, so letters may be wrong.]\n"
+    yield from io.StringIO(content.decode(encoding, "replace"), newline=None)
 
 
 def _pdf(path: Path) -> Iterator[str]:

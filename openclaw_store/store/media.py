@@ -6,7 +6,7 @@ import mimetypes
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +20,7 @@ from openclaw_store.values.inbound import File, Media
 STORED_NAME = re.compile(r"[0-9a-f]{64}(?:\.[^/\0]{1,100})?")
 """The hash of the content, and the suffix of its MIME type."""
 
+_PIECE_BYTES = 1 << 20
 _Result = TypeVar("_Result")
 
 
@@ -48,6 +49,11 @@ class MediaFolder:
 
     async def read(self, media: Media) -> File:
         return File(await self._in_thread(self.path(media).read_bytes), media.mime, media.name)
+
+    async def read_stream(self, media: Media) -> AsyncGenerator[bytes, None]:
+        with self.path(media).open("rb") as stream:
+            while piece := await self._in_thread(stream.read, _PIECE_BYTES):
+                yield piece
 
     @asynccontextmanager
     async def draft(self) -> AsyncIterator[Path]:

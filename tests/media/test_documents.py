@@ -38,10 +38,29 @@ def test_text_reads_the_same_however_it_was_saved(read, encoding, line_end):
     assert read(PRICES.replace("\n", line_end).encode(encoding)) == (None, PRICES, None)
 
 
-def test_an_older_encoding_is_read_and_the_guess_is_named(read):
-    letter = "안녕하세요. 내일 오전 열 시에 회의가 있습니다. 자료를 미리 준비해 주세요."
-    first, text = read(letter.encode("cp949")).text.split("\n")
-    assert text == letter and "Not saved as UTF-8" in first
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("item,price\nsmørbrød,4711", "cp1252"),
+        ("año,señor\n1,Muñoz", "cp1252"),
+        ("imię;miasto\nŁukasz;Łódź", "cp1250"),
+        ("이름,가격\n김치,4711", "cp949"),
+    ],
+)
+def test_an_older_encoding_is_read_and_the_guess_is_named(read, text, encoding):
+    first, rest = read(text.encode(encoding)).text.split("\n", 1)
+    assert rest == text and "Not saved as UTF-8" in first
+
+
+@pytest.mark.parametrize("text", ["Zürich 👨‍💻", "Grüße\0 aus München", "\x1b[32mJosé\x1b[0m"])
+def test_odd_characters_do_not_make_utf_8_pass_for_something_else(read, text):
+    assert read(text.encode()).text == text
+
+
+def test_a_long_text_is_read_right_wherever_a_character_is_cut(read):
+    for start in ("", "a", "ab"):
+        text = start + "김치" * 100_000
+        assert read(text.encode()).text == text[:10_000]
 
 
 @pytest.mark.parametrize("text", ["BMI,weight\n22,70", "It begins with %PDF-1.4.", "PK,name\n1,a"])
