@@ -1,220 +1,113 @@
-"""What every model call goes through: the budget, the idle limit, retries and fallbacks."""
+"""What a run sends to each of its models: as much of the context as that model takes."""
 
-import asyncio
-import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 
-from openclaw_store.agent.model import (
-    CutOff,
-    Model,
-    ModelEvent,
-    ModelRequest,
-    Reasoning,
-    Replay,
-    Text,
-    Working,
-)
-from openclaw_store.agent.protocol import Turn
-from openclaw_store.clock import MINUTE, SECOND, Clock, Millis, backoff
-from openclaw_store.config.policy import ModelSpec, Rates
-from openclaw_store.errors import RunError
-from openclaw_store.limits import MAX_TEXT_BYTES
-from openclaw_store.values.inbound import well_formed
-from openclaw_store.values.transcript import ToolCall, Usage
+from openclaw_store.agent import compaction
+from openclaw_store.agent.model import Model, ToolSpec
+from openclaw_store.agent.model_calls import ModelChain, StreamedAnswer
+from openclaw_store.agent.prompt import system_prompt
+from openclaw_store.agent.protocol import Turn, start_of_run, up_to_own_last
+from openclaw_store.agent.requests import RequestBuilder, images_to_send, showing
+from openclaw_store.agent.sizes import context_tokens, tokens_in, tokens_of
+from openclaw_store.clock import DAY, Millis
+from openclaw_store.config.policy import ModelSpec
+from openclaw_store.values.transcript import Entry
 
-log = logging.getLogger(__name__)
-
-MAX_TRIES = 3
-MAX_RETRY_WAIT = MINUTE
-MAX_CALLS_AT_ONCE = 128
-
-_DELTAS = (Text, Reasoning, Working)
+_WINDOWS_KEPT = 1024
 
 
-async def check_budget(turn: Turn, unrecorded: Usage | None = None) -> None:
-    budget = turn.policy.budget
-    if budget is None:
-        return
-    if budget.usd is not None:
-        _warn_of_unpriced(*(model.ref for model in turn.policy.models if model.rates is None))
-    spent = (await turn.spent_today()).plus(unrecorded or Usage())
-    if budget.usd is not None and (spent.cost or 0) >= budget.usd:
-        used = f"${spent.cost or 0:.2f} of its daily ${budget.usd:.2f}"
-    elif budget.tokens is not None and spent.tokens >= budget.tokens:
-        used = f"{spent.tokens:,} of its daily {budget.tokens:,} tokens"
-    else:
-        return
-    raise RunError(
-        "budget",
-        f"agent {turn.policy.agent_id} has used {used}; raise the budget or wait for midnight UTC",
-    )
+class LearnedWindows:
+    """The windows that refusals have shown, for a day.
 
-
-@lru_cache
-def _warn_of_unpriced(*models: str) -> None:
-    """Cached, so that it is said once."""
-    for model in models:
-        log.warning(
-            "budget.dailyUsd cannot count %s; give it `cost` rates, or set dailyTokens", model
-        )
-
-
-class Silent(RunError):
-    """The stream made no progress for the idle limit."""
-
-
-class Answer:
-    """One model call, and what it has produced so far."""
-
-    def __init__(self, model: Model, request: ModelRequest, clock: Clock) -> None:
-        self.request = request
-        self.calls: list[ToolCall] = []
-        self.usage: Usage | None = None
-        self.replay: Replay | None = None
-        self._model = model
-        self._clock = clock
-        self._pieces: list[str] = []
-        self._length = 0
-
-    @property
-    def text(self) -> str:
-        return "".join(self._pieces)
-
-    async def deltas(self) -> AsyncGenerator[Text | Reasoning | Working]:
-        """Make the call. It fails only with `RunError`."""
-        spec = self.request.model
-        idle = _IdleLimit(self._clock, spec.idle_timeout_ms)
-        stream = None
-        try:
-            stream = self._model.stream(self.request)
-            while (event := await idle.next_of(stream)) is not None:
-                self._note(event)
-                if isinstance(event, _DELTAS):
-                    yield event
-        except RunError as error:
-            error.provider = error.provider or spec.provider
-            raise
-        except Exception as error:
-            detail = f"{type(error).__name__}: {error}"
-            raise RunError("other", detail, provider=spec.provider) from error
-        finally:
-            idle.cancel()
-            if isinstance(stream, AsyncGenerator):
-                await stream.aclose()
-
-    def _note(self, event: ModelEvent) -> None:
-        match event:
-            case Text():
-                self._pieces.append(event.text)
-                self._length += len(event.text)
-            case Reasoning():
-                self._length += len(event.text)
-            case ToolCall():
-                self.calls.append(ToolCall._make(map(well_formed, event)))
-                self._length += len(event.arguments)
-            case Usage():
-                self.usage = _priced(event, self.request.model.rates)
-            case Replay():
-                self.replay = event
-            case Working() | CutOff():
-                pass
-            case _:
-                raise TypeError(f"a model cannot yield {type(event).__name__}; yield Text(...)")
-        if self._length > MAX_TEXT_BYTES:
-            raise RunError("other", f"the answer ran past {MAX_TEXT_BYTES:,} characters")
-        if len(self.calls) > MAX_CALLS_AT_ONCE:
-            raise RunError("other", f"the answer held more than {MAX_CALLS_AT_ONCE} tool calls")
-
-
-def _priced(usage: Usage, rates: Rates | None) -> Usage:
-    if rates is None or usage.cost is not None:
-        return usage
-    cost = (
-        usage.input * rates.input
-        + usage.output * rates.output
-        + usage.cache_read * rates.cache_read
-        + usage.cache_write * rates.cache_write
-    )
-    return usage._replace(cost=cost / 1_000_000)
-
-
-class _IdleLimit:
-    """Ends a wait for the next event. One timer serves a whole stream, however many deltas.
-
-    `Clock.timeout` will not do: around a `yield` it would cancel the consumer in mid-commit.
+    Each holds for one session, since sizes are estimates that one chat's text can throw off.
     """
 
-    def __init__(self, clock: Clock, limit: Millis) -> None:
-        self._clock = clock
-        self._limit = limit
-        self._since = clock.elapsed()
-        self._waiter: asyncio.Task[object] | None = None
-        self._expired = False
-        self._timer = clock.call_later(limit, self._check)
+    def __init__(self) -> None:
+        self._windows: dict[tuple[str, str], tuple[int, Millis]] = {}
 
-    async def next_of(self, stream: AsyncIterator[ModelEvent]) -> ModelEvent | None:
-        """The next event that is real progress, or None at the end."""
-        self._since = self._clock.elapsed()
-        waiter = self._waiter = asyncio.current_task()
-        try:
-            async for event in stream:
-                if not isinstance(event, (Text, Reasoning)) or event.text:
-                    return event
-        except asyncio.CancelledError:
-            if self._expired and waiter and not waiter.uncancel():
-                detail = f"the model sent nothing for {self._limit / SECOND:g} s"
-                raise Silent("timeout", detail, retryable=True) from None
-            raise
-        finally:
-            self._waiter = None
-        return None
+    def of(self, turn: Turn, model: ModelSpec) -> int:
+        """The learned window, or else the configured one."""
+        learned = self._windows.get((turn.session_key, model.ref))
+        if learned and turn.clock.elapsed() < learned[1]:
+            return min(learned[0], model.context_tokens)
+        return model.context_tokens
 
-    def cancel(self) -> None:
-        self._timer.cancel()
-
-    def _check(self) -> None:
-        idle = self._clock.elapsed() - self._since if self._waiter else 0
-        if self._waiter and idle >= self._limit:
-            self._expired = True
-            self._waiter.cancel()
-        else:
-            self._timer = self._clock.call_later(self._limit - idle, self._check)
+    def lower(self, turn: Turn, model: ModelSpec, tokens: int) -> None:
+        window = min(tokens, self.of(turn, model))
+        self._windows[turn.session_key, model.ref] = window, turn.clock.elapsed() + DAY
+        if len(self._windows) > _WINDOWS_KEPT:
+            del self._windows[next(iter(self._windows))]
 
 
-class Candidates:
-    """Which model to ask: the same one again for a passing fault, otherwise the next."""
+class Asker:
+    """Makes the requests of one run, for whichever model is `chain.current`."""
 
-    def __init__(self, models: Sequence[ModelSpec], clock: Clock) -> None:
-        self._models = list(models)
-        self._clock = clock
-        self._tries = 0
-        self._failures: list[tuple[ModelSpec, RunError]] = []
+    def __init__(
+        self,
+        model: Model,
+        turn: Turn,
+        tools: Sequence[ToolSpec],
+        builder: RequestBuilder,
+        windows: LearnedWindows,
+    ) -> None:
+        self.model = model
+        self.turn = turn
+        self.chain = ModelChain(turn.policy.models, turn.clock)
+        self.windows = windows
+        self._tools = tools
+        self._builder = builder
+        self._system = ""
 
     @property
-    def current(self) -> ModelSpec:
-        return self._models[0]
+    def window(self) -> int:
+        return self.windows.of(self.turn, self.chain.current)
 
-    def start_over(self) -> None:
-        """Give a new request its own tries. A fallback that has taken over stays first."""
-        self._tries = 0
-        self._failures.clear()
+    @property
+    def is_on_fallback(self) -> bool:
+        return self.chain.current is not self.turn.policy.models[0]
 
-    async def failed(self, error: RunError) -> None:
-        """Return when `current` is worth asking. If no model is, raise the first one's failure."""
-        log.info("a call to %s failed: %s", self.current.ref, error.kind)
-        self._tries += 1
-        wait = error.retry_after_ms if error.retry_after_ms is not None else backoff(self._tries)
-        # A silent stream has already cost minutes, so it gets one try less.
-        tries = MAX_TRIES - 1 if isinstance(error, Silent) else MAX_TRIES
-        if error.retryable and self._tries < tries and wait <= MAX_RETRY_WAIT:
-            await self._clock.sleep(wait)
-            return
-        self._failures.append((self.current, error))
-        self._models.append(self._models.pop(0))
-        self._tries = 0
-        if len(self._failures) < len(self._models):
-            return
-        first = self._failures[0][1]
-        detail = "; ".join(f"{model.ref}: {failure.detail}" for model, failure in self._failures)
-        raise RunError(first.kind, detail, provider=first.provider, retryable=first.retryable)
+    def selection(self) -> Sequence[Entry]:
+        """The entries to send. A fallback that cannot take all gets the latest turns.
+
+        So an outage never costs a session the history that its own model has room for.
+        """
+        turn = self.turn
+        self._system = system_prompt(turn)
+        entries = up_to_own_last(turn)
+        if not self.is_on_fallback or self.size(entries) <= self.window * 9 // 10:
+            return entries
+        room = compaction.threshold(self.window, turn.policy.compaction) - self._overhead
+        start = compaction.start_of_latest(entries, room, start_of_run(turn))
+        if start and entries[0].role == "summary" and tokens_of(entries[0]) < room // 2:
+            start = compaction.start_of_latest(entries, room // 2, start_of_run(turn))
+            return [entries[0], *entries[start:]]
+        return entries[start:]
+
+    def size(self, entries: Sequence[Entry]) -> int:
+        """A request's tokens. The last count serves, unless it may be of other entries."""
+        if self.is_on_fallback:
+            return self._overhead + sum(map(tokens_of, entries))
+        return context_tokens(entries, self._overhead)
+
+    async def ask(self, entries: Sequence[Entry], *, remind: bool = False) -> StreamedAnswer:
+        turn, model = self.turn, self.chain.current
+        images = await images_to_send(entries, turn.files) if model.takes_images else {}
+        request = self._builder.build(
+            model, self._system, entries, self._tools, turn.policy.thinking, images, remind=remind
+        )
+        return StreamedAnswer(self.model, *request)
+
+    def probe(self, entries: Sequence[Entry], images: Mapping[str, bytes]) -> StreamedAnswer:
+        """A call whose answer is thrown away. It has those of `images` that `entries` show."""
+        shown = (media.file for entry in showing(entries, images) for media in entry.media)
+        images = {file: images[file] for file in shown if file in images}
+        thinking = self.turn.policy.thinking
+        request = self._builder.build(
+            self.chain.current, self._system, entries, self._tools, thinking, images
+        )
+        return StreamedAnswer(self.model, *request, "probe")
+
+    @property
+    def _overhead(self) -> int:
+        tools = self._builder.tool_list(self._tools)
+        return tokens_in(self._system) + (tokens_in(tools.text) if tools else 0)

@@ -1,16 +1,25 @@
 """When the model's view of a session is shortened, and where it is cut."""
 
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing
 
 from openclaw_store.agent.model import Model
-from openclaw_store.agent.own_entries import own_entries, start_of_run
-from openclaw_store.agent.protocol import AgentEvent, Compacted, Notice, Revised, Turn
-from openclaw_store.agent.sizes import fair_share, shortened, tokens_in, tokens_of
+from openclaw_store.agent.protocol import (
+    AgentEvent,
+    Compacted,
+    Notice,
+    Revised,
+    Turn,
+    own_entries,
+    start_of_run,
+)
+from openclaw_store.agent.sizes import MIN_ENTRY_TOKENS, fair_share, tokens_of
 from openclaw_store.agent.summary import Summariser, excerpts
-from openclaw_store.config.policy import CompactionPolicy, ModelSpec
+from openclaw_store.config.policy import CompactionPolicy
 from openclaw_store.errors import RunError
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
+from openclaw_store.outbound.notices import notice
 from openclaw_store.values.transcript import Entry
 
 log = logging.getLogger(__name__)
@@ -18,84 +27,84 @@ log = logging.getLogger(__name__)
 _MANY_ENTRIES = MAX_CONTEXT_ENTRIES * 9 // 10
 _MAX_KEPT_ENTRIES = MAX_CONTEXT_ENTRIES // 4
 _MIN_PROMPT_TOKENS = 8000
-_MIN_RESULT_TOKENS = 250
 
-_DONE = "Compacted: {count} earlier messages are now a summary. The transcript keeps them all."
 _REQUEST = "\n\n[The request being worked on, word for word]\n"
-_FORGOTTEN = (
-    "This conversation outgrew the model's memory and could not be summarised, so I now see only "
-    "its latest part. The transcript keeps all of it."
-)
 
 
-def threshold(model: ModelSpec, policy: CompactionPolicy) -> int:
+def threshold(window: int, policy: CompactionPolicy) -> int:
     """The window minus the reserve, which may not squeeze the prompt out of a small window."""
-    window = model.context_tokens
     return max(window - policy.reserve_tokens, min(_MIN_PROMPT_TOKENS, window // 2))
 
 
-def is_due(turn: Turn, model: ModelSpec, tokens: int) -> bool:
+def is_due(turn: Turn, window: int, tokens: int) -> bool:
     """Whether a turn that ends with a context of `tokens` should be followed by a compaction."""
-    return tokens > threshold(model, turn.policy.compaction) or len(turn.context) >= _MANY_ENTRIES
+    return tokens > threshold(window, turn.policy.compaction) or len(turn.context) >= _MANY_ENTRIES
 
 
-async def compact(model: Model, turn: Turn) -> AsyncGenerator[AgentEvent]:
+async def compact(model: Model, turn: Turn, window: int) -> AsyncGenerator[AgentEvent]:
     """A whole `compact` or `upkeep` turn. If the summary fails, nothing changes."""
     policy, context = turn.policy.compaction, turn.context
     asked = turn.kind == "compact"
     if asked:
         keep = policy.keep_recent_tokens if policy.keep_recent_is_explicit else 0
     else:
-        size = min(sum(map(tokens_of, context)), threshold(turn.policy.models[0], policy))
+        size = min(sum(map(tokens_of, context)), threshold(window, policy))
         keep = min(policy.keep_recent_tokens, size // 2)
-    cuts = _cuts(context, keep)
-    older = context[: next((cut for cut in cuts if context[cut].role == "user"), len(context))]
-    if not _count(older):
-        if asked:
-            yield Notice("There is nothing to compact yet.")
-        return
-    summariser = Summariser(model, turn, focus=turn.text if asked else "")
-    try:
-        summary = await summariser.summarise(older)
-    except RunError:
-        if summariser.usage:
-            yield summariser.usage
-        raise
-    yield _replacing(older, summary, turn)
-    if asked or policy.notify_user:
-        yield Notice(_DONE.format(count=_count(older)))
+    older = context[: start_of_latest(context, keep, len(context))]
+    if count := _count(older):
+        focus = turn.text if asked else ""
+        learned = window < turn.policy.models[0].context_tokens
+        summariser = Summariser(model, turn, focus, window // 2 if learned else None)
+        async with aclosing(summariser.summarise(older)) as events:
+            async for event in events:
+                yield event
+        yield _replacing(older, summariser.summary, turn)
+    if asked or (count and policy.notify_user):
+        for event in notices(turn, "compacted" if count else "nothing_to_compact", count=count):
+            yield event
 
 
-async def make_room(model: Model, turn: Turn, room: int) -> AsyncIterator[AgentEvent]:
-    """Bring the context of a live run down to about `room` tokens, keeping its messages whole."""
+def shorten_results(turn: Turn, room: int) -> Iterator[Revised]:
+    """Bring the results of a live run's tools down to about `room` tokens in all."""
     results = [entry for entry in own_entries(turn) if entry.role == "tool"]
-    share = fair_share((tokens_in(result.model_text) for result in results), room // 2)
-    share = max(share, _MIN_RESULT_TOKENS)
+    share = max(fair_share(map(tokens_of, results), room), MIN_ENTRY_TOKENS)
     for result in results:
-        text = shortened(result.content, share)
-        if len(text) < len(result.model_text):
-            yield Revised(result._replace(prompt=text))
-    context = turn.context
-    if sum(map(tokens_of, context)) <= room:
-        return
-    older = context[: _cut_in_run(turn, room)]
+        if tokens_of(shorter := result._replace(token_limit=share)) < tokens_of(result):
+            yield Revised(shorter)
+
+
+async def make_room(model: Model, turn: Turn, room: int) -> AsyncGenerator[AgentEvent]:
+    """Bring the context of a live run down to about `room` tokens, keeping its messages whole."""
+    older = turn.context[: _cut_in_run(turn, room)]
     if not any(entry.run_id != turn.run_id or entry.role != "user" for entry in older):
         return
     summariser = Summariser(model, turn, room=room)
     try:
-        summary = await summariser.summarise(older)
-        notice = _DONE.format(count=_count(older)) if turn.policy.compaction.notify_user else ""
+        async with aclosing(summariser.summarise(older)) as events:
+            async for event in events:
+                yield event
+        summary = summariser.summary
+        notify = turn.policy.compaction.notify_user
+        told = notices(turn, "compacted", count=_count(older)) if notify else []
     except RunError as error:
-        if error.kind == "budget":
-            if summariser.usage:
-                yield summariser.usage
-            raise
         log.warning("no summary for %s (%s); keeping excerpts", turn.session_key, error.kind)
-        summary = Entry("summary", excerpts(older, room // 4), usage=summariser.usage)
-        notice = _FORGOTTEN
+        summary = Entry("summary", excerpts(older, room // 4))
+        told = notices(turn, "context_dropped")
     yield _replacing(older, _with_request(summary, older, turn), turn)
-    if notice:
-        yield Notice(notice)
+    for event in told:
+        yield event
+
+
+def notices(turn: Turn, name: str, **values: object) -> list[Notice]:
+    """The notice of that name, unless it is switched off."""
+    to_owner = turn.is_owner and turn.chat_type == "direct"
+    text = notice(turn.reply_policy, name, to_owner=to_owner, **values)
+    return [Notice(text)] if text else []
+
+
+def start_of_latest(context: Sequence[Entry], tokens: int, at_most: int) -> int:
+    """Where the latest whole turns that fit in `tokens` begin."""
+    return min([at_most, *(cut for cut in _cuts(context, tokens) if context[cut].role == "user")])
 
 
 def _cut_in_run(turn: Turn, room: int) -> int:
@@ -105,8 +114,8 @@ def _cut_in_run(turn: Turn, room: int) -> int:
     own = sum(map(tokens_of, context[start:]))
     steps = [at for at in range(start, len(context)) if context[at].tool_calls]
     if own <= room or len(steps) < 2:
-        recent = _cuts(context, min(turn.policy.compaction.keep_recent_tokens, room // 2))
-        return min([start, *(cut for cut in recent if context[cut].role == "user")])
+        keep = min(turn.policy.compaction.keep_recent_tokens, room // 2)
+        return start_of_latest(context, keep, start)
     return min([steps[-1], *_cuts(context, room // 2)])
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Sequence
 
+from openclaw_store.agent.sizes import shortened
 from openclaw_store.values.transcript import Entry, ToolCall
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -16,6 +17,7 @@ _GO_ON = Entry(
 )
 _SUMMARY_LABEL = "[Summary of the earlier conversation, for context]"
 _NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
+_WITHHELD = "[not shown: the model's provider refused this]"
 
 
 def tool_name(name: str) -> str:
@@ -35,55 +37,91 @@ def with_usable_ids(calls: Sequence[ToolCall], taken: set[str]) -> tuple[ToolCal
     return tuple(usable)
 
 
-def repaired(context: Sequence[Entry], images: Container[str] = ()) -> list[Entry]:
-    """`context` as `ModelRequest.entries` promises it. `images` names the files that are sent."""
-    entries: list[Entry] = []
-    taken: set[str] = set()
-    owed: dict[str | None, list[int]] = {}
-    for entry in context:
-        role = entry.role
-        if role == "tool":
-            if places := owed.get(entry.call_id):
+def restricted(entry: Entry) -> Entry:
+    """`entry` without what its `withheld` and `token_limit` keep from a model."""
+    if entry.withheld == "all":
+        return Entry(entry.role, _WITHHELD, call_id=entry.call_id, tool_name=entry.tool_name)
+    if entry.withheld == "replay":
+        entry = entry._replace(replay=None, reasoning=None)
+    if entry.token_limit:
+        entry = entry._replace(content=shortened(entry.model_text, entry.token_limit), prompt=None)
+    return entry
+
+
+class History:
+    """Stored entries as `ModelRequest.entries` promises them.
+
+    It can be extended, so that a turn repairs only the entries that are new.
+    """
+
+    def __init__(self, images: Container[str] = ()) -> None:
+        """`images` names the files that are sent."""
+        self.images = images
+        self.stored: tuple[Entry, ...] = ()
+        self.restrictions: list[Entry] = []
+        """The stored entries of which a part is kept from the model."""
+        self._entries: list[Entry] = []
+        self._taken: set[str] = set()
+        self._owed: dict[str | None, list[int]] = {}
+        """The places of the results that are still stand-ins, by stored call id."""
+
+    @property
+    def entries(self) -> list[Entry]:
+        entries = self._entries.copy()
+        if not entries or entries[0].role != "user":
+            entries.insert(0, _OPENING)
+        if entries[-1].role == "assistant":
+            entries.append(_GO_ON)
+        return entries
+
+    def extend(self, stored: Sequence[Entry]) -> "History":
+        self.stored += tuple(stored)
+        for entry in stored:
+            if entry.withheld or entry.token_limit or entry.images_refused:
+                self.restrictions.append(entry)
+                entry = restricted(entry)
+            self._add(entry)
+        return self
+
+    def _add(self, entry: Entry) -> None:
+        entries = self._entries
+        if entry.role == "tool":
+            if places := self._owed.get(entry.call_id):
                 place = places.pop(0)
                 entries[place] = _as_result(entry, entries[place])
-            continue
+            return
         if entry.details is not None:
             entry = entry._replace(details=None)
-        if role == "summary":
+        if entry.role == "summary":
             entries.append(Entry("user", f"{_SUMMARY_LABEL}\n{entry.content}"))
-        elif role == "user":
+        elif entry.role == "user":
             plain = not entry.media and _says_something(entry)
-            entries.append(entry if plain else _with_placeholders(entry, images))
+            entries.append(entry if plain else _with_placeholders(entry, self.images))
         elif entry.tool_calls:
-            owed.update(_add_calls(entry, entries, taken))
+            self._add_calls(entry)
         elif _says_something(entry):
             entries.append(entry)
-    if not entries or entries[0].role != "user":
-        entries.insert(0, _OPENING)
-    if entries[-1].role == "assistant":
-        entries.append(_GO_ON)
-    return entries
+
+    def _add_calls(self, entry: Entry) -> None:
+        """Append `entry` and a stand-in for each result."""
+        entries = self._entries
+        calls = tuple(
+            call if (name := tool_name(call.name)) == call.name else call._replace(name=name)
+            for call in with_usable_ids(entry.tool_calls, self._taken)
+        )
+        entries.append(entry if calls == entry.tool_calls else entry._replace(tool_calls=calls))
+        places: dict[str | None, list[int]] = {}
+        for stored, call in zip(entry.tool_calls, calls, strict=True):
+            places.setdefault(stored.id, []).append(len(entries))
+            entries.append(
+                Entry("tool", _NO_RESULT, call_id=call.id, tool_name=call.name, is_error=True)
+            )
+        self._owed.update(places)
 
 
 def _says_something(entry: Entry) -> bool:
-    text = entry.content if entry.prompt is None else entry.prompt
+    text = entry.model_text
     return bool(text) and not text.isspace()
-
-
-def _add_calls(entry: Entry, entries: list[Entry], taken: set[str]) -> dict[str | None, list[int]]:
-    """Append `entry` and a stand-in for each result. Returns their places, by stored call id."""
-    calls = tuple(
-        call if (name := tool_name(call.name)) == call.name else call._replace(name=name)
-        for call in with_usable_ids(entry.tool_calls, taken)
-    )
-    entries.append(entry if calls == entry.tool_calls else entry._replace(tool_calls=calls))
-    places: dict[str | None, list[int]] = {}
-    for stored, call in zip(entry.tool_calls, calls, strict=True):
-        places.setdefault(stored.id, []).append(len(entries))
-        entries.append(
-            Entry("tool", _NO_RESULT, call_id=call.id, tool_name=call.name, is_error=True)
-        )
-    return places
 
 
 def _as_result(entry: Entry, stand_in: Entry) -> Entry:

@@ -4,14 +4,16 @@ An agent is an async generator. The gateway commits each step before it asks for
 the line after a `yield` can rely on that step being on disk and in `turn.context`.
 """
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from openclaw_store.agent.model import CutOff, Reasoning, Replay, Text, Working
-from openclaw_store.clock import Clock
+from openclaw_store.clock import Clock, Millis
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, RunPolicy
+from openclaw_store.errors import RunError
 from openclaw_store.store.media import MediaFolder
+from openclaw_store.values.calls import NO_RECORD, CallPurpose, RequestRecord
 from openclaw_store.values.inbound import ChatType, Choice, File, Media, Route, Sender
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
@@ -63,16 +65,45 @@ class Turn(Protocol):
         """What this agent has used, in all its sessions, since midnight UTC."""
 
 
-# An agent of your own needs only Text, Reasoning, File and Usage. The rest are the steps that
-# let a run be resumed in the middle.
+@dataclass(frozen=True, slots=True)
+class ModelUsed:
+    """A model call that an agent of your own has made. A bare `Usage` is the configured model's."""
+
+    model: str
+    """`provider/id`, or any other name that the config knows. It decides the price."""
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUsed:
+    """A tool call that an agent of your own has made, for the transcript and `v_tool_calls`."""
+
+    name: str
+    arguments: Mapping[str, Any] | str = "{}"
+    result: str = ""
+    error: str | None = None
+    duration_ms: Millis | None = None
+
+
+# An agent of your own needs only those, Text, Reasoning, File, Usage and CutOff. The rest are the
+# steps that let a run be resumed in the middle.
 
 
 @dataclass(frozen=True, slots=True)
 class Asking:
-    """A model call begins. Text from a failed call before it is dropped, unless already sent:
-    then it joins the context as an assistant entry, for the model to continue from."""
+    """A model call begins, if the budget allows. The call before it is over."""
 
     model: ModelSpec
+    purpose: CallPurpose = "answer"
+    request: RequestRecord = NO_RECORD
+
+
+@dataclass(frozen=True, slots=True)
+class CallFailed:
+    """The model call has failed. Its text is dropped, unless already sent: then it joins the
+    context as an assistant entry, for the model to continue from."""
+
+    error: RunError
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +176,10 @@ AgentEvent = (
     | Working
     | CutOff
     | OffersMessageTool
+    | ModelUsed
+    | ToolUsed
     | Asking
+    | CallFailed
     | Calling
     | Called
     | Compacted
@@ -166,3 +200,30 @@ class Agent(Protocol):
 
     def run(self, turn: Turn) -> AsyncIterator[AgentEvent]:
         """Answer the turn. Raise `RunError` to choose the notice that a failure gives."""
+
+
+def own_entries(turn: Turn) -> list[Entry]:
+    """What the run has committed so far, its prompt included."""
+    return [entry for entry in turn.context[start_of_run(turn) :] if entry.run_id == turn.run_id]
+
+
+def up_to_own_last(turn: Turn) -> Sequence[Entry]:
+    """Text delivered since the run's last entry would pass for the start of its answer."""
+    context = turn.context
+    end = len(context)
+    while end and context[end - 1].run_id is None:
+        end -= 1
+    return context[:end]
+
+
+def start_of_run(turn: Turn) -> int:
+    """The place in the context of the run's first entry. Deliveries, of no run, may follow it."""
+    context = turn.context
+    start = len(context)
+    for position in reversed(range(start)):
+        entry = context[position]
+        if entry.role == "summary" or entry.run_id not in (turn.run_id, None):
+            break
+        if entry.run_id is not None:
+            start = position
+    return start

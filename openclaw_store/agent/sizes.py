@@ -5,34 +5,47 @@ from collections.abc import Iterable, Sequence
 from openclaw_store.values.transcript import Entry
 
 BYTES_PER_TOKEN = 4
-_TOKENS_PER_FILE = 1500
+MIN_ENTRY_TOKENS = 250
+"""An entry is never shortened below this."""
+
+_TOKENS_PER_IMAGE = 1500
 _TOKENS_PER_ENTRY = 4
+
+
+def bytes_in(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def tokens_in(text: str) -> int:
     """An estimate. It goes by bytes, since a Korean or Chinese character is most of a token."""
-    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
-    return size // BYTES_PER_TOKEN
+    return bytes_in(text) // BYTES_PER_TOKEN
 
 
 def tokens_of(entry: Entry) -> int:
-    tokens = _TOKENS_PER_ENTRY + tokens_in(entry.model_text)
-    if entry.role == "user":
-        return tokens + _TOKENS_PER_FILE * len(entry.media)
+    """What is sent of an entry."""
+    if entry.withheld == "all":
+        return _TOKENS_PER_ENTRY
+    tokens = tokens_in(entry.model_text)
+    tokens = _TOKENS_PER_ENTRY + min(tokens, entry.token_limit or tokens)
+    if entry.role == "user" and not entry.images_refused:
+        tokens += _TOKENS_PER_IMAGE * sum(m.mime.startswith("image/") for m in entry.media)
     for call in entry.tool_calls:
         tokens += tokens_in(call.arguments)
     return tokens
 
 
-def context_tokens(context: Sequence[Entry]) -> int:
-    """What the provider counted at the latest call, plus an estimate for what came after it."""
+def context_tokens(context: Sequence[Entry], overhead: int = 0) -> int:
+    """What the provider counted at the latest call, plus an estimate for what came after it.
+
+    A count includes `overhead`, the system prompt and the tools.
+    """
     summarised_at = context[0].id if context and context[0].role == "summary" else 0
     tokens = 0
     for entry in reversed(context):
         if entry.usage and entry.usage.tokens and entry.id > summarised_at:
             return tokens + entry.usage.tokens
         tokens += tokens_of(entry)
-    return tokens
+    return tokens + overhead
 
 
 def shortened(text: str, tokens: int) -> str:

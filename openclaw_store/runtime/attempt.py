@@ -1,25 +1,35 @@
 """One attempt at a run: takes the agent's events, presents them, and commits each step."""
 
+import json
 import logging
 import traceback
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
+from typing import Any, Literal
 
 from pydantic import JsonValue
 
 from openclaw_store.agent import protocol
-from openclaw_store.agent.asking import check_budget
+from openclaw_store.agent.call_meter import CallMeter
+from openclaw_store.agent.calling import MAX_RESULT_TOKENS
+from openclaw_store.agent.history import with_usable_ids
 from openclaw_store.agent.message_tool import speaks_by_tool
 from openclaw_store.agent.model import CutOff, Reasoning, Replay, Text, Working
 from openclaw_store.agent.protocol import Agent, AgentEvent
+from openclaw_store.agent.sizes import shortened
+from openclaw_store.agent.spending import check_budget, with_listed_windows
 from openclaw_store.clock import MINUTE
+from openclaw_store.config import DEMO_MODEL
+from openclaw_store.config.policy import ModelSpec
 from openclaw_store.errors import RunError, StoreError
 from openclaw_store.machine import events
 from openclaw_store.outbound.long_replies import cut_if_long
+from openclaw_store.outbound.notices import notice
 from openclaw_store.outbound.presenter import Presenter, Spoken
 from openclaw_store.runtime.feed import Delta, Feed
 from openclaw_store.runtime.live_turn import LiveTurn
+from openclaw_store.values.calls import CallStatus
 from openclaw_store.values.inbound import File, Media, well_formed
 from openclaw_store.values.reply import Reply
 from openclaw_store.values.session import COMPACTING
@@ -29,6 +39,9 @@ log = logging.getLogger(__name__)
 
 SLOW_AFTER = 2 * MINUTE
 TRACEBACK_FRAMES = 8
+
+_OUTPUT = (Text, Reasoning, Working)
+_UNKNOWN_MODEL = ModelSpec("own", "unknown", is_local=True)
 
 
 class Attempt:
@@ -44,9 +57,10 @@ class Attempt:
         if turn.reply_policy.message_tool_only:  # until the agent says that it has the tool
             turn.reply_policy = replace(turn.reply_policy, message_tool_only=False)
         self._presenter = Presenter(turn)
-        self._pace = _Pace(turn)
-        self._model = turn.policy.models[0].ref
-        self._usage: Usage | None = None
+        self._watch = _SlowRunWatch(turn)
+        model = turn.policy.models[0]
+        assumed = _UNKNOWN_MODEL if model.ref == DEMO_MODEL else model
+        self._meter = CallMeter(turn.policy, turn.clock, assumed)
         self._replay: JsonValue = None
         self._unstarted_calls: deque[ToolCall] = deque()
         self._media: list[Media] = []
@@ -59,69 +73,87 @@ class Attempt:
         except Exception as error:
             await self._fail(error)
         finally:
-            self._pace.close()
+            self._record_call("cancelled")
+            self._watch.close()
             self._presenter.close()
 
     async def _answer(self) -> events.RunCompleted:
-        turn = self._turn
+        turn, meter = self._turn, self._meter
         if turn.kind in COMPACTING and not getattr(self._agent, "compacts", False):
-            notice = Reply("notice", "This agent does not compact its context.")
-            return events.RunCompleted(self._run_id, None, (notice,))
+            return events.RunCompleted(self._run_id, None, self._notices("cannot_compact"))
         if not getattr(self._agent, "announces_calls", False):
             await check_budget(turn)
+        turn.policy = await with_listed_windows(turn.policy, turn.clock)
         stream = self._agent.run(turn)
         try:
             async for event in stream:
-                self._pace.moved()
+                self._watch.moved()
+                if meter.first_output_at is None and isinstance(event, _OUTPUT):
+                    meter.note_output()
                 if type(event) is Text:
                     self._presenter.text(event.text)
                     if self._feed.listeners:
-                        delta = Delta(turn.session_key, self._run_id, "text", event.text)
-                        self._feed.publish([delta])
+                        self._publish("text", event.text)
+                        if shown := self._presenter.take_visible():
+                            self._publish("visible", shown)
                 else:
                     await self._handle(event)
         finally:
             if isinstance(stream, AsyncGenerator):
                 await stream.aclose()
         if turn.kind in COMPACTING:
+            self._record_call()
             return events.RunCompleted(self._run_id, None)
-        last = self._usage or Usage()
+        last, cut_off = meter.usage or Usage(), meter.cut_off
         spoken = await self._presenter.finish(turn.usage.plus(last), self._media, last.tokens)
-        entry = self._entry(spoken)._replace(media=tuple(self._media))
         replies = await cut_if_long(spoken.replies, turn)
-        return events.RunCompleted(self._run_id, entry, replies, self._compact_next)
+        if cut_off and (turn.has_said or any(reply.kind == "answer" for reply in replies)):
+            replies += self._notices("answer_cut_off")
+        entry = self._entry(spoken)._replace(media=tuple(self._media))
+        return events.RunCompleted(self._run_id, entry, replies, self._compact_next, meter.end())
 
     async def _handle(self, event: AgentEvent) -> None:
-        turn, run_id, presenter = self._turn, self._run_id, self._presenter
+        turn, run_id, presenter, meter = self._turn, self._run_id, self._presenter, self._meter
         match event:
+            case Working():
+                pass
             case Reasoning(text):
                 presenter.reasoning(text)
-                self._feed.publish([Delta(turn.session_key, run_id, "reasoning", text)])
+                self._publish("reasoning", text)
             case Usage():
-                self._usage = self._usage.plus(event) if self._usage else event
-            case protocol.Asking(model):
-                self._write_off_call()
-                self._model = model.ref
-                presenter.asking(model)
-                self._feed.publish([Delta(turn.session_key, run_id, "restart")])
-                if turn.has_said:
-                    turn.has_said = False
-                    await turn.commit(events.AnswerRestarted(run_id))
-            case Working() | CutOff():
-                pass
+                await meter.add(event)
             case protocol.OffersMessageTool():
                 self._keep_text_private()
+            case protocol.Asking(model, purpose):
+                self._record_call()
+                await check_budget(turn)
+                if purpose == "answer":
+                    await self._restart_answer(model)
+                meter.begin(event)
+            case protocol.CallFailed(error):
+                self._record_call("failed", self._explain(f"{error.kind}: {error.detail}"))
+                await self._restart_answer(meter.model)
             case Replay(data):
                 self._replay = data
+            case CutOff():
+                meter.cut_off = True
             case protocol.Calling(calls):
                 spoken = presenter.calling()
                 self._unstarted_calls = deque(calls)
                 calls = tuple(ToolCall(*map(well_formed, call)) for call in calls)
-                await self._step(self._entry(spoken)._replace(tool_calls=calls), spoken.replies)
+                entry = self._entry(spoken)._replace(tool_calls=calls)
+                await self._step(entry, spoken.replies, call=meter.end())
                 turn.has_said = False
-            case protocol.Called(result, say, media, real):
-                await self._step(result, presenter.tool_finished(result, say, media), progress=real)
+            case protocol.Called():
+                await self._store_result(event)
+            case protocol.ModelUsed(name, usage):
+                self._record_call()
+                meter.name(turn.policies.catalog(turn.policy.agent_id).configured(name))
+                await meter.add(usage)
+            case protocol.ToolUsed():
+                await self._store_tool_use(event)
             case protocol.Compacted(summary, keep_from):
+                self._record_call()
                 await turn.commit(events.ContextCompacted(run_id, _storable(summary), keep_from))
             case protocol.Revised(entry):
                 await turn.commit(events.EntryRevised(run_id, _storable(entry)))
@@ -142,32 +174,74 @@ class Attempt:
             self._presenter.close()
             self._presenter = Presenter(turn)
 
-    async def _step(self, entry: Entry, replies: list[Reply], *, progress: bool = False) -> None:
+    async def _restart_answer(self, model: ModelSpec) -> None:
+        """Forget the text that has not been sent. What has been joins the context."""
+        self._replay = None
+        self._presenter.asking(model)
+        self._publish("restart")
+        if self._turn.has_said:
+            self._turn.has_said = False
+            await self._turn.commit(events.AnswerRestarted(self._run_id))
+
+    async def _store_result(self, called: protocol.Called) -> None:
+        replies = self._presenter.tool_finished(called.result, called.say, called.media)
+        if called.choices and replies:
+            replies[-1] = replies[-1]._replace(choices=called.choices)
+        await self._step(called.result, replies, progress=called.real, requests=called.requests)
+
+    async def _store_tool_use(self, used: protocol.ToolUsed) -> None:
+        """As a call and its result, like those of the built-in agent."""
+        text = used.arguments
+        text = text if isinstance(text, str) else json.dumps(dict(text), default=str)
+        taken = {call.id for entry in self._turn.context for call in entry.tool_calls}
+        calls = with_usable_ids([ToolCall("", well_formed(used.name), well_formed(text))], taken)
+        self._unstarted_calls = deque(calls)
+        await self._step(Entry("assistant", "", tool_calls=calls), [])
+        outcome = str(used.result) if used.error is None else self._explain(str(used.error))
+        result = Entry(
+            "tool",
+            shortened(outcome, MAX_RESULT_TOKENS),
+            call_id=calls[0].id,
+            tool_name=used.name,
+            is_error=used.error is not None,
+            duration_ms=used.duration_ms and round(used.duration_ms),
+        )
+        await self._store_result(protocol.Called(result))
+
+    async def _step(self, entry: Entry, replies: list[Reply], **more: Any) -> None:
         if self._unstarted_calls:
             replies = [*replies, *self._presenter.tool_started(self._unstarted_calls.popleft())]
         if replies:
             self._presenter.interjected()
         ready = await cut_if_long(replies, self._turn)
-        step = events.StepTaken(self._run_id, _storable(entry), ready, progress=progress)
-        await self._turn.commit(step)
+        await self._turn.commit(events.StepTaken(self._run_id, _storable(entry), ready, **more))
 
     def _entry(self, spoken: Spoken) -> Entry:
         """The assistant message that has just ended."""
-        entry = Entry(
+        replay, self._replay = self._replay, None
+        return Entry(
             "assistant",
             well_formed(spoken.content),
             reasoning=spoken.reasoning and well_formed(spoken.reasoning),
-            model=self._model,
-            usage=self._usage,
-            replay=self._replay,
+            model=self._meter.model.ref,
+            usage=self._meter.usage,
+            replay=replay,
         )
-        self._usage = self._replay = None
-        return entry
 
-    def _write_off_call(self) -> None:
-        if self._usage:
-            self._turn.report(events.UsageWasted(self._run_id, self._model, self._usage))
-        self._usage = self._replay = None
+    def _record_call(self, status: CallStatus = "ok", error: str | None = None) -> None:
+        """End the current model call, which leaves no entry to be stored with."""
+        if call := self._meter.end(status, error):
+            self._turn.report_call(call)
+
+    def _notices(self, name: str) -> tuple[Reply, ...]:
+        text = notice(self._turn.reply_policy, name)
+        return (Reply("notice", text, verbatim=True),) if text else ()
+
+    def _publish(
+        self, kind: Literal["text", "reasoning", "visible", "restart"], text: str = ""
+    ) -> None:
+        if self._feed.listeners:
+            self._feed.publish([Delta(self._turn.session_key, self._run_id, kind, text)])
 
     async def _fail(self, error: Exception) -> None:
         failure = error if isinstance(error, RunError) else RunError("other", self._explain(error))
@@ -179,14 +253,16 @@ class Attempt:
             # Not `exc_info`, which would log the error's text with its secrets.
             frames = traceback.format_tb(error.__traceback__, limit=-TRACEBACK_FRAMES)
             log.debug("Its traceback:\n%s", self._explain("".join(frames)))
-        self._write_off_call()
+        if (asking := self._meter.asking) and asking.purpose != "answer":
+            self._record_call()  # It ended well, or `CallFailed` would have come.
+        self._record_call("failed", detail)
         await self._presenter.settle()
         await self._turn.report(
             events.RunFailed(self._run_id, failure.kind, detail, failure.provider)
         )
 
 
-class _Pace:
+class _SlowRunWatch:
     """Notices a run that has stopped moving, and that it moves again."""
 
     def __init__(self, turn: LiveTurn) -> None:

@@ -6,6 +6,8 @@ from openclaw_store.clock import Millis
 from openclaw_store.values.transcript import Usage
 
 CallStatus = Literal["ok", "cut_off", "failed", "cancelled"]
+CallPurpose = Literal["answer", "summary", "probe"]
+"""A `probe` finds out what it is that a provider refuses."""
 
 
 class Prompt(NamedTuple):
@@ -15,9 +17,21 @@ class Prompt(NamedTuple):
     text: str
 
 
+class RequestRecord(NamedTuple):
+    """What a model was sent. These are the fields of the same names in `ModelCall`."""
+
+    system: Prompt | None = None
+    tools: Prompt | None = None
+    entries: str | None = None
+    quoted: str | None = None
+
+
+NO_RECORD = RequestRecord()
+
+
 class ModelCall(NamedTuple):
     model: str
-    purpose: Literal["answer", "summary", "probe"]
+    purpose: CallPurpose
     status: CallStatus
     started_at: Millis
     duration_ms: Millis

@@ -1,11 +1,13 @@
 """Model calls that fail, stall or cost too much."""
 
 import asyncio
+from itertools import pairwise
 
 import pytest
 
 from openclaw_store.agent.model import Reasoning, Text, Working
 from openclaw_store.agent.protocol import Agent
+from openclaw_store.agent.requests import MAX_IMAGES
 from openclaw_store.clock import DAY, MINUTE, SECOND
 from openclaw_store.errors import RunError
 from openclaw_store.values.transcript import Usage
@@ -157,7 +159,7 @@ async def test_a_spent_budget_stops_every_call_of_the_agent_until_the_next_day(s
     await bob.says("hi")
     await ada.says("/compact")
     assert len(harness.model.requests) == 1
-    assert ["budget" in reply for reply in ada.replies + bob.replies] == [True] * 3
+    assert ["midnight UTC" in reply for reply in ada.replies + bob.replies] == [True] * 3
     await harness.clock.advance(DAY // 2)
     await bob.says("good morning")
     assert bob.replies[-1].endswith("good morning")
@@ -173,7 +175,7 @@ async def test_the_budget_binds_an_agent_of_your_own(start):
     ada = harness.person("ada")
     await ada.says("one")
     await ada.says("two")
-    assert ada.replies[0] == "Done." and "budget" in ada.replies[1]
+    assert ada.replies[0] == "Done." and "midnight UTC" in ada.replies[1]
 
 
 async def test_a_dollar_budget_that_cannot_count_a_model_says_so_once(start, caplog):
@@ -183,7 +185,7 @@ async def test_a_dollar_budget_that_cannot_count_a_model_says_so_once(start, cap
     assert caplog.text.count("dailyUsd cannot count acme/big") == 1
 
 
-@pytest.mark.parametrize("kind", ["image_refused", "other"])
+@pytest.mark.parametrize("kind", ["image_refused", "rejected", "other"])
 async def test_a_refused_image_is_reported_once_and_never_sent_again(start, kind):
     harness = await start(SEEING)
     harness.model.script = lambda request: [
@@ -195,23 +197,32 @@ async def test_a_refused_image_is_reported_once_and_never_sent_again(start, kind
     await harness.crash_and_restart()
     await ada.says("and now?")
     assert ["image" in reply for reply in ada.replies] == [False, True, False, False]
-    shown = [sorted(request.images.values()) for request in harness.model.requests]
-    assert shown == [[good := png(b"good")], [png(b"bad"), good], [good], [good]]
+    shown = [list(request.images.values()) for request in harness.model.requests]
+    assert shown[-2:] == [[png(b"good")]] * 2
     assert "[image not shown: the provider refused it]" in text_of(harness.model.requests[-1])
 
 
-async def test_only_the_newest_images_are_sent_and_a_lost_file_becomes_a_placeholder(start):
+async def test_each_request_begins_with_the_last_until_the_old_images_go_at_once(start):
     harness = await start(SEEING)
     ada = harness.person("ada")
-    for n in range(12):
+    for n in range(MAX_IMAGES + 3):
         await ada.says("see", **photo(harness, bytes([n])))
-    assert sorted(harness.model.requests[-1].images.values()) == [
-        png(bytes([n])) for n in range(2, 12)
-    ]
+        await ada.says("and?")
+    requests = harness.model.requests
+    breaks = [new for old, new in pairwise(requests) if new.entries[:-2] != old.entries]
+    assert breaks == [requests[2 * MAX_IMAGES]]
+    latest = range(MAX_IMAGES - 2, MAX_IMAGES + 3)
+    assert list(requests[-1].images.values()) == [png(bytes([n])) for n in latest]
+
+
+async def test_a_lost_file_becomes_a_placeholder(start):
+    harness = await start(SEEING)
+    ada = harness.person("ada")
+    await ada.says("see", **photo(harness))
     for file in harness.gateway.files.folder.iterdir():
         file.unlink()
     await ada.says("again")
-    assert text_of(harness.model.requests[-1]).count("[image not shown]") == 12
+    assert "[image not shown]" in text_of(harness.model.requests[-1])
     assert ada.replies[-1] == "re: again"
 
 

@@ -65,8 +65,8 @@ async def test_a_summary_replaces_older_turns_for_the_model_only_and_survives_a_
     assert all((f"note{n}." in seen) != (f"note{n}." in text_of(request)) for n in range(5))
     assert ada.replies[-2].startswith("Compacted")
     assert harness.sql("SELECT count(*) FROM v_transcript WHERE role = 'user'") == [7]
-    query = "SELECT content, model, input_tokens FROM v_transcript WHERE role = 'summary'"
-    assert harness.sql(query) == [("SUMMARY", "spare/small", 70)]
+    query = "SELECT content, model FROM v_transcript WHERE role = 'summary'"
+    assert harness.sql(query) == [("SUMMARY", "spare/small")]
 
 
 async def test_compact_passes_instructions_on_and_leaves_only_the_summary(start):
@@ -117,8 +117,8 @@ async def test_a_history_larger_than_the_summarisers_window_goes_in_pieces(start
     assert len(pieces) > 1 and all(len(piece) < 3 * 4000 for piece in pieces)
     assert all(f"part{n}" in piece for n, piece in enumerate(pieces[1:], 1))
     assert all(f"note{n}." in "".join(pieces) for n in range(8))
-    query = "SELECT input_tokens FROM v_transcript WHERE role = 'summary'"
-    assert harness.sql(query) == [10 * len(pieces)]
+    query = "SELECT input_tokens FROM v_model_calls WHERE purpose = 'summary'"
+    assert harness.sql(query) == [10] * len(pieces)
 
 
 @pytest.mark.parametrize("summary", ["SUMMARY", RunError("other", "400")], ids=["works", "fails"])
@@ -233,6 +233,7 @@ async def test_a_turn_reads_only_the_end_of_a_very_long_transcript(start):
 
 async def test_a_summary_that_the_budget_cuts_short_is_counted_and_not_paid_for_again(start):
     harness = await start(config(budget={"dailyTokens": 1000}))
+    harness.model.script = lambda request: ["ok", Usage()]
     ada = await chat(harness, 12, size=4000)
     harness.model.script = lambda request: (
         ["SUMMARY", Usage(input=1000)] if is_summarising(request) else strict_provider(request)
@@ -241,4 +242,4 @@ async def test_a_summary_that_the_budget_cuts_short_is_counted_and_not_paid_for_
     await ada.says("two")
     assert len(summarising(harness)) == 1
     assert harness.sql("SELECT sum(input_tokens) FROM v_usage") == [1000]
-    assert ["budget" in reply for reply in ada.replies[-2:]] == [True, True]
+    assert ["midnight UTC" in reply for reply in ada.replies[-2:]] == [True, True]

@@ -5,7 +5,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openclaw_store.agent.history import repaired
+from openclaw_store.agent.history import History
 from openclaw_store.values.inbound import Media
 from openclaw_store.values.transcript import Entry, ToolCall
 
@@ -15,6 +15,10 @@ call_ids = st.sampled_from(["a", "b", "", "call_1", "functions.f:0", "x" * 90])
 calls = st.builds(ToolCall, call_ids, st.sampled_from(["look", "", "odd name!"]), st.just("{}"))
 texts = st.sampled_from(["", " \n", "words"])
 details = st.sampled_from([None, '{"private":1}'])
+
+
+def repaired(stored, images=()):
+    return History(images).extend(stored).entries
 
 
 def entries_of(role, **fields):

@@ -50,13 +50,11 @@ async def test_the_prompt_stays_the_same_until_a_file_is_edited(start, workspace
     assert first == second and third == first.replace("soul-text", "Be brief, always.")
 
 
-async def test_a_configured_prompt_replaces_the_files_and_is_not_stored(start, workspace):
+async def test_a_configured_prompt_replaces_the_files(start, workspace):
     harness = await start(config(workspace=str(workspace), systemPrompt="Talk like a pirate."))
     await harness.person("ada").says("hi")
     [prompt] = prompts(harness)
     assert prompt.startswith("Talk like a pirate.") and "-text" not in prompt
-    tables = harness.sql("SELECT name FROM sqlite_master WHERE type = 'table'")
-    assert "pirate" not in repr([harness.sql(f"SELECT * FROM {table}") for table in tables])
 
 
 async def test_a_thousand_sessions_do_not_each_store_the_prompt(start):
