@@ -37,6 +37,8 @@ class Turn(Protocol):
     reply_policy: ReplyPolicy
     clock: Clock
     files: MediaFolder
+    approved_call: ToolCall | None
+    """A call that an owner approved, which is this run's first step."""
 
     @property
     def text(self) -> str:
@@ -57,6 +59,10 @@ class Turn(Protocol):
     @property
     def is_owner(self) -> bool:
         """Whether an owner wrote every message that the run has taken."""
+
+    @property
+    def is_member(self) -> bool:
+        """Whether owners, or listed or paired people, wrote every message of the run."""
 
     async def steered(self) -> Sequence[Entry]:
         """Take the messages that wait to steer this run. Those never taken get their own turn."""
