@@ -83,9 +83,8 @@ def without_files(entry: Entry, *, earlier_only: bool) -> Entry:
 
 def _name(file: Attachment) -> str:
     kind = "voice note" if file.voice else "audio" if file.is_audio else "file"
-    return (
-        f'the {kind} "{cut(one_line(file.name), _MAX_NAME_CHARS)}"' if file.name else f"the {kind}"
-    )
+    name = cut(one_line(file.name or ""), _MAX_NAME_CHARS)
+    return f'the {kind} "{name}"' if name else f"the {kind}"
 
 
 def _framed(name: str, file: ReceivedFile) -> str:

@@ -24,7 +24,7 @@ _COALESCED_ATTACHMENTS = 20
 _COALESCED_SOURCES = 10
 
 
-class Prompt(NamedTuple):
+class EntryText(NamedTuple):
     content: str
     """The people's own words."""
     prompt: str | None
@@ -68,7 +68,7 @@ def compose(
     aborted: bool,
     policy: InboundPolicy,
     zone: tzinfo,
-) -> Prompt:
+) -> EntryText:
     """One user entry for a turn or a steer."""
     latest = batches[-1][-1]
     content = prompt = "\n".join(_text_of(batch, policy) for batch in batches)
@@ -78,7 +78,7 @@ def compose(
         prompt = framing.dated(latest, content, zone)
     if aborted:
         prompt = f"{ABORTED_NOTE}\n\n{prompt}"
-    return Prompt(content, None if prompt == content else prompt)
+    return EntryText(content, None if prompt == content else prompt)
 
 
 def coalesced_text(batch: Batch) -> str:

@@ -40,7 +40,7 @@ class FileReader:
                     return await _ask_worker(path, max_chars)
             except TimeoutError:
                 return Contents(problem=f"reading it takes more than {MAX_READING_SECONDS} seconds")
-            except (OSError, ValueError) as error:
+            except (ImportError, OSError, ValueError) as error:
                 log.warning("Cannot read an attachment: %s", error)
                 return Contents(problem="the program that reads files failed")
 

@@ -12,7 +12,7 @@ from openclaw_store.clock import MINUTE, SECOND, Clock, backoff
 from openclaw_store.config import Policies, parse_config
 from openclaw_store.config.policy import NO_OVERRIDES, RunPolicy
 from openclaw_store.errors import InvalidRequest
-from openclaw_store.inbound import file_notes
+from openclaw_store.inbound.file_notes import ReceivedFile, with_files
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_CHARS
 from openclaw_store.media.contents import Contents
 from openclaw_store.media.reader import FileReader
@@ -58,8 +58,14 @@ class Downloader:
         room = min(MAX_DOCUMENT_CHARS, policy.models[0].context_tokens // 2)
         documents = sum(not (file.is_audio or file.is_picture) for *_, file in entry.downloads)
         share = room // max(documents, 1)
-        received = [await self._receive(each, share, policy) for each in entry.downloads]
-        return file_notes.with_files(entry, received, context)
+        received = []
+        for download in entry.downloads:
+            try:
+                received.append(await self._receive(download, share, policy))
+            except OSError as error:  # Raised, it would fail every later turn of the session too.
+                log.warning("Cannot store an attachment: %s", error)
+                received.append(ReceivedFile(download.attachment, problem="it could not be stored"))
+        return with_files(entry, received, context)
 
     async def transcript(self, message: Message, policy: RunPolicy) -> str:
         """What is said in a message's audio, or nothing if any of it fails. No file is kept."""
@@ -71,13 +77,11 @@ class Downloader:
                 said.append((await self._listen(draft, file.mime, policy)).text)
         return "\n".join(said) if all(said) else ""
 
-    async def _receive(
-        self, download: Download, max_chars: int, policy: RunPolicy
-    ) -> file_notes.ReceivedFile:
+    async def _receive(self, download: Download, max_chars: int, policy: RunPolicy) -> ReceivedFile:
         file = _typed(download.attachment)
         async with self.files.draft() as draft:
             if problem := await self._download(download, draft):
-                return file_notes.ReceivedFile(file, problem=problem)
+                return ReceivedFile(file, problem=problem)
             if file.transcribed:
                 contents = Contents()
             elif file.is_audio:
@@ -91,7 +95,7 @@ class Downloader:
             media = await self.files.keep(draft, mime, file.name)
         media = media._replace(sender_id=file.sender_id)
         text = well_formed(contents.text)
-        return file_notes.ReceivedFile(file, media, self.files.path(media), text, contents.problem)
+        return ReceivedFile(file, media, self.files.path(media), text, contents.problem)
 
     async def _download(self, download: Download, draft: Path) -> str | None:
         """Fill the draft, or say why that cannot be done."""

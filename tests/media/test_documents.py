@@ -119,6 +119,15 @@ def test_what_cannot_be_read_has_a_cause(read, content, cause):
     assert contents.text == "" and cause in contents.problem
 
 
+def test_a_reader_that_runs_out_of_time_keeps_what_it_has(read, monkeypatch):
+    def slow(path):
+        yield "so far"
+        raise worker._OutOfTime
+
+    monkeypatch.setattr(documents, "text_of", slow)
+    assert read(b"x")[1:] == ("so far", "reading it takes more than 20 seconds")
+
+
 def test_reading_stops_at_each_limit_and_keeps_what_came_before(read, monkeypatch):
     assert read(b"0123456789", 10) == (None, "0123456789", None)
     assert read(b"0123456789", 4)[1:] == ("0123", "it is longer than the 4 characters that fit")

@@ -82,6 +82,12 @@ async def test_a_reader_that_dies_costs_only_its_file(ada, monkeypatch, tmp_path
     assert "the program that reads files failed" in prompt(ada.harness) and ada.replies
 
 
+async def test_a_media_folder_that_cannot_be_made_costs_only_the_file(ada):
+    ada.harness.gateway.files.folder.write_text("in the way")
+    await ada.says("read", attachments=[attach(ada, b"text")])
+    assert "it could not be stored" in prompt(ada.harness) and ada.replies == ["ok"]
+
+
 async def test_an_endless_download_stops_at_the_limit_and_leaves_nothing(ada):
     async def endless(attachment):
         while True:
