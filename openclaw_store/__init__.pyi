@@ -14,7 +14,7 @@ from .agent.model import (
     ToolSpec,
     Working,
 )
-from .agent.protocol import Agent, AgentEvent, Asking, Turn
+from .agent.protocol import Agent, AgentEvent, Asking, ModelUsed, ToolUsed, Turn
 from .agent.tool import Tool, Toolbox, ToolContext, ToolError, ToolResult, matches_any
 from .channel import (
     CannotTell,
@@ -47,6 +47,8 @@ from .errors import (
     StoreError,
 )
 from .gateway import Gateway
+from .inbound.catalogue import chat_commands
+from .media.speech import Transcriber
 from .reading import Reader
 from .redaction import Redactor
 from .runtime.controls import Controls
@@ -70,6 +72,7 @@ from .values.inbound import (
     well_formed,
 )
 from .values.pairing import Pairing
+from .values.schedule import Schedule
 from .values.session import Message, Run, Transition
 from .values.transcript import Entry, ToolCall, Usage
 
@@ -116,6 +119,7 @@ __all__ = [
     "ModelEvent",
     "ModelRequest",
     "ModelSpec",
+    "ModelUsed",
     "NotFound",
     "OutboundMessage",
     "Pairing",
@@ -131,6 +135,7 @@ __all__ = [
     "Run",
     "RunError",
     "SafeToResend",
+    "Schedule",
     "SendOutcome",
     "Sender",
     "Sent",
@@ -143,13 +148,16 @@ __all__ = [
     "ToolLoop",
     "ToolResult",
     "ToolSpec",
+    "ToolUsed",
     "Toolbox",
     "Traits",
+    "Transcriber",
     "Transition",
     "Turn",
     "Unknown",
     "Usage",
     "Working",
+    "chat_commands",
     "load_config",
     "matches_any",
     "parse_config",

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Protocol
@@ -45,6 +45,19 @@ class Clock:
             await woken.wait()
         finally:
             timer.cancel()
+
+    async def wait_until(self, instant: Millis | None, woken: asyncio.Event) -> None:
+        """Until the wall clock shows `instant`, or `woken` is set.
+
+        Timers stand still while the host sleeps and ignore a clock that is set, so this looks at
+        the time once a minute.
+        """
+        if instant is None:
+            await woken.wait()
+        while instant is not None and not woken.is_set() and (left := instant - self.now()) > 0:
+            with suppress(TimeoutError):
+                async with self.timeout(min(left, MINUTE)):
+                    await woken.wait()
 
     @asynccontextmanager
     async def timeout(self, limit: Millis) -> AsyncIterator[None]:

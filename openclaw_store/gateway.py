@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, suppress
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from random import Random, SystemRandom
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from openclaw_store.agent.loop import ToolLoop
 from openclaw_store.agent.model import Model
@@ -16,7 +17,8 @@ from openclaw_store.channel import Channel, Receipt
 from openclaw_store.clock import Clock, Millis
 from openclaw_store.config import Config, Policies, parse_config
 from openclaw_store.engine.engine import Commit, Engine
-from openclaw_store.errors import ConfigError, GatewayError
+from openclaw_store.errors import ConfigError, GatewayError, StoreError
+from openclaw_store.machine.timing import Timing
 from openclaw_store.maintenance.housekeeping import Housekeeper
 from openclaw_store.maintenance.pruning import keep_pruning
 from openclaw_store.media.speech import Transcriber
@@ -24,11 +26,12 @@ from openclaw_store.redaction import Redactor
 from openclaw_store.runtime.controls import Controls
 from openclaw_store.runtime.downloads import Downloader
 from openclaw_store.runtime.feed import Feed, FeedEvent
-from openclaw_store.runtime.health import Health, examine
+from openclaw_store.runtime.health import Health, HealthMonitor
 from openclaw_store.runtime.intake import Intake
 from openclaw_store.runtime.outcomes import MessageResult, Outcomes
 from openclaw_store.runtime.registry import ChannelRegistry
 from openclaw_store.runtime.runner import Runner
+from openclaw_store.runtime.scheduler import Scheduler
 from openclaw_store.runtime.sender import OutboxSender
 from openclaw_store.runtime.supervisor import ChannelHealth, ChannelSupervisor
 from openclaw_store.store import schema
@@ -45,6 +48,7 @@ from openclaw_store.values.inbound import (
     Route,
     well_formed,
 )
+from openclaw_store.values.schedule import Schedule
 from openclaw_store.values.session import Message, Run, Transition
 from openclaw_store.values.transcript import Entry
 
@@ -84,7 +88,7 @@ class Gateway:
         self._random = random or SystemRandom()
         settings = self.config.channels.account
         self._registry = ChannelRegistry(
-            (c for c in channels if settings(c.name, c.account).enabled), self.files
+            (c for c in channels if settings(c.name, c.account).enabled), self.files, paused=paused
         )
         self._feed = Feed()
         self._agents = agent if isinstance(agent, Mapping) else {}
@@ -112,9 +116,18 @@ class Gateway:
                 await self._engine.recover(self._is_resumable)
                 for supervisor in self._supervisors:
                     self._listening.spawn(supervisor.keep_running(self._explain))
+                self._listening.spawn(self._scheduler.run())
                 self._listening.spawn(keep_pruning(self._engine, self.database))
             self._opened = stack.pop_all()
         return self
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Opening makes these parts, so to miss one is to use a gateway that is not open."""
+            if name in ("controls", "_engine", "_intake", "_outcomes", "_supervisors"):
+                raise StoreError("The gateway is not open. Use it inside `async with gateway:`.")
+            raise AttributeError(f"'Gateway' object has no attribute {name!r}")
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()
@@ -141,6 +154,7 @@ class Gateway:
         """Apply a config to later messages and runs. The channels stay as they are."""
         self._policies = self._resolve(config)
         self._engine.reconfigure(self._policies)
+        self._scheduler.follow_config()
 
     async def receive(self, message: InboundMessage, *, earlier: Sequence[Entry] = ()) -> Receipt:
         """Commit a message. Once this returns, a crash cannot lose it.
@@ -155,11 +169,21 @@ class Gateway:
         return Attachment(ref=media.file, mime=file.mime, name=file.name, size=len(file.content))
 
     async def deliver(
-        self, text: str, to: Route, *, chat_type: ChatType | None = None, id: str | None = None
+        self,
+        text: str,
+        to: Route,
+        *,
+        chat_type: ChatType | None = None,
+        id: str | None = None,
+        choices: Sequence[str] = (),
+        actor: str | None = None,
     ) -> Receipt:
-        """Send exact text to a chat, and record it in that chat's transcript. Once per `id`."""
+        """Send exact text to a chat, and record it in that chat's transcript. Once per `id`.
+
+        `choices` are the labels of buttons. An `actor` is recorded as its author, and audited.
+        """
         return await self._intake.originate(
-            "delivery", text, to=to, chat_type=chat_type, session_key=None, parent_key=None, id=id
+            "delivery", text, to, chat_type=chat_type, id=id, actor=actor, choices=choices
         )
 
     async def prompt(
@@ -171,20 +195,50 @@ class Gateway:
         session_key: str | None = None,
         parent_key: str | None = None,
         id: str | None = None,
+        actor: str | None = None,
+        owner: bool = True,
     ) -> Receipt:
         """Queue an internal turn, once per `id`.
 
         It runs in the named session, else the chat's, else the main one. Its answer goes `to` a
-        chat, or to a parent session as another internal turn. Silence goes nowhere.
+        chat, or to a parent session as another internal turn. Silence goes nowhere. In an owner's
+        chat it has an owner's rights, unless `owner` is False.
         """
         return await self._intake.originate(
             "internal",
             text,
-            to=to,
+            to,
             chat_type=chat_type,
+            id=id,
+            actor=actor,
+            owner=owner,
             session_key=session_key,
             parent_key=parent_key,
-            id=id,
+        )
+
+    async def schedule(
+        self,
+        text: str,
+        to: Route,
+        *,
+        kind: Literal["prompt", "text"] = "prompt",
+        at: datetime | str | None = None,
+        after_ms: Millis | None = None,
+        every_ms: Millis | None = None,
+        cron: str | None = None,
+        tz: str | None = None,
+        chat_type: ChatType | None = None,
+        id: str | None = None,
+        actor: str | None = None,
+        owner: bool = True,
+    ) -> Schedule:
+        """`prompt` or `deliver` later: `at` a time, `after_ms`, `every_ms` or by a `cron` line.
+
+        With the `id` of an earlier schedule it gives that one, and adds nothing.
+        """
+        timing = Timing(at, after_ms, every_ms, cron, tz)
+        return await self._intake.schedule(
+            kind, text, to, timing, chat_type=chat_type, id=id, actor=actor, owner=owner
         )
 
     async def outcome(self, message_id: int) -> MessageResult:
@@ -197,7 +251,9 @@ class Gateway:
 
     def health(self) -> Health:
         channels = [supervisor.health for supervisor in self._supervisors]
-        return examine(self._engine, channels, self._housekeeper.blocked_wal_bytes)
+        return self._monitor.examine(
+            channels, self._housekeeper.blocked_wal_bytes, self._scheduler.outlook.failing
+        )
 
     async def _assemble(self, connection: Connection) -> None:
         registry, clock, explain = self._registry, self.clock, self._explain
@@ -208,9 +264,11 @@ class Gateway:
         self._intake = Intake(engine, registry)
         self._outcomes = Outcomes(engine)
         self._sender = OutboxSender(engine, registry, self.files, explain)
-        downloader = Downloader(registry, self.files, clock, explain)
+        downloader = Downloader(registry, self.files, clock, explain, self._transcriber)
         self._runner = Runner(engine, self._agent_for, downloader, self._feed, explain)
         self._housekeeper = Housekeeper(engine)
+        self._scheduler = Scheduler(engine)
+        self._monitor = HealthMonitor(engine)
         self._listening = Tasks()
         self._supervisors = [
             ChannelSupervisor(
@@ -225,7 +283,12 @@ class Gateway:
             for key, channel in registry.channels.items()
         ]
         engine.subscribe(
-            self._sender.start, self._runner.start, self._outcomes.notice, self._announce
+            self._sender.start,
+            self._runner.start,
+            self._outcomes.notice,
+            self._scheduler.notice,
+            self._monitor.notice,
+            self._announce,
         )
 
     def _announce(self, commit: Commit) -> None:
@@ -237,6 +300,7 @@ class Gateway:
     async def _wind_down(self) -> None:
         runs, sends = self._runner.tasks, self._sender.tasks
         self._engine.stopping = True
+        self._sender.wind_down(self._grace or 0)
         self._listening.cancel()
         if self._grace:
             with suppress(TimeoutError):
@@ -247,6 +311,7 @@ class Gateway:
         runs.cancel()
         if not self._crashed:
             self._runner.suspend()
+            self._sender.suspend()
         await self._engine.close(finish=not self._crashed)
         self._outcomes.close()
         self._feed.close()

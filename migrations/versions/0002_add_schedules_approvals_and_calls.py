@@ -86,6 +86,7 @@ def upgrade() -> None:
         sa.Column("cron", sa.Text(), nullable=True),
         sa.Column("tz", sa.Text(), nullable=True),
         sa.Column("key", sa.Text(), nullable=True),
+        sa.Column("by_person", sa.Boolean(), nullable=False),
         sa.Column("owner", sa.Boolean(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
@@ -115,6 +116,7 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("status = 'active' AND failures > 0"),
     )
+    op.create_index("schedules_by_conversation", "schedules", ["conversation"], unique=False)
     op.create_index(
         "schedules_by_key",
         "schedules",

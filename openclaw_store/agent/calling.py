@@ -6,21 +6,32 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from openclaw_store.agent.built_in import BUILT_IN_TOOLS
 from openclaw_store.agent.details import stored_details
 from openclaw_store.agent.message_tool import MESSAGE_TOOL, message_from, speaks_by_tool
 from openclaw_store.agent.protocol import Called, Turn
 from openclaw_store.agent.sizes import shortened
-from openclaw_store.agent.tool import Tool, ToolContext, ToolError, ToolResult, is_offered
-from openclaw_store.clock import SECOND
+from openclaw_store.agent.tool import (
+    Tool,
+    ToolContext,
+    ToolError,
+    ToolResult,
+    is_offered,
+    needs_approval,
+)
+from openclaw_store.clock import SECOND, Millis
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
+from openclaw_store.machine.events import AskApproval, ToolRequest
 from openclaw_store.redaction import Redactor
+from openclaw_store.values.choices import choices_from
 from openclaw_store.values.inbound import File, Media, well_formed
 from openclaw_store.values.transcript import Entry, ToolCall
 
 log = logging.getLogger(__name__)
 
 MAX_RESULT_TOKENS = 16_000
+MAX_APPROVAL_CHARS = 50_000
 
 _IN_DOUBT = (
     "The gateway restarted during this call, so its outcome is unknown: it may or may not have "
@@ -36,20 +47,35 @@ class ToolRunner:
         self._turn = turn
         self._speaks_by_tool = speaks_by_tool(turn.policy, turn.reply_policy)
         self._tools = tools
+        self._built_in = {
+            name: tool
+            for tool in BUILT_IN_TOOLS
+            if (name := tool.spec.name) not in tools
+            and tool.is_for(turn)
+            and is_offered(name, turn.policy)
+        }
         specs = {name: tool.spec for name, tool in tools.items()}
+        specs |= {name: tool.spec for name, tool in self._built_in.items()}
         if self._speaks_by_tool:
             specs[MESSAGE_TOOL.name] = MESSAGE_TOOL
         self.specs = tuple(specs.values())
 
     async def run(self, call: ToolCall, planned_in: Entry, *, in_doubt: bool) -> Called:
         """`in_doubt` says that an attempt that crashed may have started this call."""
-        tool = self._tools.get(call.name)
+        turn, tool = self._turn, self._tools.get(call.name)
+        # No model wrote the entry that holds an approved call, so none can imitate it.
+        approved = planned_in.model is None and call == turn.approved_call
+        began = turn.clock.elapsed()
         try:
+            # What the gateway itself does is never in doubt: it shares a commit with the result.
             if self._is_message(call):
-                # Never in doubt: the message and the result are one commit.
-                text, media = message_from(_arguments(call), self._turn)
-                return Called(self._entry(call, "Sent."), text, media)
-            if in_doubt and not (tool and tool.idempotent):
+                arguments = _arguments(call)
+                text, media = message_from(arguments, turn)
+                choices = choices_from(arguments.get("choices") or ())
+                return Called(self._entry(call, "Sent."), text, media, choices=choices)
+            if request := self._request(call, tool, approved=approved):
+                return Called(self._entry(call, ""), requests=(request,))
+            if in_doubt and (approved or not (tool and tool.idempotent)):
                 return Called(self._entry(call, _IN_DOUBT, is_error=True), real=False)
             if tool is None:
                 offered = ", ".join(spec.name for spec in self.specs) or "none"
@@ -57,9 +83,17 @@ class ToolRunner:
             result = await self._within_limit(
                 tool, _arguments(call), self._context(call, planned_in)
             )
-        except ToolError as error:
+        except (ToolError, InvalidRequest) as error:
             result = ToolResult(str(error), is_error=True)
-        return await self._recorded(call, result)
+        return await self._recorded(call, result, turn.clock.elapsed() - began)
+
+    def _request(self, call: ToolCall, tool: Tool | None, *, approved: bool) -> ToolRequest | None:
+        """What the gateway is to do about the call, if the call is not to be run here."""
+        built_in, turn = self._built_in.get(call.name), self._turn
+        may_ask = (tool or built_in) and not approved
+        if may_ask and needs_approval(call.name, tool, turn.policy, is_owner=turn.is_owner):
+            return AskApproval(call.name, _as_shown(_arguments(call)))
+        return built_in.request(_arguments(call)) if built_in else None
 
     def _is_message(self, call: ToolCall) -> bool:
         """Where replies are automatic the tool is not listed, but it works unless it is denied."""
@@ -101,7 +135,7 @@ class ToolRunner:
             raise ToolError("The tool was cancelled, so its outcome is unknown.")
         return task.result()
 
-    async def _recorded(self, call: ToolCall, result: ToolResult) -> Called:
+    async def _recorded(self, call: ToolCall, result: ToolResult, duration: Millis) -> Called:
         media: list[Media] = []
         notes = []
         for file in result.files:
@@ -118,7 +152,9 @@ class ToolRunner:
         content = "\n".join(filter(None, [result.content, *notes]))
         entry = self._entry(call, content, is_error=result.is_error)
         entry = entry._replace(
-            media=tuple(media), details=stored_details(result.details, self._redact)
+            media=tuple(media),
+            details=stored_details(result.details, self._redact),
+            duration_ms=duration,
         )
         return Called(entry, media=() if self._speaks_by_tool else entry.media)
 
@@ -159,3 +195,14 @@ def _arguments(call: ToolCall) -> dict[str, Any]:
     if nests_too_deep(arguments):
         raise ToolError(too_deep)
     return arguments
+
+
+def _as_shown(arguments: Mapping[str, Any]) -> str:
+    """JSON in which nothing hides from an owner: no repeated key, and no invisible character."""
+    text = json.dumps(arguments, ensure_ascii=False)
+    if len(text) > MAX_APPROVAL_CHARS:
+        raise ToolError(
+            f"The tool was not run: it needs approval, and arguments of over "
+            f"{MAX_APPROVAL_CHARS:,} characters cannot be shown to an owner."
+        )
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)

@@ -32,6 +32,7 @@ class FunctionTool(Generic[P, R]):
         *,
         name: str | None = None,
         idempotent: bool = False,
+        approval: bool = False,
         timeout_ms: Millis | None = None,
     ) -> None:
         name = name or getattr(function, "__name__", "")
@@ -41,6 +42,7 @@ class FunctionTool(Generic[P, R]):
                 "digits, _ and -, with tool(function, name=...)"
             )
         self.idempotent = idempotent
+        self.approval = approval
         self.timeout_ms = timeout_ms
         self._function = function
         parameters = inspect.signature(function, eval_str=True).parameters.values()
@@ -87,14 +89,23 @@ def tool(
     *,
     name: str | None = None,
     idempotent: bool = False,
+    approval: bool = False,
     timeout_ms: Millis | None = None,
 ) -> FunctionTool[P, R]: ...
 @overload
 def tool(
-    *, name: str | None = None, idempotent: bool = False, timeout_ms: Millis | None = None
+    *,
+    name: str | None = None,
+    idempotent: bool = False,
+    approval: bool = False,
+    timeout_ms: Millis | None = None,
 ) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """Make a function a tool. An `idempotent` one is called again if a crash cut it short."""
+    """Make a function a tool.
+
+    An `idempotent` one is called again if a crash cut it short. With `approval`, each call waits
+    for an owner's.
+    """
     return FunctionTool(function, **options) if function else partial(FunctionTool, **options)
 
 

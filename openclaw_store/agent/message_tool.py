@@ -22,6 +22,11 @@ MESSAGE_TOOL = ToolSpec(
                 "items": {"type": "string"},
                 "description": "Files attached earlier in this conversation, named as shown there.",
             },
+            "choices": {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "Labels of buttons under the text. A press comes back as text.",
+            },
         },
         "required": ["action"],
     },

@@ -71,3 +71,12 @@ def matches_any(name: str, patterns: Iterable[str]) -> bool:
 def is_offered(name: str, policy: RunPolicy) -> bool:
     allowed = policy.tools_allow is None or matches_any(name, policy.tools_allow)
     return allowed and not matches_any(name, policy.tools_deny)
+
+
+def needs_approval(name: str, tool: Tool | None, policy: RunPolicy, *, is_owner: bool) -> bool:
+    """A tool may set `approval`, or `destructive`, which asks for one from all but an owner."""
+    asks = getattr(tool, "approval", False) or (
+        getattr(tool, "destructive", False) and not is_owner
+    )
+    required = asks or matches_any(name, policy.approval.require)
+    return required and not matches_any(name, policy.approval.exempt)

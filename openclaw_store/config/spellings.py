@@ -102,7 +102,7 @@ def other_keys(section: type[Section]) -> dict[str, str]:
     return shared | getattr(section, "other_keys", {})
 
 
-def other_values(section: type[Section], key: str) -> Mapping[str, object]:
+def other_values(section: type[Section], key: str) -> Mapping[str, Any]:
     return next((_VALUES[base, key] for base in section.__mro__ if (base, key) in _VALUES), {})
 
 

@@ -9,7 +9,7 @@ from random import Random
 from typing import Any, NamedTuple, Self, TypeVar
 
 from openclaw_store.channel import Traits
-from openclaw_store.clock import MINUTE, Clock, Millis
+from openclaw_store.clock import MINUTE, Clock, Millis, day_of
 from openclaw_store.config import Policies
 from openclaw_store.engine.memory import Memory
 from openclaw_store.engine.outbox import OutboxStatus, StoredOutbox
@@ -30,7 +30,8 @@ from openclaw_store.values.calls import Prompt
 from openclaw_store.values.cursor import Cursor
 from openclaw_store.values.delivery import Delivery
 from openclaw_store.values.inbound import InboundMessage, Route
-from openclaw_store.values.session import Session, agent_in
+from openclaw_store.values.session import SenderDay, Session, agent_in
+from openclaw_store.values.transcript import Usage
 
 log = logging.getLogger(__name__)
 
@@ -147,6 +148,18 @@ class Engine:
         """The session of a chat, for what the operator sends into it."""
         return self._memory.locate(inbound, self._memory.people)
 
+    @property
+    def removals(self) -> int:
+        """Changes whenever someone loses their access, and so outdates earlier admissions."""
+        return self._memory.people.removals
+
+    async def spent_today(self, agent_id: str) -> Usage:
+        key = SenderDay(day_of(self.clock.now()), agent_id)
+        spent = self._memory.spending
+        if key not in spent:
+            spent = await self.read(lambda connection: loading.load_spent(connection, [key]))
+        return spent[key].usage
+
     def has_unsent(self, route: Route) -> bool:
         return self._memory.outbox.has_unsent(route)
 
@@ -177,7 +190,6 @@ class Engine:
     ) -> Transaction:
         """Apply requests to working copies, loading what they turn out to need."""
         memory = memory or self._memory
-        await memory.outbox.prepare(connection)
         if memory.slots.wants_refill and not memory.paused:
             await _refill(memory.slots, connection)
         loaded: Loaded = defaultdict(dict)
@@ -201,6 +213,7 @@ class Engine:
         for key, session in tx.sessions.items():
             memory.sessions.put(session, working=key in tx.slots.working)
             self._deadlines.set(key, session.due_at, tx.now)
+        memory.count_spending(tx.loaded[loading.load_spent], tx.spent_now)
         memory.outbox.adopt(tx.outbox)
         memory.prompts.update(prompt.hash for prompt in records[Prompt].values())
         self._remember(records[Cursor].values())

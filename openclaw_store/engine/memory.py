@@ -1,7 +1,7 @@
 """What the engine holds between commits. SQLite stays the truth; this mirrors a part of it."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,12 +13,13 @@ from openclaw_store.engine.people import People
 from openclaw_store.engine.slots import Slots
 from openclaw_store.ids import Ids
 from openclaw_store.inbound.admission import Gate
-from openclaw_store.store.loading import load_sessions
+from openclaw_store.store.loading import load_sessions, load_spent
 from openclaw_store.values.access import AccessDecision, Admission
 from openclaw_store.values.inbound import InboundMessage, Route
 from openclaw_store.values.session import WAITING, SenderDay, SenderSpending, Session
 
 CACHE_BYTES = 16_000_000
+_MAX_SPENDERS = 5000
 _BYTES_PER_ENTRY = 700
 _BYTES_PER_MESSAGE = 3500
 
@@ -37,7 +38,7 @@ class SessionCache:
         return self.working.get(key)
 
     def put(self, session: Session, *, working: bool) -> None:
-        self._discard(session.key)
+        self.discard(session.key)
         if working:
             self.working[session.key] = session
             return
@@ -45,9 +46,9 @@ class SessionCache:
         self._others[session.key] = session, size
         self._bytes += size
         while self._bytes > CACHE_BYTES:
-            self._discard(next(iter(self._others)))
+            self.discard(next(iter(self._others)))
 
-    def _discard(self, key: str) -> None:
+    def discard(self, key: str) -> None:
         self.working.pop(key, None)
         if key in self._others:
             self._bytes -= self._others.pop(key)[1]
@@ -81,6 +82,8 @@ class Memory:
 
     def holds(self, lookup: object, key: Any) -> bool:
         """Whether there is no need to load it."""
+        if lookup is load_spent:
+            return key in self.spending
         return lookup is load_sessions and self.sessions.get(key) is not None
 
     def count(self, before: Session | None, after: Session) -> None:
@@ -95,9 +98,19 @@ class Memory:
         else:
             self.staff_wanted[after.key] = after.staff_wanted_since
 
+    def count_spending(
+        self, read: Mapping[SenderDay, SenderSpending], added: Mapping[SenderDay, SenderSpending]
+    ) -> None:
+        """Keep the totals that a commit has `read`, so that a budget costs no query a turn."""
+        if len(self.spending) > _MAX_SPENDERS:
+            self.spending.clear()
+        self.spending |= read
+        for key in added.keys() & self.spending.keys():
+            self.spending[key] = self.spending[key].plus(added[key])
+
     def admit(self, inbound: InboundMessage, people: People, now: Millis) -> Admission:
         exact = self.traits_of(inbound.route).case_sensitive_ids
-        if people.blocking(inbound, case_sensitive=exact):
+        if people.is_blocked(inbound, case_sensitive=exact):
             located = self.locate(inbound, people)
             return located._replace(access=AccessDecision(), refusal="the sender is blocked")
         return self.gate.admit(inbound, people.pairings.paired, case_sensitive=exact, now=now)

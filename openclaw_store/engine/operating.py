@@ -1,16 +1,55 @@
-"""The operator's requests about sessions, messages and people."""
+"""The operator's requests about sessions, messages, approvals and people."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Literal, TypeVar
 
-from openclaw_store.engine.request import Request
+from openclaw_store.clock import Millis
+from openclaw_store.engine.request import Need, Request
 from openclaw_store.engine.transaction import Transaction
 from openclaw_store.errors import InvalidRequest, NotFound
-from openclaw_store.machine.events import MessageCancelled, StopRequested, TurnRequested
-from openclaw_store.store.loading import load_messages
+from openclaw_store.machine import events
+from openclaw_store.store.loading import load_messages, load_sessions_of_senders
+from openclaw_store.store.schedules import load_by_senders
 from openclaw_store.values.pairing import Pairing
+from openclaw_store.values.schedule import Schedule
 from openclaw_store.values.session import Message, Session
+from openclaw_store.values.staff import Audit, Block
+
+T = TypeVar("T")
 
 UNANSWERED = ("failed", "dropped", "summarized", "superseded", "cancelled")
+
+
+@dataclass(slots=True)
+class RecordAudit(Request[None]):
+    insists = True
+    actor: str
+    action: str
+    target: str
+
+    def apply(self, tx: Transaction) -> None:
+        tx.changes.add(Audit(tx.ids.next("audit"), tx.now, self.actor, self.action, self.target))
+
+
+@dataclass(slots=True)
+class Audited(Request[T]):
+    """A request, and the record of who made it, in one commit."""
+
+    request: Request[T]
+    actor: str
+    action: str
+    target: Callable[[T], str | None]
+    """From the result; None if nothing changed."""
+
+    def needs(self) -> Iterable[Need]:
+        return self.request.needs()
+
+    def apply(self, tx: Transaction) -> T:
+        result = self.request.apply(tx)
+        if target := self.target(result):
+            RecordAudit(self.actor, self.action, target).apply(tx)
+        return result
 
 
 @dataclass(slots=True)
@@ -18,9 +57,10 @@ class StopSession(Request[bool]):
     key: str
 
     def apply(self, tx: Transaction) -> bool:
-        if was_busy := _session(tx, self.key).state != "idle":
-            tx.apply_event(self.key, StopRequested())
-        return was_busy
+        session = _session(tx, self.key)
+        if had_work := session.state != "idle" or bool(session.approvals):
+            tx.apply_event(self.key, events.StopRequested())
+        return had_work
 
 
 @dataclass(slots=True)
@@ -33,7 +73,7 @@ class CancelMessage(Request[None]):
             raise InvalidRequest(
                 f"Message {self.id} is not waiting. If it is running, stop its session."
             )
-        tx.apply_event(message.session_key, MessageCancelled(self.id))
+        tx.apply_event(message.session_key, events.MessageCancelled(self.id))
 
 
 @dataclass(slots=True)
@@ -45,8 +85,51 @@ class RetryMessage(Request[None]):
         if message.status not in UNANSWERED or not message.has_text:
             why = f"is {message.status}" if message.has_text else "has no text any more"
             raise InvalidRequest(f"Message {self.id} {why}, so it cannot be tried again.")
-        again = message._replace(reason=None, run_id=None, batch_id=self.id)
-        tx.apply_event(message.session_key, TurnRequested(again))
+        if message.call:
+            raise InvalidRequest(
+                f"Message {self.id} holds an approved call, which runs at most once. "
+                "Have the person ask again."
+            )
+        tx.apply_event(message.session_key, events.TurnRequested(message))
+
+
+@dataclass(slots=True)
+class TakeOver(Request[None]):
+    key: str
+    actor: str
+    lapses_after: Millis | None
+
+    def apply(self, tx: Transaction) -> None:
+        _session(tx, self.key)
+        until = None if self.lapses_after is None else tx.now + self.lapses_after
+        tx.apply_event(self.key, events.TakenOver(self.actor, until))
+
+
+@dataclass(slots=True)
+class Release(Request[bool]):
+    key: str
+
+    def apply(self, tx: Transaction) -> bool:
+        session = _session(tx, self.key)
+        if with_staff := bool(session.taken_over_by or session.staff_wanted_since):
+            tx.apply_event(self.key, events.Released())
+        return with_staff
+
+
+@dataclass(slots=True)
+class DecideApproval(Request[None]):
+    id: int
+    status: Literal["approved", "denied"]
+    actor: str
+    reason: str | None = None
+
+    def apply(self, tx: Transaction) -> None:
+        if (approval := tx.approval(self.id)) is None:
+            raise NotFound(f"There is no approval {self.id}.")
+        if approval.status != "pending":
+            raise InvalidRequest(f"Approval {self.id} is already {approval.status}.")
+        decided = events.ApprovalDecided(self.id, self.status, self.actor, self.reason)
+        tx.apply_event(approval.session_key, decided)
 
 
 @dataclass(slots=True)
@@ -69,6 +152,47 @@ class RevokePairing(Request[None]):
     def apply(self, tx: Transaction) -> None:
         for pairing in tx.people.pairings.revoke(self.channel, self.sender_id):
             tx.pair(pairing)
+        _remove_sender(tx, self.channel, self.sender_id, "the sender's pairing was revoked")
+
+
+@dataclass(slots=True)
+class SetBlocked(Request[bool]):
+    """False if it was so already."""
+
+    channel: str
+    sender_id: str
+    actor: str
+    blocked: bool
+
+    def apply(self, tx: Transaction) -> bool:
+        old = tx.people.block_of(self.channel, self.sender_id)
+        if bool(old) == self.blocked:
+            return False
+        new = (
+            old._replace(blocked_at=None)
+            if old
+            else Block(self.channel, self.sender_id, self.actor, tx.now)
+        )
+        tx.people = tx.people.with_block(new)
+        tx.changes.add(new)
+        if self.blocked:
+            _remove_sender(tx, self.channel, self.sender_id, "the sender was blocked")
+        return True
+
+
+def _remove_sender(tx: Transaction, channel: str, sender_id: str, reason: str) -> None:
+    """Cancel all that waits or runs for them: messages, approvals and schedules."""
+    sender = channel, sender_id
+    tx.people = tx.people._replace(removals=tx.people.removals + 1)
+    keys = sorted({*(tx.stored(load_sessions_of_senders, sender) or ()), *tx.sessions})
+    tx.require_sessions(keys)
+    event = events.SenderRemoved(channel, sender_id, reason)
+    for key in keys:
+        tx.apply_event(key, event)
+    schedules = {schedule.id: schedule for schedule in tx.stored(load_by_senders, sender) or ()}
+    for schedule in [*(schedules | tx.changes.records[Schedule]).values()]:
+        if schedule.status == "active" and schedule.by_person and event.is_of(schedule.origin):
+            tx.changes.add(schedule.cancelled(reason))
 
 
 def _session(tx: Transaction, key: str) -> Session:

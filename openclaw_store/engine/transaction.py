@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from openclaw_store.clock import Millis
+from openclaw_store.clock import Millis, day_of
 from openclaw_store.engine.memory import Memory
 from openclaw_store.engine.request import Lookup, Need
 from openclaw_store.engine.slots import Claim, share_of
@@ -17,14 +17,32 @@ from openclaw_store.machine.events import (
     TurnRequested,
 )
 from openclaw_store.store.changes import Changes
-from openclaw_store.store.loading import Seen, load_last_chats, load_sessions
-from openclaw_store.values.access import AccessDecision
+from openclaw_store.store.loading import (
+    Seen,
+    load_approvals,
+    load_last_chats,
+    load_schedules,
+    load_sessions,
+    load_spent,
+)
+from openclaw_store.store.schedules import load_in_chats
+from openclaw_store.values.access import AccessDecision, Admission
 from openclaw_store.values.calls import Prompt
 from openclaw_store.values.delivery import Delivery
-from openclaw_store.values.inbound import LOCAL, InboundMessage
+from openclaw_store.values.inbound import LOCAL, InboundMessage, Route
 from openclaw_store.values.pairing import Pairing
 from openclaw_store.values.reply import DeleteDraft, Post
-from openclaw_store.values.session import Message, Session, agent_in, origin_of
+from openclaw_store.values.schedule import Schedule
+from openclaw_store.values.session import (
+    Message,
+    SenderDay,
+    SenderSpending,
+    Session,
+    Spending,
+    agent_in,
+    origin_of,
+)
+from openclaw_store.values.staff import Approval
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -54,18 +72,21 @@ class Transaction:
 
         self.sessions: dict[str, Session] = {}
         self.seen: dict[str, Seen] = {}
+        self.spent_now: dict[SenderDay, SenderSpending] = {}
         self.slots = memory.slots.copy()
         self.people = memory.people
-        self.outbox = memory.outbox.begin(self.changes.add, self.policies, self.ids, now)
+        self.outbox = memory.outbox.begin(
+            self.changes.add, self.policies, self.ids, now, self.stored
+        )
         self._memory = memory
-        self._loaded = loaded
+        self.loaded = loaded
         self._adopt = adopt
 
     def stored(self, lookup: Lookup[K, T], key: K) -> T | None:
         """What was on disk before this commit."""
-        if key not in self._loaded[lookup]:
+        if key not in self.loaded[lookup]:
             raise NotLoaded([(lookup, key)])
-        value: T | None = self._loaded[lookup][key]
+        value: T | None = self.loaded[lookup][key]
         return value
 
     def current(self, kind: type[T], lookup: Lookup[int, T], row_id: int) -> T | None:
@@ -100,6 +121,41 @@ class Transaction:
                 return
             session, due_at = self._step(key, deadline.event), self.now
 
+    def require_sessions(self, keys: Iterable[str]) -> None:
+        """Have them loaded together, rather than one at a time as they are touched."""
+        known = self.sessions.keys() | self.loaded[load_sessions].keys()
+        cached = self._memory.sessions.get
+        if unknown := [key for key in keys if key not in known and cached(key) is None]:
+            raise NotLoaded([(load_sessions, key) for key in unknown])
+
+    def admit(self, inbound: InboundMessage) -> Admission:
+        return self._memory.admit(inbound, self.people, self.now)
+
+    def locate(self, inbound: InboundMessage) -> Admission:
+        return self._memory.locate(inbound, self.people)
+
+    def schedule(self, schedule_id: int) -> Schedule | None:
+        return self.current(Schedule, load_schedules, schedule_id)
+
+    def schedules(self, session_key: str, route: Route) -> list[Schedule]:
+        stored = self.stored(load_in_chats, (session_key, route.conversation)) or ()
+        latest = {schedule.id: schedule for schedule in stored} | self.changes.records[Schedule]
+        active = (schedule for schedule in latest.values() if schedule.status == "active")
+        return sorted(active, key=lambda schedule: schedule.next_at or 0)
+
+    def approval(self, approval_id: int) -> Approval | None:
+        return self.current(Approval, load_approvals, approval_id)
+
+    def spent(self, key: SenderDay) -> SenderSpending:
+        before = self._memory.spending.get(key) or self.stored(load_spent, key)
+        return (before or SenderSpending(key)).plus(self.spent_now.get(key))
+
+    def owner_chats(self) -> list[InboundMessage]:
+        """With no owner on any platform, the owner's local chat."""
+        chats = self.people.possible_owner_chats(self.policies.config)
+        chats = [chat for chat in chats if self.admit(chat).access.owner]
+        return chats or [InboundMessage(channel=LOCAL, conversation="main")]
+
     def pair(self, pairing: Pairing) -> None:
         self.people = self.people._replace(
             pairings=self.people.pairings.including(pairing, self.now)
@@ -111,9 +167,7 @@ class Transaction:
         if self._memory.paused:
             return
         while keys := [claim.session_key for claim in self.slots.grant(max_concurrent)]:
-            known = (self.sessions.get, self._memory.sessions.get, self._loaded[load_sessions].get)
-            if unknown := [key for key in keys if not any(get(key) for get in known)]:
-                raise NotLoaded([(load_sessions, key) for key in unknown])
+            self.require_sessions(keys)
             for key in keys:
                 self._step(key, SlotGranted())
         self.effects += self.outbox.launch()
@@ -125,16 +179,24 @@ class Transaction:
         if isinstance(event, ModelCalled | DraftOpened) and self.find(key) is None:
             return None  # It was erased while the request was on its way.
         before = self.session(key)
-        step = rules.advance(before, event, self.policies, self.now, self.ids)
+        step = rules.advance(before, event, self.policies, self.now, self.ids, self)
         if step.session is not before:
             self.sessions[key] = step.session
             self.changes.add(step.session)
         for record in step.rows:
+            if type(record) is SenderSpending:
+                self._count(record)
+            elif type(record) is Spending:
+                key_of_agent = SenderDay(day_of(record.at), record.agent_id)
+                self._count(SenderSpending(key_of_agent, 1, record.usage))
             if type(record) is not Prompt or record.hash not in self._memory.prompts:
                 self.changes.add(record)
         for effect in step.effects:
             self._carry_out(key, effect)
         return self.sessions.get(key, before)
+
+    def _count(self, spending: SenderSpending) -> None:
+        self.spent_now[spending.key] = spending.plus(self.spent_now.get(spending.key))
 
     def _report(self, child_key: str, parent_key: str, text: str) -> Message:
         """A turn for the parent, in the chat that it last spoke in."""
@@ -164,7 +226,7 @@ class Transaction:
             case DeleteDraft():
                 self.outbox.delete_draft(effect)
             case effects.CancelReplies(route, run_id, reason):
-                self.outbox.cancel(route, lambda row: row.run_id == run_id, reason)
+                self.outbox.cancel_run(route, run_id, reason)
             case effects.ReportToParent(parent_key, text):
                 self.apply_event(parent_key, TurnRequested(self._report(key, parent_key, text)))
             case effects.Tell(other_key, event):

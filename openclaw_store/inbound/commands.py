@@ -26,8 +26,8 @@ class Command(NamedTuple):
     """A stop word with no slash. It is ordinary text while nothing runs or waits."""
     more: tuple[tuple[str, str], ...] = ()
     """The names and arguments of further directives in the same message."""
-    refusal: str = ""
-    """If set, all that the command does is to say this."""
+    refusal: BadValue | None = None
+    """If set, all that the command does is to give this hint."""
 
 
 class Intent(NamedTuple):

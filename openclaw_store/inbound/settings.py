@@ -28,10 +28,12 @@ _UNITS = {"": 1, "ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
 
 
 class BadValue(Exception):
-    """Its text is a hint for the person who typed the value."""
+    """Names the notice that gives a hint to the person who typed the value."""
 
-    def __init__(self, what: str, value: str, cure: str) -> None:
-        super().__init__(f'"{cut(value, 60)}" is not a valid {what}. {cure}')
+    def __init__(self, notice: str, value: str, **facts: object) -> None:
+        super().__init__(notice)
+        self.notice = notice
+        self.values = {"value": cut(value, 60), **facts}
 
 
 def changes_for(spec: Spec, args: str, agent_id: str, policies: Policies) -> NewValues:
@@ -45,22 +47,20 @@ def changes_for(spec: Spec, args: str, agent_id: str, policies: Policies) -> New
     return _model(args, agent_id, policies)
 
 
-def thinking_refusal(asked: Overrides, base: Overrides, agent_id: str, policies: Policies) -> str:
-    """The hint for a level that the model, after `asked`, does not have. Empty if it has."""
-    if asked.thinking in (None, "off"):
-        return ""
+def thinking_refusal(
+    asked: Overrides, base: Overrides, agent_id: str, policies: Policies
+) -> BadValue | None:
+    """The hint for a level that the model, after `asked`, does not have."""
+    if asked.thinking is None or asked.thinking == "off":
+        return None
     model = policies.run(agent_id, asked.over(base)).models[0]
-    if not model.never_thinks:
-        return ""
-    cure = "Use one of: off, default. Or choose another /model."
-    return str(BadValue(f"thinking level for {model.ref}", asked.thinking or "", cure))
+    return BadValue("bad_thinking", asked.thinking) if model.never_thinks else None
 
 
 def _word(spec: Spec, setting: Setting, args: str) -> NewValues:
     word = setting.synonyms.get(args.lower(), args.lower())
     if word not in (*setting.values, *UNSET_WORDS):
-        cure = f"Use one of: {', '.join(setting.values)}, default."
-        raise BadValue(f"value for /{spec.name}", args, cure)
+        raise BadValue("bad_setting", args, command=spec.name, choices=", ".join(setting.values))
     return {setting.name: None if word in UNSET_WORDS else word}
 
 
@@ -73,7 +73,7 @@ def _model(name: str, agent_id: str, policies: Policies) -> NewValues:
     model = numbered.get(name) or policies.resolve_model(agent_id, name)
     if model is None:
         refs = ", ".join(choice.ref for choice in numbered.values())
-        raise BadValue("model here", name, f"Use one of: {refs}, default.")
+        raise BadValue("bad_model", name, choices=refs)
     return {"model": model.ref}
 
 
@@ -87,9 +87,7 @@ def _queue(args: str) -> NewValues:
         elif option := _OPTION.fullmatch(word):
             changes |= _queue_option(*option.groups())
         else:
-            modes = ", ".join(get_args(QueueMode))
-            cure = f"Use one of: {modes}, default. Options: debounce:2s, cap:20, drop:old."
-            raise BadValue("queue mode", word, cure)
+            raise BadValue("bad_queue_mode", word, choices=", ".join(get_args(QueueMode)))
     return changes
 
 
@@ -98,12 +96,12 @@ def _queue_option(key: str, value: str) -> NewValues:
         duration = _DURATION.fullmatch(value)
         millis = round(float(duration[1]) * _UNITS[duration[2]]) if duration else None
         if millis is None or millis > MAX_QUEUE_DEBOUNCE:
-            raise BadValue(key, value, "Use a time of up to 60s, such as 500ms or 2s.")
+            raise BadValue("bad_debounce", value)
         return {"queue_debounce_ms": millis}
     if key == "cap":
         if not (value.isdecimal() and len(value) < 10 and 1 <= int(value) <= MAX_QUEUE_CAP):
-            raise BadValue(key, value, f"Use a number from 1 to {MAX_QUEUE_CAP}.")
+            raise BadValue("bad_cap", value, most=MAX_QUEUE_CAP)
         return {"queue_cap": int(value)}
     if value not in get_args(DropPolicy):
-        raise BadValue("drop policy", value, f"Use one of: {', '.join(get_args(DropPolicy))}.")
+        raise BadValue("bad_drop", value, choices=", ".join(get_args(DropPolicy)))
     return {"queue_drop": value}

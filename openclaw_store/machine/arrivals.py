@@ -16,15 +16,11 @@ from openclaw_store.machine.events import (
     CommandGiven,
     MessageArrived,
     MessageEdited,
-    TextDelivered,
-    TurnRequested,
 )
 from openclaw_store.machine.queue import MOST_WINDOWS, batches_of, offer
 from openclaw_store.machine.runs import end_run
 from openclaw_store.machine.step import Step
-from openclaw_store.values.reply import Reply
 from openclaw_store.values.session import Batch, Message, Session
-from openclaw_store.values.transcript import Entry
 
 MAX_DEBOUNCING = 200
 """In all of a session's batches. Beyond that, the oldest batch waits no longer."""
@@ -106,18 +102,6 @@ def edit(step: Step, event: MessageEdited) -> None:
                     overrides=new.overrides,
                 )
             )
-
-
-def request_turn(step: Step, event: TurnRequested) -> None:
-    offer(step, (event.message,), "followup")
-
-
-def deliver(step: Step, event: TextDelivered) -> None:
-    """The agent remembers the text as its own, so that an answer to it makes sense."""
-    message = event.message
-    step.append(Entry("assistant", message.words), None)
-    step.post(Reply("answer", message.words, verbatim=True), message)
-    step.close([message], "answered")
 
 
 def _interpreted(

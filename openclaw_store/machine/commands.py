@@ -6,21 +6,27 @@ from openclaw_store.config.policy import Overrides, QueueMode
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.inbound.commands import Command, Interpreter
 from openclaw_store.inbound.settings import BadValue, changes_for, thinking_refusal
-from openclaw_store.machine import reports, runs
+from openclaw_store.machine import approvals, reports, runs, schedules
 from openclaw_store.machine.queue import offer
 from openclaw_store.machine.step import Step
 from openclaw_store.outbound.composer import framed
 from openclaw_store.values.reply import Reply
-from openclaw_store.values.session import Message
+from openclaw_store.values.session import WAITING, Message
 
 Handler = Callable[[Step, Message, Command], str | None]
 """Returns the acknowledgement, or None where the message has become a turn."""
 
-_STARTED = "New session started."
-
 
 def execute(step: Step, message: Message, command: Command) -> None:
-    answer = command.refusal or HANDLERS.get(command.name, _configure)(step, message, command)
+    if step.session.taken_over_by and not message.access.owner:
+        offer(step, (message,))  # Staff read it like any other text.
+        return
+    try:
+        if command.refusal:
+            raise command.refusal
+        answer = HANDLERS.get(command.name, _configure)(step, message, command)
+    except BadValue as hint:
+        answer = step.notice(message, hint.notice, **hint.values)
     if answer is not None:
         step.close([message], "command")
         _say(step, message, answer)
@@ -28,11 +34,13 @@ def execute(step: Step, message: Message, command: Command) -> None:
 
 def _stop(step: Step, message: Message, command: Command) -> str:
     session = step.session
-    waiting = len(session.having("debouncing")) + len(session.having("queued"))
+    waiting = sum(m.status in WAITING for m in session.messages) + len(session.approvals)
+    step.audit(message, "stop", session.key)
     runs.stop(step)
     if waiting:
-        return f"Stopped, and cancelled {reports.counted(waiting, 'waiting message')}."
-    return "Stopped." if session.run else "There is nothing to stop."
+        which = "stopped_with_one" if waiting == 1 else "stopped_with_many"
+        return step.notice(message, which, count=waiting)
+    return step.notice(message, "stopped" if session.run else "nothing_to_stop")
 
 
 def _new(step: Step, message: Message, command: Command) -> str | None:
@@ -43,55 +51,58 @@ def _new(step: Step, message: Message, command: Command) -> str | None:
             step.set_overrides(step.session.overrides._replace(model=model.ref))
             text = ""
     runs.reset(step)
+    step.audit(message, "reset", step.session.key)
+    started = step.notice(message, "new_session")
     if _prompt(step, message, text):
-        _say(step, message, _STARTED)
+        _say(step, message, started)
         return None
-    return f"{_STARTED} {reports.setting(step, message, 'model')}"
+    if started and interpreter_for(step, message).may_use("model"):
+        return f"{started} {reports.setting(step, message, 'model')}"
+    return started
 
 
 def _steer(step: Step, message: Message, command: Command) -> str | None:
     if _prompt(step, message, command.args, "steer" if step.session.run else None):
         return None
-    return f"Say what to add: {COMMANDS['steer'].usage}"
+    return step.notice(message, "steer_needs_text", usage=COMMANDS["steer"].usage)
 
 
 def _compact(step: Step, message: Message, command: Command) -> str | None:
     if not step.session.context:
-        return "There is nothing to compact."
+        return step.notice(message, "nothing_to_compact")
     offer(step, (message._replace(kind="compact", words=command.args),), "followup")
     if any(waiting.id == message.id for waiting in step.session.having("queued")):
-        _say(step, message, "I will compact once the messages ahead of this are answered.")
+        _say(step, message, step.notice(message, "compact_queued"))
     return None
 
 
 def _usage(step: Step, message: Message, command: Command) -> str:
     if command.args.lower() == "cost":
-        return reports.totals(step.session)
+        return reports.totals(step, message)
     return _configure(step, message, command)
 
 
 def _activation(step: Step, message: Message, command: Command) -> str:
     if message.inbound.chat_type == "direct":
-        return "/activation is for groups. Here I answer every message."
+        return step.notice(message, "activation_needs_group")
     return _configure(step, message, command)
 
 
 def _configure(step: Step, message: Message, command: Command) -> str:
     """Change the session's settings, all or none, and say what they now are."""
     asked = [(command.name, command.args), *command.more]
-    try:
-        changes = [
-            changes_for(COMMANDS[name], args, step.session.agent_id, step.policies)
-            for name, args in asked
-        ]
-    except BadValue as hint:
-        return str(hint)
+    changes = [
+        changes_for(COMMANDS[name], args, step.session.agent_id, step.policies)
+        for name, args in asked
+    ]
     merged = {name: value for change in changes for name, value in change.items()}
     settings = step.session.overrides._replace(**merged)
     if refusal := thinking_refusal(
         Overrides(**merged), settings, step.session.agent_id, step.policies
     ):
-        return refusal
+        raise refusal
+    if settings != step.session.overrides:
+        step.audit(message, command.name, step.session.key)
     step.set_overrides(settings)
     lines = [
         reports.setting(step, message, name) if change else reports.choices(step, message, name)
@@ -107,11 +118,15 @@ HANDLERS: Mapping[str, Handler] = {
     "steer": _steer,
     "compact": _compact,
     "usage": _usage,
+    "reminders": schedules.run_reminders_command,
+    "approve": approvals.run_decision_command,
+    "deny": approvals.run_decision_command,
+    "start": lambda step, message, _: step.notice(message, "start"),
     "activation": _activation,
     "status": lambda step, message, _: reports.status(step, message),
-    "whoami": lambda step, message, _: reports.identity(message),
-    "help": lambda step, message, _: reports.short_help(message),
-    "commands": lambda step, message, _: reports.all_commands(message),
+    "whoami": lambda step, message, _: reports.identity(step, message),
+    "help": lambda step, message, _: reports.short_help(step, message),
+    "commands": lambda step, message, _: reports.all_commands(step, message),
 }
 """A command that is not here changes a setting."""
 
@@ -132,10 +147,7 @@ def interpreter_for(step: Step, message: Message) -> Interpreter:
 
 
 def _say(step: Step, message: Message, text: str) -> None:
-    inbound, session = message.inbound, step.session
-    run = step.policies.run(session.agent_id, session.overrides)
-    policy = step.policies.reply(
-        inbound.channel, inbound.account, inbound.chat_type, session.agent_id
-    )
-    reply = Reply("command", text, verbatim=True)
-    step.post(framed(reply, policy, run, [inbound.id], first=True), message)
+    if text:
+        run = step.policies.run(step.session.agent_id, step.session.overrides)
+        reply, policy = Reply("command", text, verbatim=True), step.reply_policy(message)
+        step.post(framed(reply, policy, run, [message.inbound.id], first=True), message)

@@ -31,6 +31,8 @@ class EndRun(NamedTuple):
     run: Run
     abort: bool
     """Its task is still at work, and is to be cancelled."""
+    failure: str | None = None
+    """The kind of failure, if the agent or its model is to blame."""
 
 
 class React(NamedTuple):

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from openclaw_store.clock import Millis
 from openclaw_store.errors import FailureKind
 from openclaw_store.inbound.commands import Command
+from openclaw_store.machine.timing import Timing
 from openclaw_store.values.calls import ModelCall
-from openclaw_store.values.inbound import Choice
+from openclaw_store.values.inbound import Choice, InboundMessage
 from openclaw_store.values.reply import DraftKind, Reply
 from openclaw_store.values.session import Message, Run
-from openclaw_store.values.transcript import Entry, Usage
+from openclaw_store.values.transcript import Entry
 
 
 class Event:
@@ -28,6 +31,14 @@ class MessageArrived(Event):
 class MessageEdited(Event):
     message: Message
     """The new version, under the first one's id."""
+
+
+@dataclass(slots=True)
+class Transcribed(Event):
+    """What is said in a group's voice note, or nothing if that could not be found out."""
+
+    message_id: int
+    text: str
 
 
 @dataclass(slots=True)
@@ -77,6 +88,37 @@ class Erased(Event):
     """The live run has neither spoken nor called a tool."""
 
 
+@dataclass(slots=True)
+class TakenOver(Event):
+    by: str
+    until: Millis | None
+
+
+class Released(Event):
+    """Staff hand the chat back, or their takeover lapses."""
+
+
+@dataclass(slots=True)
+class ApprovalDecided(Event):
+    approval_id: int
+    status: Literal["approved", "denied", "expired"]
+    by: str | None = None
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class SenderRemoved(Event):
+    """A sender is blocked, or no longer paired."""
+
+    channel: str
+    sender_id: str
+    reason: str
+
+    def is_of(self, inbound: InboundMessage) -> bool:
+        sender_id = (inbound.sender_id or "").lower()
+        return inbound.channel == self.channel and sender_id == self.sender_id.lower()
+
+
 # From the clock and the gateway
 
 
@@ -103,6 +145,39 @@ class Restarted(Event):
     """Whether the session's agent may be run again."""
 
 
+# What a tool call asks of the gateway. The answer becomes the call's result.
+
+
+class ToolRequest:
+    pass
+
+
+@dataclass(slots=True)
+class AddSchedule(ToolRequest):
+    text: str
+    timing: Timing
+
+
+class ListSchedules(ToolRequest):
+    pass
+
+
+@dataclass(slots=True)
+class CancelSchedule(ToolRequest):
+    id: int
+
+
+@dataclass(slots=True)
+class AskApproval(ToolRequest):
+    tool: str
+    arguments: str
+
+
+@dataclass(slots=True)
+class HandOff(ToolRequest):
+    reason: str
+
+
 # From a run
 
 
@@ -125,14 +200,6 @@ class StepTaken(RunEvent):
 
 class AnswerRestarted(RunEvent):
     """The model is asked again after some of its answer went out as blocks."""
-
-
-@dataclass(slots=True)
-class UsageWasted(RunEvent):
-    """A model call was paid for and left no entry."""
-
-    model: str | None
-    usage: Usage
 
 
 @dataclass(slots=True)

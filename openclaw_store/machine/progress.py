@@ -2,18 +2,22 @@
 
 from collections.abc import Iterable
 
-from openclaw_store.machine import events
+from openclaw_store.clock import day_of
+from openclaw_store.errors import InvalidRequest
+from openclaw_store.inbound.catalogue import COMMANDS
+from openclaw_store.machine import approvals, budgets, events, schedules, staff
+from openclaw_store.machine.arrivals import resume_transcripts
 from openclaw_store.machine.effects import ReportToParent, StartRun, WantSlot
 from openclaw_store.machine.queue import overrides_for, queue_upkeep
-from openclaw_store.machine.runs import end_run, record_said
+from openclaw_store.machine.runs import end_run, open_calls, record_said
 from openclaw_store.machine.step import Step
 from openclaw_store.outbound.composer import framed
 from openclaw_store.outbound.notices import NoticeKind, failure_notice
 from openclaw_store.outbound.silence import visible_text
 from openclaw_store.values.calls import ModelCall
 from openclaw_store.values.reply import DeleteDraft, Reply
-from openclaw_store.values.session import COMPACTING, RunStatus
-from openclaw_store.values.transcript import Entry
+from openclaw_store.values.session import COMPACTING, Message, RunStatus, SenderDay
+from openclaw_store.values.transcript import Entry, Usage
 
 MAX_FRUITLESS_ATTEMPTS = 5
 SUSPECT_AFTER_ATTEMPTS = 2
@@ -22,6 +26,8 @@ SUSPECT_AFTER_ATTEMPTS = 2
 def begin_attempt(step: Step, event: events.SlotGranted) -> None:
     """Count the attempt on disk before it starts: it may be the one that kills the process."""
     record_said(step)
+    if _ends_for_budget(step):
+        return
     run, session = step.run, step.session
     policy = step.policies.run(session.agent_id, overrides_for(session, session.having("running")))
     step.set_run(
@@ -37,6 +43,7 @@ def begin_attempt(step: Step, event: events.SlotGranted) -> None:
 
 
 def recover(step: Step, event: events.Restarted) -> None:
+    resume_transcripts(step)
     run = step.session.run
     if run is None:
         return
@@ -57,27 +64,71 @@ def suspend(step: Step, event: events.RunSuspended) -> None:
 
 
 def take_step(step: Step, event: events.StepTaken) -> None:
-    _record(step, event.entry, event.replies, event.call)
-    latest = step.session.having("running")[-1]
+    entry, latest = event.entry, step.session.having("running")[-1]
+    for request in event.requests if entry else ():
+        entry = entry and _answered(step, latest, request, entry)
+    _record(step, entry, event.replies, event.call)
     for reply in event.replies:
         step.post(reply, latest)
     run = step.run
     fruitless = 0 if event.progress else run.fruitless_attempts
     step.set_run(run._replace(said=run.said + event.said, fruitless_attempts=fruitless))
+    if entry and entry.role == "tool" and not open_calls(step.session):  # The model is next.
+        _ends_for_budget(step)
+
+
+def _answered(step: Step, asker: Message, request: object, result: Entry) -> Entry:
+    """Do what a tool call asks of the gateway, and say in its result how that went."""
+    try:
+        match request:
+            case events.AskApproval():
+                content = approvals.ask(step, asker, request)
+            case events.HandOff():
+                content = staff.hand_off(step, asker, request)
+            case events.AddSchedule():
+                content = schedules.add(step, asker, request)
+            case events.CancelSchedule(number) if schedules.cancel(step, asker, number):
+                content = f"Schedule {number} is cancelled."
+            case events.CancelSchedule(number):
+                raise InvalidRequest(f"This person has no active schedule {number} in this chat.")
+            case _:
+                content = schedules.listing(step, asker) or "This chat has no schedules."
+    except InvalidRequest as refusal:
+        return result._replace(content=str(refusal), is_error=True)
+    return result._replace(content=content)
+
+
+def _ends_for_budget(step: Step) -> bool:
+    latest = step.session.having("running")[-1]
+    # An approved call is made all the same. It is the model call after it that is refused.
+    if open_calls(step.session) or not (refusal := budgets.refusal(step, latest)):
+        return False
+    end_run(step, "failed", "failed", refusal[0], replies=refusal[1])
+    return True
+
+
+def _warn_if_nearly_spent(step: Step, usage: Usage | None) -> None:
+    """Before the usage is counted. The owners are told by the one call that crosses the mark."""
+    if usage and (budget := step.run_policy.budget):
+        agent_id = step.session.agent_id
+        before = step.records.spent(SenderDay(day_of(step.now), agent_id)).usage
+        reached = budgets.share_reached(before.plus(usage), budget, budgets.NEARLY)
+        if reached and not budgets.share_reached(before, budget, budgets.NEARLY):
+            used, limit = reached
+            staff.tell_staff(
+                step, None, "budget_nearly_spent", agent=agent_id, used=used, limit=limit
+            )
 
 
 def restart_answer(step: Step, event: events.AnswerRestarted) -> None:
     record_said(step)
 
 
-def count_waste(step: Step, event: events.UsageWasted) -> None:
-    step.spend(event.model, event.usage, step.run)
-
-
 def note_call(step: Step, event: events.ModelCalled) -> None:
     call = event.call
     step.record_call(call, event.run.id)
     if call.usage:
+        _warn_if_nearly_spent(step, call.usage)
         step.spend(call.model, call.usage, event.run)
 
 
@@ -87,11 +138,8 @@ def take_history(step: Step, event: events.HistoryGiven) -> None:
 
 
 def revise(step: Step, event: events.EntryRevised) -> None:
-    new = event.entry
-    if any(old.id == new.id for old in step.session.context):
-        context = tuple(new if old.id == new.id else old for old in step.session.context)
-        step.session = step.session._replace(context=context)
-        step.rows.append(new)
+    if any(old.id == event.entry.id for old in step.session.context):
+        step.revise(event.entry)
 
 
 def compact(step: Step, event: events.ContextCompacted) -> None:
@@ -154,6 +202,7 @@ def _record(
         run = run._replace(said="", model=entry.model or run.model)
     step.set_run(run)
     if entry:
+        _warn_if_nearly_spent(step, entry.usage)
         step.append(entry, run.id)
 
 
@@ -177,12 +226,15 @@ def _fail(
         chat_type=inbound.chat_type,
         policy=policy,
         verbose=run_policy.verbose,
+        from_owner=all(message.access.owner for message in taken),
+        may_reset=COMMANDS["new"].allows(taken[0].access, inbound.chat_type),
     )
     if notice:
         answering = [message.reply_target for message in taken]
         notice = framed(notice, policy, run_policy, answering, first=not step.run.replied)
-    nobody_asked = taken[0].kind == "upkeep"
-    end_run(step, status, "failed", detail, replies=[notice] if notice and not nobody_asked else [])
+    nobody_asked = taken[0].kind == "upkeep" or taken[0].is_heartbeat
+    replies = [notice] if notice and not nobody_asked else []
+    end_run(step, status, "failed", detail, replies=replies, failure=kind)
     if parent_key := taken[0].parent_key:
         report = f"[The task that was given to session {session.key} failed: {kind}.]"
         step.effects.append(ReportToParent(parent_key, report))

@@ -7,12 +7,21 @@ from operator import attrgetter
 from openclaw_store.clock import Millis
 from openclaw_store.config.policy import STEERING, Overrides, QueueMode, QueuePolicy
 from openclaw_store.inbound.prompt import overflow_line, overflow_text
-from openclaw_store.machine.events import Erased, MessageCancelled, QueueQuiet, SteersTaken
-from openclaw_store.machine.runs import end_run, give_to_run, start_run, tell_run
+from openclaw_store.machine import budgets
+from openclaw_store.machine.events import (
+    Erased,
+    MessageCancelled,
+    QueueQuiet,
+    SenderRemoved,
+    SteersTaken,
+    TurnRequested,
+)
+from openclaw_store.machine.runs import end_run, give_to_run, hold, start_run, tell_run, withdraw
 from openclaw_store.machine.step import Step
 from openclaw_store.values.access import AccessDecision
 from openclaw_store.values.inbound import InboundMessage
 from openclaw_store.values.session import ERASED, Batch, Message, MessageKind, Overflow, Session
+from openclaw_store.values.transcript import DOCUMENTS
 
 MOST_WINDOWS = 5
 """However steadily messages come, nothing waits longer than this many quiet windows."""
@@ -33,8 +42,16 @@ def overrides_for(session: Session, messages: Iterable[Message]) -> Overrides:
 
 def offer(step: Step, batch: Batch, mode: QueueMode | None = None) -> None:
     """Start a turn for the batch, or have it wait. `mode` outranks the configured one."""
-    session = step.session
-    if session.run is None and not session.having("queued"):
+    session, last = step.session, batch[-1]
+    if session.taken_over_by and last.kind == "chat":
+        hold(step, batch)
+        return
+    if last.kind == "chat" and (refusal := budgets.refusal(step, last)):
+        step.close(batch, "dropped", refusal[0])
+        for reply in refusal[1]:
+            step.post(reply, last)
+        return
+    if session.run is None and not session.having("queued") and not session.taken_over_by:
         start_run(step, [batch])
         return
     policy = step.policies.queue(batch[0].inbound.channel, overrides_for(session, batch))
@@ -46,8 +63,24 @@ def offer(step: Step, batch: Batch, mode: QueueMode | None = None) -> None:
         mode = "followup"
     elif mode == policy.mode == "steer":
         _steer_those_ahead(step)
-    if _make_room(step, batch, policy):
-        step.keep(*(_queued(message, mode, step.now, window) for message in batch))
+    if last.owed or _make_room(step, batch, policy):
+        step.keep(*(message.queued(mode, step.now, window) for message in batch))
+
+
+def request_turn(step: Step, event: TurnRequested) -> None:
+    """A message that is tried again leaves its old place in the context, to be seen only once."""
+    message = event.message
+    for entry in step.session.context if message.run_id else ():
+        if entry.run_id == message.run_id and entry.role == "user":
+            if (
+                entry.content.partition(DOCUMENTS)[0].strip() == message.words.strip()
+                or not message.words
+            ):
+                step.revise(entry._replace(hidden=True))
+            elif message.words in (text := entry.prompt or entry.content):
+                step.revise(entry._replace(prompt=text.replace(message.words, "[See below.]", 1)))
+    again = message._replace(reason=None, run_id=None, batch_id=message.id, held=False)
+    offer(step, (again,), "followup")
 
 
 def quiet_at(waiting: Iterable[Message], since: Millis, most_windows: int) -> Millis:
@@ -57,8 +90,11 @@ def quiet_at(waiting: Iterable[Message], since: Millis, most_windows: int) -> Mi
 
 
 def start_next(step: Step, event: QueueQuiet) -> None:
-    first, *rest = batches_of(step.session.having("queued"))
-    if first[0].mode == "collect":
+    queued = step.session.having("queued")
+    first, *rest = batches_of(queued)
+    if held := [message for message in queued if message.held]:
+        start_run(step, [tuple(message for message in held if message.route == held[0].route)])
+    elif first[0].mode == "collect":
         alike = takewhile(lambda batch: _collects_with(first[0], batch[0]), rest)
         start_run(step, [first, *alike], collected=True)
     else:
@@ -94,17 +130,26 @@ def drop_erased(step: Step, event: Erased) -> None:
         end_run(step, "stopped", "cancelled", "an erasure stopped the run")
         if event.repeatable:
             taken = (m._replace(run_id=None) for m in session.having("running"))
-            step.keep(*(_queued(message, "followup", step.now, 0) for message in taken))
+            step.keep(*(message.queued("followup", step.now) for message in taken))
     step.close((m for m in session.messages if not m.has_text), "cancelled", ERASED)
+
+
+def drop_sender(step: Step, event: SenderRemoved) -> None:
+    """Their run ends. Others whom it was answering get a new one, if that is safe."""
+    session = step.session
+    theirs = [message for message in session.messages if event.is_of(message.inbound)]
+    if session.run and any(message.status == "running" for message in theirs):
+        end_run(step, "stopped", "cancelled", event.reason)
+        if not step.has_acted(session.run):
+            others = (m for m in session.having("running") if m not in theirs)
+            step.keep(*(m._replace(run_id=None).queued("followup", step.now) for m in others))
+    step.close((m for m in theirs if m.status != "running"), "cancelled", event.reason)
+    withdraw(step, (a for a in session.approvals if event.is_of(a.origin)), event.reason)
 
 
 def queue_upkeep(step: Step, after: Message) -> None:
     """Put a compaction ahead of everything that waits."""
     step.keep(_own_turn(step, "upkeep", after)._replace(batch_id=0))
-
-
-def _queued(message: Message, mode: QueueMode, now: Millis, window: Millis) -> Message:
-    return message._replace(status="queued", mode=mode, queued_at=now, due_at=now + window)
 
 
 def _can_steer(session: Session, message: Message) -> bool:
@@ -139,15 +184,17 @@ def _interrupt(step: Step, reason: str) -> None:
     if step.session.run is None and queued[0].mode == "interrupt":
         # Its turn had come, so its text stays in the context like any interrupted input.
         start_next(step, QueueQuiet())
-    step.close(step.session.having("queued"), "superseded", reason)
-    if step.session.run:
+    step.close((m for m in step.session.having("queued") if not m.owed), "superseded", reason)
+    if step.session.run and not step.session.having("running")[0].owed:
         end_run(step, "interrupted", "superseded", reason)
 
 
 def _make_room(step: Step, arrival: Batch, policy: QueuePolicy) -> bool:
     """Apply the cap. False if it is the arrival that has to go."""
     queued = step.session.having("queued")
-    waiting = batches_of(m for m in queued if m.kind not in ("overflow", "upkeep"))
+    waiting = batches_of(
+        m for m in queued if m.kind not in ("overflow", "upkeep") and not (m.owed or m.held)
+    )
     if len(waiting) < policy.cap:
         return True
     reason = f'queue full: messages.queue.cap is {policy.cap}, drop is "{policy.drop}"'
@@ -178,6 +225,8 @@ def _remember(step: Step, dropped: Batch, cap: int) -> None:
 def _own_turn(step: Step, kind: MessageKind, like: Message) -> Message:
     """A turn of the gateway's own making, in the chat that `like` came from."""
     inbound = InboundMessage(**like.route._asdict(), chat_type=like.inbound.chat_type)
-    access = AccessDecision(mentioned=True)
+    access = AccessDecision(mentioned=True, member=like.access.member)
     message = Message(step.ids.next("messages"), like.session_key, inbound, access, step.now)
-    return _queued(message._replace(kind=kind, batch_id=like.batch_id), "followup", step.now, 0)
+    billed_to = None if like.access.owner else like.payer
+    message = message._replace(kind=kind, batch_id=like.batch_id, billed_to=billed_to)
+    return message.queued("followup", step.now)

@@ -4,7 +4,7 @@ from openclaw_store.clock import SECOND
 from openclaw_store.inbound.catalogue import COMMANDS, Spec
 from openclaw_store.machine.queue import batches_of
 from openclaw_store.machine.step import Step
-from openclaw_store.values.session import Message, Session
+from openclaw_store.values.session import Message
 from openclaw_store.values.transcript import Usage
 
 _MAIN_COMMANDS = ("stop", "new", "status", "model", "think", "queue", "whoami", "commands")
@@ -17,21 +17,25 @@ def status(step: Step, message: Message) -> str:
     toggles = ["think", "reasoning", "verbose", "usage"]
     if message.inbound.chat_type != "direct":
         toggles.append("activation")
-    lines = [
-        f"Session: {session.key}",
-        f"State: {_state(step)}",
-        setting(step, message, "model"),
-        f"Context: {used:,} of {window:,} tokens ({used / window:.0%})",
-        f"Last turn: {_spent(session.last_usage)}",
-        f"Compactions: {session.compactions}",
-        setting(step, message, "queue"),
-        " · ".join(setting(step, message, name) for name in toggles),
-    ]
-    return "\n".join(lines)
+    values = {
+        "session": session.key,
+        "state": _state(step, message),
+        "model": setting(step, message, "model"),
+        "used": f"{used:,}",
+        "window": f"{window:,}",
+        "share": f"{used / window:.0%}",
+        "last_turn": _spent(step, message, session.last_usage),
+        "compactions": session.compactions,
+        "queue": setting(step, message, "queue"),
+        "settings": " · ".join(setting(step, message, name) for name in toggles),
+    }
+    return step.notice(message, "status", **values)
 
 
-def totals(session: Session) -> str:
-    return f"This session: {_spent(session.total_usage)}\nLast turn: {_spent(session.last_usage)}"
+def totals(step: Step, message: Message) -> str:
+    session = _spent(step, message, step.session.total_usage)
+    last_turn = _spent(step, message, step.session.last_usage)
+    return step.notice(message, "usage_totals", session=session, last_turn=last_turn)
 
 
 def setting(step: Step, message: Message, name: str) -> str:
@@ -40,14 +44,16 @@ def setting(step: Step, message: Message, name: str) -> str:
     if name == "queue":
         queue = step.policies.queue(message.inbound.channel, overrides)
         options = f"debounce:{queue.debounce_ms}ms cap:{queue.cap} drop:{queue.drop}"
-        return f"Queue: {queue.mode} {options}"
+        return step.notice(message, "setting_queue", value=f"{queue.mode} {options}")
     run = step.policies.run(step.session.agent_id, overrides)
     described = COMMANDS[name].setting
     if described is None:
-        return f"Model: {run.models[0].ref}{' (pinned)' if overrides.model else ''}"
+        which = "setting_pinned_model" if overrides.model else "setting_model"
+        return step.notice(message, which, value=run.models[0].ref)
     configured = "mention" if message.access.needs_mention else "always"
     special = {"usage": run.usage_footer, "activation": overrides.activation or configured}
-    return f"{described.title}: {special.get(name) or getattr(run, described.name)}"
+    value = special.get(name) or getattr(run, described.name)
+    return step.notice(message, f"setting_{name}", value=value)
 
 
 def choices(step: Step, message: Message, name: str) -> str:
@@ -56,36 +62,34 @@ def choices(step: Step, message: Message, name: str) -> str:
     if name in ("model", "models"):
         for number, model in enumerate(step.policies.model_choices(step.session.agent_id), 1):
             lines.append(f"{number}. {model.ref}" + (f" ({model.alias})" if model.alias else ""))
-    return "\n".join([*lines, f"To change it: {COMMANDS[name].usage}"])
+    return "\n".join([*lines, step.notice(message, "how_to_change", usage=COMMANDS[name].usage)])
 
 
-def identity(message: Message) -> str:
+def identity(step: Step, message: Message) -> str:
     inbound = message.inbound
-    facts = {
-        "Channel": inbound.channel,
-        "Sender id": inbound.sender_id,
-        "Chat id": inbound.conversation,
-        "Thread id": inbound.thread,
-        "Owner": "yes" if message.access.owner else "no",
-    }
-    return "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
+    ids = {"channel": inbound.channel, "sender": inbound.sender_id, "chat": inbound.conversation}
+    lines = [
+        step.notice(message, "whoami", **ids),
+        inbound.thread and step.notice(message, "whoami_thread", thread=inbound.thread),
+        step.notice(message, "whoami_owner" if message.access.owner else "whoami_not_owner"),
+    ]
+    return "\n".join(filter(None, lines))
 
 
-def short_help(message: Message) -> str:
+def short_help(step: Step, message: Message) -> str:
     specs = (spec for spec in _usable(message) if spec.name in _MAIN_COMMANDS)
-    return "\n".join(f"/{spec.name}: {spec.summary}" for spec in specs)
+    return _listed(step, message, {spec.name: f"/{spec.name}" for spec in specs})
 
 
-def all_commands(message: Message) -> str:
-    lines = []
-    for spec in _usable(message):
-        aliases = "".join(f", /{alias}" for alias in spec.aliases)
-        lines.append(f"{spec.usage}{aliases}: {spec.summary}")
-    return "\n".join(lines)
+def all_commands(step: Step, message: Message) -> str:
+    forms = {spec.name: ", /".join([spec.usage, *spec.aliases]) for spec in _usable(message)}
+    return _listed(step, message, forms)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def _listed(step: Step, message: Message, forms: dict[str, str]) -> str:
+    """A line for each command, by its name, unless its description is switched off."""
+    abouts = ((form, step.notice(message, f"about_{name}")) for name, form in forms.items())
+    return "\n".join(f"{form}: {about}" for form, about in abouts if about)
 
 
 def _usable(message: Message) -> list[Spec]:
@@ -93,16 +97,19 @@ def _usable(message: Message) -> list[Spec]:
     return [spec for spec in COMMANDS.values() if spec.allows(access, chat_type)]
 
 
-def _state(step: Step) -> str:
+def _state(step: Step, message: Message) -> str:
     session = step.session
     parts: list[str] = [session.state]
     if session.run and session.run.slow_since is not None:
-        parts.append(f"slow for {(step.now - session.run.slow_since) // SECOND} s")
-    if waiting := batches_of(session.having("queued")):
-        parts.append(f"{counted(len(waiting), 'message')} queued")
-    return ", ".join(parts)
+        seconds = (step.now - session.run.slow_since) // SECOND
+        parts.append(step.notice(message, "status_slow", seconds=seconds))
+    if count := len(batches_of(session.having("queued"))):
+        which = "status_one_queued" if count == 1 else "status_many_queued"
+        parts.append(step.notice(message, which, count=count))
+    return ", ".join(filter(None, parts))
 
 
-def _spent(usage: Usage) -> str:
+def _spent(step: Step, message: Message, usage: Usage) -> str:
+    tokens = {"input": f"{usage.tokens - usage.output:,}", "output": f"{usage.output:,}"}
     cost = "" if usage.cost is None else f", ${usage.cost:.4f}"
-    return f"{usage.tokens - usage.output:,} tokens in, {usage.output:,} out{cost}"
+    return step.notice(message, "usage_tokens", **tokens) + cost

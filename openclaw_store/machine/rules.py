@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from openclaw_store.clock import Millis
 from openclaw_store.config import Policies
 from openclaw_store.ids import Ids
-from openclaw_store.machine import arrivals, events, progress, queue, runs
-from openclaw_store.machine.step import Step
+from openclaw_store.machine import approvals, arrivals, events, progress, queue, runs, staff
+from openclaw_store.machine.step import Records, Step
 from openclaw_store.values.session import Session, State, Transition
 
 IDLE: State = "idle"
@@ -29,25 +29,35 @@ ANY: set[State] = {IDLE, DEBOUNCING, RUNNING, DRAINING}
 STAYS: Moves = {state: {state} for state in ANY}
 KEEPS_RUNNING: Moves = {RUNNING: {RUNNING}}
 ENDS_RUN: Moves = {RUNNING: {DRAINING, DEBOUNCING, IDLE}}
+ADDS_TURN: Moves = {**STAYS, IDLE: {IDLE, RUNNING, DRAINING}, DEBOUNCING: ANY - {IDLE}}
+DROPS_WORK: Moves = {
+    IDLE: {IDLE},
+    DEBOUNCING: {DEBOUNCING, IDLE},
+    RUNNING: ANY,
+    DRAINING: ANY - {RUNNING},
+}
 
 RULES: Mapping[type[events.Event], Rule] = {
-    events.MessageArrived: Rule(
-        "message",
-        arrivals.debounce,
-        {IDLE: {IDLE, DEBOUNCING, RUNNING}, DEBOUNCING: ANY, RUNNING: ANY, DRAINING: ANY},
-    ),
+    events.MessageArrived: Rule("message", arrivals.debounce, dict.fromkeys(ANY, ANY)),
     events.CommandGiven: Rule(
         "command",
         arrivals.run_command,
-        {state: {state, IDLE, RUNNING} for state in ANY},
+        {state: {state, IDLE, RUNNING, DRAINING} for state in ANY},
     ),
-    events.TurnRequested: Rule(
-        "turn_requested",
-        arrivals.request_turn,
-        {IDLE: {RUNNING}, DEBOUNCING: {RUNNING}, RUNNING: {RUNNING}, DRAINING: {DRAINING}},
-    ),
+    events.TurnRequested: Rule("turn_requested", queue.request_turn, ADDS_TURN),
+    events.ApprovalDecided: Rule("approval", approvals.decide, ADDS_TURN),
+    events.TakenOver: Rule("takeover", staff.take_over, {**STAYS, **ENDS_RUN}),
+    events.Released: Rule("release", staff.release, STAYS),
+    events.SenderRemoved: Rule("sender_removed", queue.drop_sender, DROPS_WORK),
     events.MessageEdited: Rule("edit", arrivals.edit, STAYS),
-    events.TextDelivered: Rule("delivery", arrivals.deliver, STAYS),
+    events.TextDelivered: Rule(
+        "delivery", staff.deliver, {**STAYS, DRAINING: DROPS_WORK[DRAINING]}
+    ),
+    events.Transcribed: Rule(
+        "transcribed",
+        lambda step, event: arrivals.take_transcript(step, event.message_id, event.text),
+        {IDLE: {IDLE}, DEBOUNCING: ANY, RUNNING: ANY, DRAINING: ANY},
+    ),
     events.HistoryGiven: Rule("history_given", progress.take_history, STAYS),
     events.MessageCancelled: Rule(
         "cancel",
@@ -59,31 +69,21 @@ RULES: Mapping[type[events.Event], Rule] = {
         lambda step, event: runs.stop(step, "stopped by the operator"),
         {state: {IDLE} for state in ANY},
     ),
-    events.Erased: Rule(
-        "erase",
-        queue.drop_erased,
-        {
-            IDLE: {IDLE},
-            DEBOUNCING: {DEBOUNCING, IDLE},
-            RUNNING: ANY,
-            DRAINING: {DRAINING, DEBOUNCING, IDLE},
-        },
-    ),
+    events.Erased: Rule("erase", queue.drop_erased, DROPS_WORK),
     events.BatchDue: Rule(
         "batch_due",
         arrivals.release_due,
         {
-            DEBOUNCING: {RUNNING, DEBOUNCING, IDLE},
+            DEBOUNCING: ANY,
             RUNNING: {RUNNING, DRAINING, IDLE},
             DRAINING: {DRAINING, RUNNING, IDLE},
         },
     ),
     events.QueueQuiet: Rule("queue_quiet", queue.start_next, {DRAINING: {RUNNING}}),
-    events.SlotGranted: Rule("slot_granted", progress.begin_attempt, KEEPS_RUNNING),
-    events.StepTaken: Rule("step", progress.take_step, KEEPS_RUNNING),
+    events.SlotGranted: Rule("slot_granted", progress.begin_attempt, {RUNNING: ANY}),
+    events.StepTaken: Rule("step", progress.take_step, {RUNNING: ANY}),
     events.SteersTaken: Rule("steer", queue.take_steers, KEEPS_RUNNING),
     events.AnswerRestarted: Rule("answer_restarted", progress.restart_answer, KEEPS_RUNNING),
-    events.UsageWasted: Rule("usage", progress.count_waste, KEEPS_RUNNING),
     events.EntryRevised: Rule("entry_revised", progress.revise, KEEPS_RUNNING),
     events.ContextCompacted: Rule("compacted", progress.compact, KEEPS_RUNNING),
     events.DraftOpened: Rule("draft_opened", progress.note_draft, STAYS),
@@ -102,10 +102,15 @@ class IllegalTransition(Exception):
 
 
 def advance(
-    session: Session, event: events.Event, policies: Policies, now: Millis, ids: Ids
+    session: Session,
+    event: events.Event,
+    policies: Policies,
+    now: Millis,
+    ids: Ids,
+    records: Records,
 ) -> Step:
     """The session after `event`, with the rows to write and the effects to start."""
-    step = Step(session, policies, now, ids)
+    step = Step(session, policies, now, ids, records)
     if isinstance(event, events.RunEvent) and not is_live(session, event.run_id):
         return step
     name, handler, moves = RULES[type(event)]
@@ -156,15 +161,20 @@ class Deadline(NamedTuple):
 
 def next_timer(session: Session) -> Deadline | None:
     """What will happen to the session by itself, and when."""
-    if session.state == IDLE:
+    if session.state == IDLE and not (session.approvals or session.taken_over_until):
         return None
     deadlines = [
         Deadline(batch[-1].due_at or 0, events.BatchDue(batch[-1].batch_id))
         for batch in queue.batches_of(session.having("debouncing"))
     ]
+    for approval in session.approvals:
+        expiry = events.ApprovalDecided(approval.id, "expired")
+        deadlines.append(Deadline(approval.expires_at, expiry))
+    if session.taken_over_until is not None:
+        deadlines.append(Deadline(session.taken_over_until, events.Released()))
     if session.run and session.run.deadline is not None:
         deadlines.append(Deadline(session.run.deadline, events.RunTimedOut()))
-    elif session.state == DRAINING:
+    elif session.state == DRAINING and not session.taken_over_by:
         quiet = queue.quiet_at(session.having("queued"), session.state_since, queue.MOST_WINDOWS)
         deadlines.append(Deadline(quiet, events.QueueQuiet()))
     return min(deadlines, key=lambda deadline: deadline.at, default=None)

@@ -1,6 +1,6 @@
 """The beginning and the end of a run, and the stop and reset that cut one short."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta, tzinfo
 
 from openclaw_store.clock import SECOND, Millis
@@ -8,6 +8,7 @@ from openclaw_store.config.policy import STEERING, ResetPolicy
 from openclaw_store.inbound.prompt import attachments_of, compose, earlier_attachments
 from openclaw_store.machine.effects import CancelReplies, EndRun, WantSlot
 from openclaw_store.machine.step import Step
+from openclaw_store.text import cut
 from openclaw_store.values.reply import DeleteDraft, Reply
 from openclaw_store.values.session import (
     COMPACTING,
@@ -18,39 +19,74 @@ from openclaw_store.values.session import (
     RunStatus,
     Session,
 )
+from openclaw_store.values.staff import Approval
 from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
 
 CUT_SHORT = "The run ended before this call returned. It may or may not have had its effect."
 NEVER_STARTED = "The run ended before this call was started."
+HELD = "staff have taken over"
+MAX_HELD = 100
+
+_HANDED_BACK = "[Staff have handed this chat back. These last messages have had no answer yet.]"
+_HELD_QUOTE_CHARS = 4000
+_MAX_CARRIED = 40
 
 
 def start_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -> None:
     first = batches[0][0]
     prompts = first.kind not in COMPACTING
-    if prompts:
+    if prompts and not first.held:
         inbound = first.inbound
         policy = step.policies.reset(inbound.channel, inbound.chat_type, bool(inbound.thread))
         # Time in the queue is not idle.
         if has_expired(step.session, policy, first.received_at, step.policies.timezone):
-            forget(step)
+            forget(step, keep=_unanswered_tail(step.session.context))
         _limit_context(step, first)
-    run = Run(step.ids.next("runs"), step.session.key, first.route, step.now)
-    step.set_run(run._replace(sender_id=first.billed_to or first.inbound.sender_id))
-    if prompts:
+    run = Run(step.ids.next("runs"), step.session.key, first.route, step.now, sender_id=first.payer)
+    step.set_run(run)
+    if first.held:
+        _tell_of_held(step, sum(batches, ()))
+    elif prompts:
         tell_run(step, batches, collected=collected)
+    if first.call:
+        step.append(Entry("assistant", "", tool_calls=(first.call,), author=first.author), run.id)
     for batch in batches:
         give_to_run(step, batch)
-    step.effects.append(WantSlot(step.run))
+    step.effects.append(WantSlot(run))
+
+
+def hold(step: Step, batch: Batch, *, in_transcript: bool = False) -> None:
+    """Let a person's messages wait for staff, who read them in the transcript."""
+    if not in_transcript:
+        tell_run(step, [batch])
+    waiting = (m._replace(held=True, run_id=None, reason=HELD) for m in batch)
+    step.keep(*(message.queued("followup", step.now) for message in waiting))
+    held = [message for message in step.session.messages if message.held]
+    step.close(held[:-MAX_HELD], "context", f"{MAX_HELD} later messages wait for staff")
+    since = step.session.staff_wanted_since or step.now
+    step.session = step.session._replace(staff_wanted_since=since)
+
+
+def _tell_of_held(step: Step, held: Batch) -> None:
+    words = cut("\n".join(message.words for message in held), _HELD_QUOTE_CHARS)
+    prompt, sender_id = f"{_HANDED_BACK}\n{words}", held[-1].inbound.sender_id
+    step.append(Entry("user", _HANDED_BACK, prompt, sender_id, author="gateway"), step.run.id)
 
 
 def give_to_run(step: Step, batch: Batch) -> None:
     run_id = step.run.id
-    step.keep(*(m._replace(status="running", run_id=run_id, due_at=None) for m in batch))
+    step.keep(
+        *(
+            m._replace(status="running", run_id=run_id, due_at=None, reason=None, held=False)
+            for m in batch
+        )
+    )
 
 
 def tell_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -> None:
     """Append the user entry for these messages. It takes the chat's pending history with it."""
-    session, last, run_id = step.session, batches[-1][-1], step.run.id
+    session, last = step.session, batches[-1][-1]
+    run_id = session.run.id if session.run else None
     from_person = last.kind == "chat"
     policy = step.inbound_policy(last)
     history = _pending_history(session, last) if from_person else []
@@ -69,7 +105,8 @@ def tell_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -
     )
     files += (file for batch in batches for file in attachments_of(batch, policy))
     downloads = tuple(Download(last.inbound.channel, last.inbound.account, file) for file in files)
-    step.append(Entry("user", content, prompt, last.inbound.sender_id, downloads=downloads), run_id)
+    entry = Entry("user", content, prompt, last.inbound.sender_id, downloads=downloads)
+    step.append(entry._replace(author=last.author) if last.author else entry, run_id)
     step.close((message._replace(run_id=run_id) for message in history), "context")
     step.session = step.session._replace(
         aborted=False, last_user_at=step.now if from_person else step.session.last_user_at
@@ -83,13 +120,14 @@ def end_run(
     reason: str | None = None,
     *,
     replies: Sequence[Reply] = (),
+    failure: str | None = None,
 ) -> None:
     """End the live run, however it went, and leave the transcript and the chat tidy."""
     abort = status not in ("completed", "failed")
     if abort:
         step.effects.append(CancelReplies(step.run.route, step.run.id, reason or status))
     if status != "completed":
-        for position, call in enumerate(_open_calls(step.session)):
+        for position, call in enumerate(open_calls(step.session)):
             content = NEVER_STARTED if position else CUT_SHORT
             result = Entry("tool", content, call_id=call.id, tool_name=call.name, is_error=True)
             step.append(result, step.run.id)
@@ -108,12 +146,15 @@ def end_run(
     too_late = (m for m in step.session.having("queued") if m.mode in STEERING)
     step.keep(*(message._replace(mode="followup") for message in too_late))
     error = None if status == "completed" else reason
-    step.set_run(
-        run._replace(status=status, error=error, ended_at=step.now, slow_since=None, said="")
-    )
+    run = run._replace(status=status, error=error, ended_at=step.now, slow_since=None, said="")
+    step.set_run(run)
     if taken[0].kind != "upkeep":
         step.session = step.session._replace(last_usage=run.usage)
-    step.effects.append(EndRun(run, abort))
+    step.effects.append(EndRun(run, abort, failure))
+    if taken[0].is_heartbeat and not run.replied:  # Or it would fill the context.
+        for entry in step.session.context:
+            if entry.run_id == run.id and entry.role != "summary":
+                step.revise(entry._replace(hidden=True))
 
 
 def record_said(step: Step) -> None:
@@ -128,9 +169,15 @@ def stop(step: Step, reason: str = "stopped by the user") -> None:
     """Cancel what waits, then the live run. Pending history stays."""
     session = step.session
     step.close([*session.having("debouncing"), *session.having("queued")], "cancelled", reason)
+    withdraw(step, session.approvals, reason)
     if session.run:
         end_run(step, "stopped", "cancelled", reason)
         step.session = step.session._replace(aborted=True)
+
+
+def withdraw(step: Step, approvals: Iterable[Approval], reason: str) -> None:
+    for approval in approvals:
+        step.set_approval(approval.decided("withdrawn", step.now, None, reason))
 
 
 def reset(step: Step) -> None:
@@ -141,19 +188,34 @@ def reset(step: Step) -> None:
     forget(step)
 
 
-def forget(step: Step) -> None:
+def forget(step: Step, keep: tuple[Entry, ...] = ()) -> None:
     after_context = (entry.id + 1 for entry in step.session.context)
     step.session = step.session._replace(
         session_id=step.ids.session_id(),
         started_at=step.now,
         last_user_at=None,
-        context=(),
-        context_from=max(after_context, default=step.session.context_from),
+        context=keep,
+        context_from=keep[0].id if keep else max(after_context, default=step.session.context_from),
         compactions=0,
         aborted=False,
         last_usage=Usage(),
         total_usage=Usage(),
     )
+
+
+def _unanswered_tail(context: tuple[Entry, ...]) -> tuple[Entry, ...]:
+    """What staff, scripts and schedules have said since the person's last turn.
+
+    It outlasts a timed reset, since the next message may well be the answer to it.
+    """
+    start = len(context)
+    for position in reversed(range(max(0, start - _MAX_CARRIED), start)):
+        entry = context[position]
+        if entry.role == "summary" or (entry.role == "user" and entry.run_id and not entry.author):
+            break
+        if entry.run_id is None or entry.role == "user":
+            start = position
+    return context[start:]
 
 
 def has_expired(session: Session, policy: ResetPolicy, now: Millis, zone: tzinfo) -> bool:
@@ -190,7 +252,7 @@ def _pending_history(session: Session, message: Message) -> list[Message]:
     return history
 
 
-def _open_calls(session: Session) -> Sequence[ToolCall]:
+def open_calls(session: Session) -> Sequence[ToolCall]:
     """The live run's calls that have no result yet, in the order that they would run."""
     answered = 0
     for entry in reversed(session.context):

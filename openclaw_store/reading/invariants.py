@@ -55,7 +55,8 @@ INVARIANTS = (
         "message",
         """SELECT id FROM messages m LEFT JOIN sessions s ON key = session_key
         WHERE status IN ('debouncing', 'queued') AND (m.due_at IS NULL
-            OR s.due_at IS NULL AND (s.state IS NOT 'running' OR status = 'debouncing'))""",
+            OR s.due_at IS NULL AND (status = 'debouncing'
+                OR s.state IS NOT 'running' AND s.taken_over_by IS NULL))""",
     ),
     Invariant(
         "A running message belongs to its session's live run",
@@ -89,12 +90,35 @@ INVARIANTS = (
         GROUP BY run_id HAVING total(json_array_length(tool_calls)) <> total(role = 'tool')""",
     ),
     Invariant(
+        "No run is live while staff have taken over",
+        "session",
+        "SELECT key FROM sessions WHERE taken_over_by IS NOT NULL AND state = 'running'",
+    ),
+    Invariant(
+        "A pending approval has a session that will wake for it",
+        "approval",
+        """SELECT id FROM approvals JOIN sessions ON key = session_key
+        WHERE status = 'pending' AND coalesce(due_at > expires_at, 1)""",
+    ),
+    Invariant(
+        "An active schedule has a next time",
+        "schedule",
+        "SELECT id FROM schedules WHERE (status = 'active') <> (next_at IS NOT NULL)",
+    ),
+    Invariant(
+        "No due time fires twice",
+        "schedule",
+        """SELECT schedule_id FROM messages WHERE schedule_id IS NOT NULL
+        GROUP BY schedule_id, scheduled_for HAVING count(*) > 1""",
+    ),
+    Invariant(
         "A reply goes to the chat that its message came from",
         "reply",
         """SELECT o.id FROM outbox o
             LEFT JOIN runs r ON r.id = o.run_id LEFT JOIN messages m ON m.id = o.message_id
         WHERE (o.channel, o.account, o.conversation) <> (r.channel, r.account, r.conversation)
-            OR (o.channel, o.account, o.conversation) <> (m.channel, m.account, m.conversation)""",
+            OR o.kind <> 'staff'
+            AND (o.channel, o.account, o.conversation) <> (m.channel, m.account, m.conversation)""",
     ),
     Invariant(
         "A chat's replies go out one at a time",

@@ -5,8 +5,7 @@ from collections.abc import Coroutine, Sequence
 from itertools import takewhile
 from typing import Any
 
-from openclaw_store.agent.own_entries import own_entries
-from openclaw_store.agent.protocol import TurnKind
+from openclaw_store.agent.protocol import TurnKind, own_entries
 from openclaw_store.engine.engine import Engine
 from openclaw_store.inbound.framing import undated
 from openclaw_store.machine import queue
@@ -22,7 +21,6 @@ from openclaw_store.machine.events import (
 )
 from openclaw_store.machine.rules import is_live
 from openclaw_store.runtime.downloads import Downloader
-from openclaw_store.store.loading import load_spending
 from openclaw_store.tasks import Tasks
 from openclaw_store.values.calls import ModelCall
 from openclaw_store.values.inbound import Sender, well_formed
@@ -46,6 +44,8 @@ class LiveTurn:
         self.attempt = run.attempts
         self.kind: TurnKind = "internal" if first.kind == "delivery" else first.kind
         self.internal = self.kind == "internal"
+        self.is_heartbeat = first.is_heartbeat
+        self.approved_call = first.call
         self.mentioned = any(message.access.mentioned for message in taken)
         self.session_key = session.key
         self.route = run.route
@@ -82,7 +82,8 @@ class LiveTurn:
     async def download(self) -> None:
         """Fetch the attachments that the context still lacks."""
         for entry in [entry for entry in self.context if entry.downloads]:
-            await self.commit(EntryRevised(self.run_id, await self._downloader.complete(entry)))
+            complete = await self._downloader.complete(entry, self.context, self.policy)
+            await self.commit(EntryRevised(self.run_id, complete))
 
     @property
     def usage(self) -> Usage:
@@ -111,6 +112,10 @@ class LiveTurn:
     def is_owner(self) -> bool:
         return all(message.access.owner for message in self._taken)
 
+    @property
+    def is_member(self) -> bool:
+        return all(m.access.owner or (m.access.member and m.inbound.sender) for m in self._taken)
+
     async def steered(self) -> Sequence[Entry]:
         began = waited_until = self.clock.now()
         while waiting := queue.steers(self._committed[0]):
@@ -127,8 +132,7 @@ class LiveTurn:
         return [entry for entry in self.context if entry.id > newest and entry.role == "user"]
 
     async def spent_today(self) -> Usage:
-        agent_id, now = self.policy.agent_id, self.clock.now()
-        return await self._engine.read(lambda db: load_spending(db, agent_id, now))
+        return await self._engine.spent_today(self.policy.agent_id)
 
     @property
     def answering(self) -> Sequence[str | None]:

@@ -1,6 +1,6 @@
 """The gateway's channels: finding the one for a route."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Iterable
 
 from openclaw_store.channel import (
     Channel,
@@ -32,8 +32,8 @@ class LocalChannel(Channel):
     async def send(self, message: OutboundMessage) -> SendOutcome:
         return Sent()
 
-    async def download(self, attachment: Attachment) -> bytes:
-        return (await self._files.read(Media(attachment.ref, attachment.mime))).content
+    def download_stream(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+        return self._files.read_stream(Media(attachment.ref, attachment.mime))
 
 
 class AbsentChannel(Channel):
@@ -47,7 +47,9 @@ class AbsentChannel(Channel):
 
 
 class ChannelRegistry:
-    def __init__(self, channels: Iterable[Channel], files: MediaFolder) -> None:
+    def __init__(self, channels: Iterable[Channel], files: MediaFolder, *, paused: bool) -> None:
+        """A `paused` gateway has no channels, and so takes any route on trust."""
+        self._paused = paused
         self.channels: dict[tuple[str, str], Channel] = {}
         for channel in channels:
             if channel.name == LOCAL or (channel.name, channel.account) in self.channels:
@@ -69,6 +71,9 @@ class ChannelRegistry:
         return self.find(route.channel, route.account).traits
 
     def require(self, route: Route) -> None:
-        if self.find(route.channel, route.account) is self._absent:
+        if self.find(route.channel, route.account) is self._absent and not self._paused:
             known = ", ".join([LOCAL, *(f"{name} ({account})" for name, account in self.channels)])
-            raise NotFound(f"No channel {route.channel} ({route.account}) runs here, only {known}.")
+            raise NotFound(
+                f"No channel {route.channel} ({route.account}) runs here, only {known}. "
+                "Name one of those, or give the gateway that channel."
+            )

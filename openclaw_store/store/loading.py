@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select, text
 
-from openclaw_store.clock import MINUTE, Millis, day_of
+from openclaw_store.clock import MINUTE, Millis
 from openclaw_store.ids import Numbered
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.store import rows
@@ -26,11 +26,12 @@ from openclaw_store.store.tables import (
     runs,
     sessions,
     transcript,
+    usage_by_sender,
     usage_totals,
 )
 from openclaw_store.values.delivery import Delivery
-from openclaw_store.values.inbound import Route
-from openclaw_store.values.session import Message, Session
+from openclaw_store.values.inbound import LOCAL, InboundMessage, Route, Sender
+from openclaw_store.values.session import Message, SenderDay, SenderSpending, Session, origin_of
 from openclaw_store.values.transcript import Entry, Usage
 
 _CLOCK_SKEW = 5 * MINUTE
@@ -84,12 +85,23 @@ _NEWEST = compiled(
     .order_by(transcript.c.id.desc())
     .suffix_with(f"LIMIT {MAX_CONTEXT_ENTRIES}")
 )
-_LAST_CHAT = compiled(
-    select(messages)
-    .where(messages.c.session_key == bindparam("key"), text("kind = 'chat' AND payload NOT NULL"))
-    .order_by(messages.c.id.desc())
-    .suffix_with("LIMIT 1")
-)
+_LAST_WHERE = f"""
+SELECT {rows.column_list(messages)} FROM messages
+WHERE {{}} AND kind = 'chat' AND payload NOT NULL ORDER BY id DESC LIMIT 1
+"""
+_LAST_CHAT = _LAST_WHERE.format("session_key = ?")
+_LAST_IN_CHAT = _LAST_WHERE.format("channel = ? AND account = ? AND conversation = ?")
+_SESSIONS_OF_SENDER = f"""
+SELECT session_key FROM messages INDEXED BY open_messages
+    WHERE {IS_OPEN} AND channel = ?1 AND lower(sender_id) = lower(?2)
+UNION SELECT session_key FROM approvals
+    WHERE status = 'pending' AND channel = ?1 AND lower(sender_id) = lower(?2)
+"""
+_SPENT_BY_SENDERS = f"""
+SELECT {rows.column_list(usage_by_sender)} FROM json_each(?) CROSS JOIN usage_by_sender
+    ON day = json_extract(value, '$[0]') AND agent_id = json_extract(value, '$[1]')
+    AND channel = json_extract(value, '$[2]') AND sender_id = json_extract(value, '$[3]')
+"""
 _APPROVALS = compiled(
     select(approvals).where(_listed(approvals.c.session_key), text("status = 'pending'"))
 )
@@ -123,7 +135,7 @@ _REPLY = compiled(
     .where(text(f"{IS_REPLY} AND status <> 'cancelled' AND text <> ''"))
     .order_by(outbox.c.id)
 )
-_SPENT = compiled(
+_SPENT_BY_AGENT = compiled(
     select(*map(func.sum, usage_totals.c[*rows.USAGE_COLUMNS.values()])).where(
         usage_totals.c.day == bindparam("day"), usage_totals.c.agent_id == bindparam("agent")
     )
@@ -137,14 +149,6 @@ class Seen(NamedTuple):
     session_key: str
     received_at: Millis
     erased: bool = False
-
-
-class Startup(NamedTuple):
-    last_ids: dict[str, int]
-
-
-async def load_startup(connection: Connection) -> Startup:
-    return Startup(await load_last_ids(connection))
 
 
 async def load_last_ids(connection: Connection) -> dict[str, int]:
@@ -247,16 +251,46 @@ def _by_id(mapper: Mapper[R]) -> Callable[[Connection, Collection[int]], Awaitab
 
 
 load_messages = _by_id(rows.MESSAGES)
+load_schedules = _by_id(rows.SCHEDULES)
+load_approvals = _by_id(rows.APPROVALS)
 load_deliveries = _by_id(rows.DELIVERIES)
 
 
-async def load_latest_from(connection: Connection, route: Route) -> Message | None:
-    """The last message that a person wrote in that chat."""
-    same_chat = (messages.c[name] == getattr(route, name) for name in Route._fields[:3])
-    latest = select(messages).where(*same_chat, messages.c.kind == "chat")
-    latest = latest.where(messages.c.payload.is_not(None)).order_by(messages.c.id.desc()).limit(1)
-    row = (await connection.core.execute(latest)).first()
-    return rows.MESSAGES.decode(row) if row else None
+async def load_chat_origins(
+    connection: Connection, routes: Collection[Route]
+) -> dict[Route, InboundMessage]:
+    """Routing goes by the sender and the kind of chat, so borrow those of its last message."""
+    origins = {}
+    for route in routes:
+        someone = None if route.channel == LOCAL else Sender(id=route.conversation)
+        fields: dict[str, Any] = {"sender": someone}
+        for row in await connection.rows(_LAST_IN_CHAT, *route[:3]):
+            fields = dict(origin_of(rows.MESSAGES.decode(row).inbound))
+        origins[route] = InboundMessage(**fields | route._asdict())
+    return origins
+
+
+async def load_sessions_of_senders(
+    connection: Connection, senders: Collection[tuple[str, str]]
+) -> dict[tuple[str, str], list[str]]:
+    """The sessions in which each channel's sender has an open message or a pending approval."""
+    return {
+        sender: [key for (key,) in await connection.rows(_SESSIONS_OF_SENDER, *sender)]
+        for sender in senders
+    }
+
+
+async def load_spent(
+    connection: Connection, keys: Collection[SenderDay]
+) -> dict[SenderDay, SenderSpending]:
+    found = await connection.rows(_SPENT_BY_SENDERS, _array(keys))
+    spent = {key: SenderSpending(key) for key in keys}
+    spent |= {each.key: each for each in map(rows.USAGE_BY_SENDER.decode, found)}
+    for key in keys:
+        if not key.sender_id:
+            [sums] = await connection.rows(_SPENT_BY_AGENT, key.day, key.agent_id)
+            spent[key] = SenderSpending(key, usage=Usage(*(amount or 0 for amount in sums)))
+    return spent
 
 
 async def load_last_chats(connection: Connection, keys: Collection[str]) -> dict[str, Message]:
@@ -281,11 +315,6 @@ async def load_sent_twins(connection: Connection, row: Delivery) -> list[str | N
         outbox.c.sent_at >= row.created_at - _CLOCK_SKEW,
     )
     return list(await connection.core.scalars(twins))
-
-
-async def load_spending(connection: Connection, agent_id: str, now: Millis) -> Usage:
-    [spent] = await connection.rows(_SPENT, day_of(now), agent_id)
-    return Usage(*(amount or 0 for amount in spent))
 
 
 def _array(values: Any) -> str:

@@ -186,6 +186,7 @@ _EXTRAS: Mapping[str, Callable[[Any], Any]] = {
     "call": ToolCall._make,
     "parent_key": str,
     "billed_to": str,
+    "owed": bool,
     "held": bool,
 }
 """The fields of a message that are seldom set, and how to read each from its payload."""
@@ -248,5 +249,3 @@ MESSAGES = _MessageMapper(
         },
     ),
 )
-
-entry_from, message_from, session_from = ENTRIES.decode, MESSAGES.decode, SESSIONS.decode

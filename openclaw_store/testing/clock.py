@@ -36,7 +36,8 @@ class ManualClock(Clock):
         self._order = itertools.count()
         self._busy = 0
         self._free = asyncio.Event()
-        self._stirred = False
+        self._active = False
+        self._watching_wall: set[asyncio.Event] = set()
 
     def now(self) -> Millis:
         return self._wall_offset + self._elapsed
@@ -47,8 +48,19 @@ class ManualClock(Clock):
     def call_later(self, delay: Millis, callback: Callable[[], object]) -> _ManualTimer:
         timer = _ManualTimer(self._elapsed + max(0, delay), next(self._order), callback)
         heapq.heappush(self._timers, timer)
-        self._stirred = True
+        self._active = True
         return timer
+
+    async def wait_until(self, instant: Millis | None, woken: asyncio.Event) -> None:
+        """One timer however long the wait, since `jump` wakes the waiter."""
+        timer = None if instant is None else self.call_later(instant - self.now(), woken.set)
+        self._watching_wall.add(woken)
+        try:
+            await woken.wait()
+        finally:
+            self._watching_wall.discard(woken)
+            if timer:
+                timer.cancel()
 
     @asynccontextmanager
     async def busy(self) -> AsyncIterator[None]:
@@ -58,7 +70,7 @@ class ManualClock(Clock):
             yield
         finally:
             self._busy -= 1
-            self._stirred = True
+            self._active = True
             if not self._busy:
                 self._free.set()
 
@@ -77,10 +89,12 @@ class ManualClock(Clock):
     def jump(self, ms: Millis) -> None:
         """Set the wall clock forward or back, as NTP might. Running timers are not affected."""
         self._wall_offset += ms
+        for woken in self._watching_wall:
+            woken.set()
 
     async def _settle(self) -> None:
         quiet = 0
         while quiet < _QUIET_PASSES:
-            self._stirred = False
+            self._active = False
             await (self._free.wait() if self._busy else asyncio.sleep(0))
-            quiet = 0 if self._stirred else quiet + 1
+            quiet = 0 if self._active else quiet + 1

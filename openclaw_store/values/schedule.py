@@ -8,6 +8,9 @@ from openclaw_store.values.inbound import InboundMessage
 ScheduleKind = Literal["prompt", "text", "heartbeat"]
 ScheduleStatus = Literal["active", "done", "cancelled"]
 
+HEARTBEAT = "heartbeat"
+"""The author of a heartbeat's messages, and the start of its key."""
+
 
 class Schedule(NamedTuple):
     id: int
@@ -15,7 +18,7 @@ class Schedule(NamedTuple):
     kind: ScheduleKind
     text: str
     origin: InboundMessage
-    """The chat and, if a person asked, the sender whose rights it fires with. It has no text."""
+    """The chat and the sender. It has no text."""
     created_by: str
     """`channel:id` of the person who asked, or else the operator's name."""
     created_at: Millis
@@ -26,6 +29,8 @@ class Schedule(NamedTuple):
     """None follows the config's zone."""
     key: str | None = None
     """The caller's idempotency id."""
+    by_person: bool = False
+    """The origin's sender asked for it. Otherwise the sender only says which session is meant."""
     owner: bool = False
     """For one that no person asked for: it may fire with an owner's rights in an owner's chat."""
     status: ScheduleStatus = "active"
@@ -35,3 +40,6 @@ class Schedule(NamedTuple):
     last_message_id: int | None = None
     failures: int = 0
     """How many firings in a row have failed."""
+
+    def cancelled(self, reason: str) -> "Schedule":
+        return self._replace(status="cancelled", next_at=None, reason=reason)

@@ -6,6 +6,7 @@ from openclaw_store.clock import Millis
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides, QueueMode
 from openclaw_store.values.access import AccessDecision
 from openclaw_store.values.inbound import InboundMessage, Route
+from openclaw_store.values.schedule import HEARTBEAT
 from openclaw_store.values.staff import Approval
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
@@ -79,6 +80,8 @@ class Message(NamedTuple):
     """For a schedule's firing, the earliest due time that it stands for."""
     call: ToolCall | None = None
     """An approved call, which its run makes before it asks the model."""
+    owed: bool = False
+    """It keeps a promise, such as a reminder, so neither the cap nor an interrupt takes it away."""
     held: bool = False
     """It waits for staff, and its words are in the transcript already."""
     billed_to: str | None = None
@@ -92,6 +95,25 @@ class Message(NamedTuple):
     def reply_target(self) -> str | None:
         """The platform's id for a reply to refer to. Only what a person wrote has one."""
         return self.inbound.id if self.kind == "chat" else None
+
+    @property
+    def payer(self) -> str | None:
+        """The sender whose budget and share of the slots it takes."""
+        return self.billed_to or self.inbound.sender_id
+
+    @property
+    def actor(self) -> str:
+        """Its sender, as the audit and `created_by` name them."""
+        if sender := self.inbound.sender:
+            return f"{self.inbound.channel}:{sender.id}"
+        return self.author or "owner"
+
+    @property
+    def is_heartbeat(self) -> bool:
+        return self.schedule_id is not None and self.author == HEARTBEAT
+
+    def queued(self, mode: QueueMode, now: Millis, window: Millis = 0) -> "Message":
+        return self._replace(status="queued", mode=mode, queued_at=now, due_at=now + window)
 
     def without_text(self) -> "Message":
         """Who wrote and where, but not what."""
@@ -204,12 +226,12 @@ class Spending(NamedTuple):
 
 
 class SenderDay(NamedTuple):
-    """What a sender's budget is counted by."""
+    """What a budget is counted by. With no channel and no sender, it is the agent's own."""
 
     day: str
     agent_id: str
-    channel: str
-    sender_id: str
+    channel: str = ""
+    sender_id: str = ""
 
 
 class SenderSpending(NamedTuple):
@@ -220,6 +242,12 @@ class SenderSpending(NamedTuple):
     usage: Usage = Usage()
     refusals: int = 0
     """How often the sender's budget has kept a message from the model."""
+
+    def plus(self, other: "SenderSpending | None") -> "SenderSpending":
+        if other is None:
+            return self
+        calls, refusals = self.calls + other.calls, self.refusals + other.refusals
+        return SenderSpending(self.key, calls, self.usage.plus(other.usage), refusals)
 
 
 _ORIGIN = {

@@ -28,6 +28,11 @@ class Approval(NamedTuple):
     decided_at: Millis | None = None
     reason: str | None = None
 
+    def decided(
+        self, status: ApprovalStatus, at: Millis, by: str | None, reason: str | None
+    ) -> "Approval":
+        return self._replace(status=status, decided_at=at, decided_by=by, reason=reason)
+
 
 class Block(NamedTuple):
     channel: str

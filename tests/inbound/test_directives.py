@@ -192,7 +192,7 @@ async def test_a_bad_value_gets_a_hint_and_changes_nothing(ada, text, hint):
 async def test_a_model_that_cannot_think_has_only_the_level_off(start):
     ada = (await start(config({"reasoning": False}, thinkingDefault="low"))).person("ada")
     for text in ("/think high", "/think high why?"):
-        assert "for acme/big. Use one of: off" in await answer(ada, text)
+        assert "for this model. Use one of: off" in await answer(ada, text)
     assert await answer(ada, "/think off") == "Thinking: off"
     assert "Thinking: high" in await answer(ada, "/think high /model spare/small")
     for text in ("one", "/model default two"):

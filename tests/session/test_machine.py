@@ -15,7 +15,7 @@ HELLO = Message(1, IDLE.key, InboundMessage(channel="local", conversation="c"), 
 
 
 def step(session, event):
-    return advance(session, event, Policies(Config()), 1000, Ids({}, Random(0)))
+    return advance(session, event, Policies(Config()), 1000, Ids({}, Random(0)), records=None)
 
 
 def test_every_event_has_a_rule():

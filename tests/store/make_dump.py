@@ -10,7 +10,8 @@ from pathlib import Path
 
 from openclaw_store import RetryLater, ToolCall, Usage
 from openclaw_store.clock import MINUTE, SECOND
-from openclaw_store.store.schema import REVISIONS, read_only
+from openclaw_store.store.files import read_only
+from openclaw_store.store.schema import REVISIONS
 from openclaw_store.testing import Harness
 
 DUMPS = Path(__file__).parent / "dumps"

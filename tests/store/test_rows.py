@@ -60,6 +60,7 @@ RECORDS = {
         overflow=Overflow(3, ("a", "b")),
         call=ToolCall("c", "t"),
         held=True,
+        owed=True,
         has_text=True,
     ),
     rows.RUNS: distinct(Run, route=ROUTE, usage=USAGE, replied=True),
@@ -84,7 +85,7 @@ RECORDS = {
         maybe_duplicate=True,
         voice=False,
     ),
-    rows.SCHEDULES: distinct(Schedule, origin=ORIGIN, owner=True),
+    rows.SCHEDULES: distinct(Schedule, origin=ORIGIN, owner=True, by_person=False),
     rows.APPROVALS: distinct(Approval, origin=ORIGIN, access=ACCESS),
 }
 

@@ -309,6 +309,7 @@ CREATE TABLE schedules (
 	cron TEXT,
 	tz TEXT,
 	"key" TEXT,
+	by_person BOOLEAN NOT NULL,
 	owner BOOLEAN NOT NULL,
 	status TEXT NOT NULL,
 	reason TEXT,
@@ -320,6 +321,7 @@ CREATE TABLE schedules (
 );
 CREATE INDEX active_schedules ON schedules (next_at) WHERE status = 'active';
 CREATE INDEX failing_schedules ON schedules (failures) WHERE status = 'active' AND failures > 0;
+CREATE INDEX schedules_by_conversation ON schedules (conversation);
 CREATE UNIQUE INDEX schedules_by_key ON schedules ("key") WHERE key IS NOT NULL;
 CREATE INDEX schedules_by_session ON schedules (session_key);
 CREATE TABLE usage_by_sender (
@@ -663,21 +665,21 @@ INSERT INTO sqlite_sequence VALUES ('outbox', 2);
 INSERT INTO outbox VALUES (1, 'agent:main:memory:direct:ada', 'memory', 'default', 'ada', NULL, 'answer', 1798804801000, 1798891201000, 1798804801000, 1, NULL, 'send', 'b0', 'sent', 0, 0, 1, 0, 0, 0, NULL, 1798804801000, 0, '1', 'Noted.', NULL, NULL, NULL);
 INSERT INTO outbox VALUES (2, 'agent:main:memory:direct:bob', 'memory', 'default', 'bob', NULL, 'answer', 1798804813000, 1798891213000, 1798804873000, 3, NULL, 'send', NULL, 'pending', 0, 0, 1, 1, 0, 0, 'down', NULL, 0, '5', 're: pending', NULL, NULL, NULL);
 INSERT INTO search_progress VALUES (6);
-INSERT INTO sessions VALUES ('agent:main:memory:direct:ada', 'main', 'e3e70682-c209-4cac-a29f-6fbed82c07cd', 1798804800000, 'running', 1798804804000, 1798804807000, 1798977604000, 1798804804000, NULL, 0, 0, 0, '[12,3,0,0,0,null]', '[12,3,0,0,0,null]', NULL, NULL, NULL, NULL);
-INSERT INTO sessions VALUES ('agent:main:memory:direct:bob', 'main', 'eb1167b3-67a9-4378-bc65-c1e582e2e662', 1798804812000, 'idle', 1798804813000, 1798804813000, NULL, 1798804813000, NULL, 0, 0, 0, '[0,0,0,0,0,null]', '[0,0,0,0,0,null]', NULL, NULL, NULL, NULL);
-INSERT INTO sessions VALUES ('agent:main:memory:direct:di', 'main', 'f7c1bd87-4da5-4709-9471-3d60c8a70639', 1798804815000, 'debouncing', 1798804815000, 1798804815000, 1798804816000, NULL, NULL, 0, 0, 0, '[0,0,0,0,0,null]', '[0,0,0,0,0,null]', NULL, NULL, NULL, NULL);
-INSERT INTO sessions VALUES ('agent:main:memory:group:club', 'main', 'f728b4fa-4248-4e3a-8a5d-2f346baa9455', 1798804809000, 'idle', 1798804810000, 1798804810000, NULL, NULL, NULL, 0, 0, 0, '[0,0,0,0,0,null]', '[0,0,0,0,0,null]', NULL, NULL, NULL, NULL);
+INSERT INTO sessions VALUES ('agent:main:memory:direct:ada', 'main', 'f728b4fa-4248-4e3a-8a5d-2f346baa9455', 1798804800000, 'running', 1798804804000, 1798804807000, 1798977604000, 1798804804000, NULL, 0, 0, 0, '[12,3,0,0,0,null]', '[12,3,0,0,0,null]', NULL, NULL, NULL, NULL);
+INSERT INTO sessions VALUES ('agent:main:memory:direct:bob', 'main', '23a7711a-8133-4876-b7eb-dcd9e87a1613', 1798804812000, 'idle', 1798804813000, 1798804813000, NULL, 1798804813000, NULL, 0, 0, 0, '[0,0,0,0,0,null]', '[0,0,0,0,0,null]', NULL, NULL, NULL, NULL);
+INSERT INTO sessions VALUES ('agent:main:memory:direct:di', 'main', 'fcbd04c3-4021-4ef7-8ca5-a5a19e4d6e3c', 1798804815000, 'debouncing', 1798804815000, 1798804815000, 1798804816000, NULL, NULL, 0, 0, 0, '[0,0,0,0,0,null]', '[0,0,0,0,0,null]', NULL, NULL, NULL, NULL);
+INSERT INTO sessions VALUES ('agent:main:memory:group:club', 'main', 'f7c1bd87-4da5-4709-9471-3d60c8a70639', 1798804809000, 'idle', 1798804810000, 1798804810000, NULL, NULL, NULL, 0, 0, 0, '[0,0,0,0,0,null]', '[0,0,0,0,0,null]', NULL, NULL, NULL, NULL);
 INSERT INTO usage VALUES ('2027-01-01', 'main', 'agent:main:memory:direct:ada', 'demo/echo', 1, 12, 3, 0, 0, 0, NULL);
 INSERT INTO usage_totals VALUES ('2027-01-01', 'main', 'demo/echo', 1, 12, 3, 0, 0, 0, NULL);
-INSERT INTO runs VALUES (1, 'agent:main:memory:direct:ada', 'memory', 'default', 'ada', NULL, 1798804801000, 'completed', 1, 1, 1798804801000, 1798977601000, NULL, 1798804801000, NULL, 'demo/echo', 12, 3, 0, 0, 0, NULL, 1, '', NULL, NULL, NULL);
-INSERT INTO runs VALUES (2, 'agent:main:memory:direct:ada', 'memory', 'default', 'ada', NULL, 1798804804000, 'running', 1, 1, 1798804804000, 1798977604000, NULL, NULL, NULL, 'demo/echo', 0, 0, 0, 0, 0, NULL, 0, '', NULL, NULL, NULL);
-INSERT INTO runs VALUES (3, 'agent:main:memory:direct:bob', 'memory', 'default', 'bob', NULL, 1798804813000, 'completed', 1, 1, 1798804813000, 1798977613000, NULL, 1798804813000, NULL, 'demo/echo', 0, 0, 0, 0, 0, NULL, 1, '', NULL, NULL, NULL);
-INSERT INTO transcript VALUES (1, 'agent:main:memory:direct:ada', 'e3e70682-c209-4cac-a29f-6fbed82c07cd', 1, 1798804801000, 'user', 'ada', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 'my bird is a pelican', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
-INSERT INTO transcript VALUES (2, 'agent:main:memory:direct:ada', 'e3e70682-c209-4cac-a29f-6fbed82c07cd', 1, 1798804801000, 'assistant', NULL, 'demo/echo', 12, 3, 0, 0, 0, NULL, NULL, NULL, 0, 0, 'Noted.', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
-INSERT INTO transcript VALUES (3, 'agent:main:memory:direct:ada', 'e3e70682-c209-4cac-a29f-6fbed82c07cd', 2, 1798804804000, 'user', 'ada', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 'pay the bill', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
-INSERT INTO transcript VALUES (4, 'agent:main:memory:direct:ada', 'e3e70682-c209-4cac-a29f-6fbed82c07cd', 2, 1798804804000, 'assistant', NULL, 'demo/echo', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '', NULL, NULL, NULL, '[{"id":"c1","name":"pay","arguments":"{}"}]', NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
-INSERT INTO transcript VALUES (5, 'agent:main:memory:direct:bob', 'eb1167b3-67a9-4378-bc65-c1e582e2e662', 3, 1798804813000, 'user', 'bob', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 'pending', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
-INSERT INTO transcript VALUES (6, 'agent:main:memory:direct:bob', 'eb1167b3-67a9-4378-bc65-c1e582e2e662', 3, 1798804813000, 'assistant', NULL, 'demo/echo', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 're: pending', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
+INSERT INTO runs VALUES (1, 'agent:main:memory:direct:ada', 'memory', 'default', 'ada', NULL, 1798804801000, 'completed', 1, 1, 1798804801000, 1798977601000, NULL, 1798804801000, NULL, 'demo/echo', 12, 3, 0, 0, 0, NULL, 1, '', NULL, NULL, 'ada');
+INSERT INTO runs VALUES (2, 'agent:main:memory:direct:ada', 'memory', 'default', 'ada', NULL, 1798804804000, 'running', 1, 1, 1798804804000, 1798977604000, NULL, NULL, NULL, 'demo/echo', 0, 0, 0, 0, 0, NULL, 0, '', NULL, NULL, 'ada');
+INSERT INTO runs VALUES (3, 'agent:main:memory:direct:bob', 'memory', 'default', 'bob', NULL, 1798804813000, 'completed', 1, 1, 1798804813000, 1798977613000, NULL, 1798804813000, NULL, 'demo/echo', 0, 0, 0, 0, 0, NULL, 1, '', NULL, NULL, 'bob');
+INSERT INTO transcript VALUES (1, 'agent:main:memory:direct:ada', 'f728b4fa-4248-4e3a-8a5d-2f346baa9455', 1, 1798804801000, 'user', 'ada', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 'my bird is a pelican', '[Fri 2027-01-01 12:00 UTC] my bird is a pelican', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
+INSERT INTO transcript VALUES (2, 'agent:main:memory:direct:ada', 'f728b4fa-4248-4e3a-8a5d-2f346baa9455', 1, 1798804801000, 'assistant', NULL, 'demo/echo', 12, 3, 0, 0, 0, NULL, NULL, NULL, 0, 0, 'Noted.', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
+INSERT INTO transcript VALUES (3, 'agent:main:memory:direct:ada', 'f728b4fa-4248-4e3a-8a5d-2f346baa9455', 2, 1798804804000, 'user', 'ada', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 'pay the bill', '[Fri 2027-01-01 12:00 UTC] pay the bill', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
+INSERT INTO transcript VALUES (4, 'agent:main:memory:direct:ada', 'f728b4fa-4248-4e3a-8a5d-2f346baa9455', 2, 1798804804000, 'assistant', NULL, 'demo/echo', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '', NULL, NULL, NULL, '[{"id":"c1","name":"pay","arguments":"{}"}]', NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
+INSERT INTO transcript VALUES (5, 'agent:main:memory:direct:bob', '23a7711a-8133-4876-b7eb-dcd9e87a1613', 3, 1798804813000, 'user', 'bob', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 'pending', '[Fri 2027-01-01 12:00 UTC] pending', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
+INSERT INTO transcript VALUES (6, 'agent:main:memory:direct:bob', '23a7711a-8133-4876-b7eb-dcd9e87a1613', 3, 1798804813000, 'assistant', NULL, 'demo/echo', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 're: pending', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL);
 INSERT INTO transitions VALUES (1, 'agent:main:memory:direct:ada', 'idle', 'debouncing', 'message', 1798804800000);
 INSERT INTO transitions VALUES (2, 'agent:main:memory:direct:ada', 'debouncing', 'running', 'batch_due', 1798804801000);
 INSERT INTO transitions VALUES (3, 'agent:main:memory:direct:ada', 'running', 'idle', 'run_completed', 1798804801000);
@@ -689,6 +691,7 @@ INSERT INTO transitions VALUES (8, 'agent:main:memory:direct:bob', 'idle', 'debo
 INSERT INTO transitions VALUES (9, 'agent:main:memory:direct:bob', 'debouncing', 'running', 'batch_due', 1798804813000);
 INSERT INTO transitions VALUES (10, 'agent:main:memory:direct:bob', 'running', 'idle', 'run_completed', 1798804813000);
 INSERT INTO transitions VALUES (11, 'agent:main:memory:direct:di', 'idle', 'debouncing', 'message', 1798804815000);
+INSERT INTO usage_by_sender VALUES ('2027-01-01', 'main', 'memory', 'ada', 1, 0, 12, 3, 0, 0, 0, NULL);
 DELETE FROM search_index_data;
 INSERT INTO search_index_data VALUES (1, X'0511');
 INSERT INTO search_index_data VALUES (10, X'000000000103030003010101020101030101');

@@ -1,0 +1,98 @@
+"""What staff do in a chat: send exact text, take over from the agent, and hand back."""
+
+from collections.abc import Mapping
+
+from openclaw_store.inbound.framing import label
+from openclaw_store.machine import events
+from openclaw_store.machine.runs import end_run, hold
+from openclaw_store.machine.step import Step
+from openclaw_store.outbound.notices import notice
+from openclaw_store.text import cut
+from openclaw_store.values.inbound import Choice, InboundMessage
+from openclaw_store.values.reply import Post, Reply
+from openclaw_store.values.session import Message
+from openclaw_store.values.transcript import Entry
+
+_MAX_REASON_CHARS = 500
+
+
+def deliver(step: Step, event: events.TextDelivered) -> None:
+    """The agent remembers the text as said in its place, so that an answer to it makes sense."""
+    message, session = event.message, step.session
+    by_staff = message.schedule_id is None
+    remembered = message.words
+    if event.choices:
+        remembered += f"\n[Choices: {' | '.join(choice.label for choice in event.choices)}]"
+    if by_staff and session.taken_over_by:
+        remembered = f"[Written by staff]\n{remembered}"
+    prompt = None if remembered == message.words else remembered
+    step.append(Entry("assistant", message.words, prompt, author=message.author), None)
+    step.post(Reply("answer", message.words, verbatim=True, choices=event.choices), message)
+    step.close([message], "answered")
+    if by_staff:
+        answered = (m for m in session.having("queued") if m.held and m.route == message.route)
+        step.close(answered, "answered", f"answered by staff, in message {message.id}")
+        if not any(waiting.held for waiting in step.session.messages):
+            step.session = step.session._replace(staff_wanted_since=None, handoff_reason=None)
+
+
+def take_over(step: Step, event: events.TakenOver) -> None:
+    """End the live run. Whatever it, or the queue, had yet to answer now waits for staff."""
+    session = step.session
+    step.session = session._replace(taken_over_by=event.by, taken_over_until=event.until)
+    if run := session.run:
+        end_run(step, "stopped", "cancelled", f"{event.by} took over")
+        for message in session.having("running"):
+            if message.kind == "chat":
+                hold(step, (message,), in_transcript=True)
+            elif message.owed and not message.call and not step.has_acted(run):
+                step.keep(message._replace(run_id=None).queued("followup", step.now))
+    for message in session.having("queued"):
+        if message.kind == "chat" and not message.held:
+            hold(step, (message,))
+
+
+def release(step: Step, event: events.Released) -> None:
+    """The queue moves again, beginning with what staff left unanswered."""
+    step.session = step.session._replace(
+        taken_over_by=None, taken_over_until=None, staff_wanted_since=None, handoff_reason=None
+    )
+
+
+def hand_off(step: Step, asker: Message, request: events.HandOff) -> str:
+    """The `handoff` tool. Staff are told once, until one of them answers."""
+    if step.session.staff_wanted_since is None:
+        reason, policy = cut(request.reason, _MAX_REASON_CHARS), step.run_policy.handoff
+        step.session = step.session._replace(staff_wanted_since=step.now, handoff_reason=reason)
+        route = policy.notify if policy else None
+        chat = InboundMessage(**route._asdict(), chat_type="group") if route else None
+        who, key = describe_sender(asker), step.session.key
+        tell_staff(step, asker, "handoff_request", chat=chat, who=who, reason=reason, session=key)
+    return "Staff have been told, and will answer in this chat. Tell the person so."
+
+
+def tell_staff(
+    step: Step,
+    about: Message | None,
+    name: str,
+    /,
+    *,
+    chat: InboundMessage | None = None,
+    buttons: Mapping[str, str] | None = None,
+    **values: object,
+) -> None:
+    """Send the notice `name` to a `chat`, or else to each owner. `buttons` maps notices to ids."""
+    session = step.session
+    for to in [chat] if chat else step.records.owner_chats():
+        policy = step.policies.reply(to.channel, to.account, to.chat_type, session.agent_id)
+        labelled = ((notice(policy, button), id) for button, id in (buttons or {}).items())
+        choices = tuple(Choice(text, id) for text, id in labelled if text)
+        if text := notice(policy, name, to_owner=chat is None, **values):
+            reply = Reply("staff", text, verbatim=True, choices=choices)
+            address = (to.route, to.chat_type, session.agent_id, session.key)
+            step.effects.append(Post(reply, *address, message_id=about.id if about else None))
+
+
+def describe_sender(message: Message) -> str:
+    sender = message.inbound.sender
+    return f"{label(sender)} on {message.inbound.channel}" if sender else message.actor
