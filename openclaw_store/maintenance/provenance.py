@@ -109,6 +109,7 @@ class PersonTracer(SessionTracer):
         self._person = person
         self._erased_ids = erased_ids
         self._own: set[int] = set()
+        self._schedules: set[int] = set()
         self._overflow_lines: set[str] = set()
         self._senders: set[Sender] = set()
         self._forwards: defaultdict[TurnId | None, dict[int, Message]] = defaultdict(dict)
@@ -169,11 +170,10 @@ class PersonTracer(SessionTracer):
 
     def _own_schedules(self) -> Iterator[Removal]:
         theirs = "lower(channel) = ? AND ? IN (sender_id, conversation)"
-        self._schedules: dict[int, str] = {}
         for id, text, at in self._select(
             "id, text, created_at", "schedules", theirs, *self._person
         ):
-            self._schedules[id] = text
+            self._schedules.add(id)
             self._note(text, at)
             yield Removal(Action.DELETE_SCHEDULE, id)
 
@@ -209,10 +209,13 @@ class PersonTracer(SessionTracer):
     ) -> Iterator[Removal]:
         """`elsewhere` are the runs on other channels, where the same id is someone else."""
         output = defaultdict[TurnId, list[Removal]](list)
+        scheduled = {f"schedule {id}" for id in self._schedules}
         marks: dict[TurnId, Entry] = {}
         with_others, own_entries, summaries = set[TurnId](), list[Removal](), list[Entry]()
         for turn, entry in self._turns():
             size = len(entry.content)
+            if entry.author in scheduled:
+                self._theirs.add(turn)
             if turn in self._theirs or turn in self._exposed:  # The clock may have been set back.
                 self._summaries_from = min(self._summaries_from, entry.id)
             if entry.role == "summary":
@@ -223,7 +226,9 @@ class PersonTracer(SessionTracer):
                 if turn in self._theirs or self._output_repeats(entry):
                     self._theirs.add(turn)
                     self._erased_ids.update(sent_as.get(turn, ()))
-            elif (rest := self._rest_of(turn, entry, turn in elsewhere)) is None:
+            elif entry.author in scheduled or not (
+                rest := self._rest_of(turn, entry, turn in elsewhere)
+            ):
                 own_entries.append(Removal(Action.DELETE_ENTRY, entry.id, size))
             else:
                 with_others.add(turn)
@@ -255,8 +260,6 @@ class PersonTracer(SessionTracer):
             last_role = entry.role
 
     def _output_repeats(self, entry: Entry) -> bool:
-        if entry.author and any(text in entry.content for text in self._schedules.values()):
-            return True
         calls = (call.arguments for call in entry.tool_calls)
         said = (entry.content, entry.reasoning, entry.details, *calls)
         return any(self._repeats(text, entry.created_at) for text in said)

@@ -141,7 +141,7 @@ async def test_what_does_not_carry_over_is_named_with_a_cure(cli, folder):
     ran = await cli("import", folder.path, "--json")
 
     assert [*ran.json["not_carried_over"]] == [
-        "cron jobs (news)",
+        "cron job news",
         "the heartbeat",
         "skills (weather)",
         "built-in tools (exec)",

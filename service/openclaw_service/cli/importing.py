@@ -39,7 +39,7 @@ def import_state(
     db: DatabaseOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Bring over the conversations, settings and pairings of an OpenClaw installation."""
+    """Bring over the conversations, settings, pairings and cron jobs of an OpenClaw installation."""
     from openclaw_service.importing import import_folder
     from openclaw_store.clock import Clock
     from openclaw_store.config import load_config
@@ -70,7 +70,8 @@ def _show_progress(stage: str, entries: int) -> None:
 def _print_report(report: "Report") -> None:
     say(
         f"{'Would import' if report.dry_run else 'Imported'}: entries {report.entries:,}, "
-        f"sessions {len(report.sessions):,}, pairings {report.pairings:,}."
+        f"sessions {len(report.sessions):,}, pairings {report.pairings:,}, "
+        f"schedules {report.schedules:,}."
     )
     if report.already_imported:
         say(f"Entries that an earlier import brought: {report.already_imported:,}.")

@@ -119,6 +119,9 @@ class Destinations:
             return destination.key
         return self._personal_key(transcript.session, person._replace(id=id), "", was_private=True)
 
+    def session_of(self, chat: InboundMessage) -> str:
+        return self._admission(chat).session_key
+
     def _shared(self, transcript: Transcript, writers: tuple[ChannelUser, ...]) -> Destination:
         session, people = transcript.session, writers
         if text_in(self._source.config, "session", "dmScope") in ("", "main"):
@@ -175,7 +178,10 @@ class Destinations:
 
     def _locate(self, channel: str, account: str, chat: str, **fields: Any) -> Admission:
         inbound = InboundMessage(channel=channel, account=account, conversation=chat, **fields)
-        case_sensitive = platform(channel).case_sensitive_ids
+        return self._admission(inbound)
+
+    def _admission(self, inbound: InboundMessage) -> Admission:
+        case_sensitive = platform(inbound.channel).case_sensitive_ids
         return self._gate.locate(inbound, self._approvals, case_sensitive=case_sensitive)
 
 

@@ -17,7 +17,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["copy_of", "dig", "read_json", "rows_of", "table_in", "text_in", "zstd"]
+__all__ = ["copy_of", "dig", "parsed", "read_json", "rows_of", "table_in", "text_in", "zstd"]
 
 
 def dig(value: object, *path: str) -> Any:
@@ -36,6 +36,12 @@ def text_in(value: object, *path: str) -> str:
     """An id or a setting, which may be written as a number. Empty if there is none."""
     found = dig(value, *path)
     return str(found) if type(found) in (str, int) else ""
+
+
+def parsed(text: str | bytes | None) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text or "null")
+    return None
 
 
 def read_json(path: Path) -> object:

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from openclaw_service.importing.branches import TranscriptTree
+from openclaw_service.importing.cron_jobs import stage_jobs
 from openclaw_service.importing.destinations import Destinations, main_key, unattributed_key
 from openclaw_service.importing.installation import Installation
 from openclaw_service.importing.layouts import AgentFolder, Transcript
@@ -62,6 +63,7 @@ def import_folder(
             )
             _stage(source, context, Policies(config), _counter("Read", progress))
         report.sessions, report.pairings = staging.sessions(), len(staging.approvals)
+        report.schedules = len(staging.schedules)
         report.entries = sum(session.entries for session in report.sessions)
         report.already_imported = staging.known["entry"]
         _warn_of_other_agents(report, config)
@@ -124,7 +126,9 @@ def _stage(
                 if transcript.current:
                     _stage_settings(transcript, importer, context, policies)
     stores_credentials = any(agent.stores_credentials for agent in agents)
-    context.report.not_carried_over = leftovers(source, context.tools, stores_credentials)
+    sessions = [session for agent in agents for session in agent.sessions]
+    jobs = stage_jobs(source.jobs, sessions, context, policies.timezone)
+    context.report.not_carried_over = jobs | leftovers(source, context.tools, stores_credentials)
 
 
 def _stage_settings(

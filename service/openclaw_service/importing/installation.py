@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from openclaw_service.importing.files import copy_of, dig, read_json, rows_of, table_in
+from openclaw_service.importing.files import copy_of, dig, parsed, read_json, rows_of, table_in
 from openclaw_store.config import Config, parse_config
 from openclaw_store.config.files import read_tree
 from openclaw_store.errors import ConfigError, InvalidRequest
@@ -33,9 +33,12 @@ class Installation:
         config_file = folder / "openclaw.json"
         self.config = read_tree(config_file)[0] if config_file.exists() else None
         self.approvals = list(self._approvals_in_files())
-        self.jobs: list[dict[str, Any]] = []
+        in_file = dig(read_json(folder / "cron" / "jobs.json"), "jobs")
+        self.jobs: list[dict[str, Any]] = in_file if isinstance(in_file, list) else []
+        """The cron jobs that are enabled."""
         self.stores_secrets = False
         self._read_state(folder / "state" / "openclaw.sqlite")
+        self.jobs = [j for j in self.jobs if isinstance(j, dict) and j.get("enabled", True)]
 
     def allowlists(self) -> Iterator[tuple[str, str, list[str]]]:
         """Each channel and account, with those whom the config lets write to it directly."""
@@ -79,8 +82,13 @@ class Installation:
                 _approval(row["channel_key"], row["account_id"], row["entry"])
                 for row in rows_of(state, "channel_pairing_allow_entries")
             ]
-            self.jobs = list(rows_of(state, "cron_jobs"))
+            self.jobs = [*map(_job, rows_of(state, "cron_jobs"))] or self.jobs
             self.stores_secrets = any(list(rows_of(state, "secret_store_entries", "LIMIT 1")))
+
+
+def _job(row: dict[str, Any]) -> dict[str, Any]:
+    job = table_in(parsed(row.get("job_json")))
+    return {"id": row.get("job_id"), **job, "name": row.get("name"), "enabled": row.get("enabled")}
 
 
 def _approval(channel: str, account: str, entry: str) -> PairedSender:

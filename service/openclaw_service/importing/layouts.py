@@ -1,10 +1,8 @@
 """An agent's sessions and transcripts, from its database and from the older JSON files."""
 
-import json
 import re
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
@@ -13,6 +11,7 @@ from typing import Any, NamedTuple
 from openclaw_service.importing.files import (
     copy_of,
     dig,
+    parsed,
     read_json,
     rows_of,
     table_in,
@@ -64,6 +63,11 @@ class AgentFolder:
         self._owners: dict[str, OldSession] = {}
         """By the id of a transcript."""
 
+    @property
+    def sessions(self) -> list[OldSession]:
+        """Known once the transcripts have been read."""
+        return list(self._sessions.values())
+
     def transcripts(self, target: Path) -> Generator[Transcript, None, None]:
         """Read each before taking the next. Of several copies, the one to trust comes first."""
         database = self._folder / "agent" / "openclaw-agent.sqlite"
@@ -77,11 +81,11 @@ class AgentFolder:
 
     def _in_database(self, database: sqlite3.Connection) -> Iterator[Transcript]:
         self.stores_credentials = any(
-            dig(_parsed(row["store_json"]), "profiles")
+            dig(parsed(row["store_json"]), "profiles")
             for row in rows_of(database, "auth_profile_store")
         )
         for row in rows_of(database, "session_nodes"):
-            entry = table_in(_parsed(row["entry_json"]))
+            entry = table_in(parsed(row["entry_json"]))
             self._add_session(row["session_key"], entry | {"sessionId": row["current_session_id"]})
         windows = {
             row["session_id"]: self._add_session(row["session_key"], {})
@@ -110,7 +114,7 @@ class AgentFolder:
         for link in rows_of(database, "session_conversations"):
             session, chat = self._owners.get(link["session_id"]), chats.get(link["conversation_id"])
             if session and chat and link["role"] != "related":
-                context = _parsed(link.get("route_context_json"))
+                context = parsed(link.get("route_context_json"))
                 session.chats.append(chat | {"parent": text_in(context, "context", "parentPeerId")})
 
     def _events(self, database: sqlite3.Connection, id: str) -> Iterator[Line]:
@@ -120,7 +124,7 @@ class AgentFolder:
             name = Path(row["archive_name"]).name
             blob, path = row["archive_blob"], self._folder / "sessions" / "cold" / name
             for number, line in self._lines(BytesIO(blob) if blob else path, name, compressed=True):
-                if dig(record := _parsed(line), "kind") in ("event", None):
+                if dig(record := parsed(line), "kind") in ("event", None):
                     yield number, text_in(record, "row", "event_json") or line
         for row in rows_of(database, "transcript_events", "WHERE session_id = ? ORDER BY seq", id):
             try:
@@ -169,9 +173,3 @@ class AgentFolder:
         current = not (archived or session.has_current) and session.entry.get("sessionId") == id
         session.has_current |= current
         return Transcript(session, id, name, lines, current)
-
-
-def _parsed(text: str | bytes | None) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text or "null")
-    return None

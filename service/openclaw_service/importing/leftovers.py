@@ -2,16 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from openclaw_service.importing.files import dig, read_json, table_in, text_in
+from openclaw_service.importing.files import dig, table_in, text_in
 from openclaw_service.importing.installation import NOT_CHANNELS, Installation
 from openclaw_store.config import BUILT_IN_PLATFORMS
 from openclaw_store.text import cut
 
-_CRON = "Run `openclaw-store deliver --prompt` from cron or a systemd timer."
-_HEARTBEAT = (
-    "Run `openclaw-store deliver --prompt` on a timer, with the text of HEARTBEAT.md. "
-    "An answer of NO_REPLY sends nothing."
-)
+_HEARTBEAT = "Set agents.defaults.heartbeat in the config; it is off otherwise."
 _SKILLS = (
     "Put their instructions in the workspace's AGENTS.md, and their programs in an MCP server."
 )
@@ -22,7 +18,6 @@ _CREDENTIALS = (
 _WHATSAPP = "Set up a number on Meta's Cloud API; see docs/channels/whatsapp.md."
 _CHANNELS = "Write a channel of your own; see docs/library.md. Their transcripts are imported."
 _CREDENTIAL_FILES = ("agents/*/agent/auth*.json", "credentials/oauth.json")
-_BUILT_IN_JOBS = ("heartbeat", "skill-collection-review")
 
 
 def leftovers(source: Installation, tools: set[str], stores_credentials: bool) -> dict[str, str]:
@@ -36,10 +31,8 @@ def leftovers(source: Installation, tools: set[str], stores_credentials: bool) -
         if dig(settings, "enabled") is not False
     }
     has_credentials = stores_credentials or source.stores_secrets or has(*_CREDENTIAL_FILES)
-    jobs = list(_jobs(source))
     found = [
-        (_listed("cron jobs", (j for j in jobs if not j.startswith(_BUILT_IN_JOBS))), _CRON),
-        (_has_heartbeat(source, jobs) and "the heartbeat", _HEARTBEAT),
+        (_has_heartbeat(source) and "the heartbeat", _HEARTBEAT),
         (_listed("skills", _skills(source)), _SKILLS),
         (_listed("built-in tools", (t for t in tools if "__" not in t and t != "message")), _TOOLS),
         (has_credentials and "stored credentials", _CREDENTIALS),
@@ -54,18 +47,11 @@ def _listed(kind: str, names: Iterable[str]) -> str:
     return listing and f"{kind} ({cut(listing, 200)})"
 
 
-def _jobs(source: Installation) -> Iterator[str]:
-    in_file = dig(read_json(source.folder / "cron" / "jobs.json"), "jobs")
-    for job in [*source.jobs, *(in_file if isinstance(in_file, list) else ())]:
-        if dig(job, "enabled") not in (False, 0):
-            yield text_in(job, "name") or text_in(job, "id") or "unnamed"
-
-
-def _has_heartbeat(source: Installation, jobs: list[str]) -> bool:
+def _has_heartbeat(source: Installation) -> bool:
     if every := text_in(source.config, "agents", "defaults", "heartbeat", "every"):
         return every.rstrip("smh") != "0"
     has_checklist = any(source.folder.glob("workspace*/HEARTBEAT.md"))
-    return has_checklist or any(job.startswith("heartbeat") for job in jobs)
+    return has_checklist or any(text_in(job, "name").startswith("heartbeat") for job in source.jobs)
 
 
 def _skills(source: Installation) -> Iterator[str]:

@@ -28,6 +28,7 @@ class Report:
     sessions: list[SessionReport] = field(default_factory=list)
     entries: int = 0
     pairings: int = 0
+    schedules: int = 0
     already_imported: int = 0
     skipped: dict[str, Skipped] = field(default_factory=dict)
     """By reason."""

@@ -11,6 +11,7 @@ from openclaw_service.importing.report import SessionReport
 from openclaw_store.clock import Millis
 from openclaw_store.config.policy import Overrides
 from openclaw_store.values.pairing import PairedSender
+from openclaw_store.values.schedule import Schedule
 from openclaw_store.values.transcript import Entry
 
 _SCHEMA = """
@@ -39,6 +40,7 @@ class Staging:
         scratch.executescript(_SCHEMA)
         self.overrides: dict[str, Overrides] = {}
         self.approvals: list[PairedSender] = []
+        self.schedules: list[Schedule] = []
         self.known: Counter[str] = Counter()
         """How many things of each kind an earlier import had brought."""
         self._scratch = scratch
@@ -46,16 +48,21 @@ class Staging:
 
     def claim(self, kind: str, *ids: object) -> bool:
         """True the first time that any import meets the thing with these ids."""
-        digest = hashlib.blake2b(ascii((kind, *ids)).encode(), digest_size=8).digest()
-        fingerprint = [int.from_bytes(digest, signed=True)]
+        fingerprint = _fingerprint(kind, *ids)
         if not self._scratch.execute(
-            "INSERT OR IGNORE INTO claims VALUES (?)", fingerprint
+            "INSERT OR IGNORE INTO claims VALUES (?)", [fingerprint]
         ).rowcount:
             return False
-        query = "SELECT 1 FROM imported WHERE fingerprint = ?"
-        known = bool(self._target and self._target.execute(query, fingerprint).fetchone())
+        known = self._is_in_target(fingerprint)
         self.known[kind] += known
         return not known
+
+    def was_imported(self, kind: str, *ids: object) -> bool:
+        return self._is_in_target(_fingerprint(kind, *ids))
+
+    def _is_in_target(self, fingerprint: int) -> bool:
+        query = "SELECT 1 FROM imported WHERE fingerprint = ?"
+        return bool(self._target and self._target.execute(query, [fingerprint]).fetchone())
 
     def add(
         self, position: int, entry: Entry, source: str, tier: Tier, turn_at: Millis, spent: bool
@@ -92,3 +99,8 @@ class Staging:
 
     def fingerprints(self) -> Iterator[tuple[int]]:
         return self._scratch.execute("SELECT fingerprint FROM claims")
+
+
+def _fingerprint(*ids: object) -> int:
+    digest = hashlib.blake2b(ascii(ids).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

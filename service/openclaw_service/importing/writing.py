@@ -43,6 +43,9 @@ async def write(database: Path, staging: Staging, now: Millis, tick: Callable[[]
             await writer.write(
                 Pairing(*approval[:3], None, None, now, now) for approval in staging.approvals
             )
+            await writer.write(
+                each._replace(id=ids.next("schedules")) for each in staging.schedules
+            )
             fingerprints = staging.fingerprints()
             while batch := list(islice(fingerprints, 10 * BATCH_ROWS)):
                 await connection.write("INSERT OR IGNORE INTO imported VALUES (?)", batch)
