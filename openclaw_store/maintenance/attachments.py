@@ -8,13 +8,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from openclaw_store.clock import DAY, MINUTE, SECOND
+from openclaw_store.clock import DAY, HOUR, SECOND
 from openclaw_store.store.files import media_folder_of, read_only
 from openclaw_store.store.media import STORED_NAME
 
 UPLOAD_GRACE = DAY
 """A file is stored before the row that names it, so a young one is never taken for unused."""
-DRAFT_GRACE = MINUTE
+DRAFT_GRACE = HOUR
 """A `.part` file that has not grown for this long was left by a crash."""
 
 # A local client's attachment is in the folder already, and its reference is the file's name.

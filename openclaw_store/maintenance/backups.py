@@ -19,7 +19,14 @@ from openclaw_store.errors import InvalidRequest, StoreError
 from openclaw_store.maintenance.attachments import files_in_use, is_whole
 from openclaw_store.reading.snapshot import require_file
 from openclaw_store.store.copies import copy_database
-from openclaw_store.store.files import beside, explained, media_folder_of, read_only, sync_folder
+from openclaw_store.store.files import (
+    beside,
+    explained,
+    for_writing,
+    media_folder_of,
+    read_only,
+    sync_folder,
+)
 from openclaw_store.store.reserve import reserve_of
 from openclaw_store.store.schema import claimed, revision_of
 
@@ -232,7 +239,7 @@ def _put_in_place(draft: Path, target: Path, *, aside: Path) -> None:
 
 def _doubt_pending_replies(draft: Path, now: Millis) -> tuple[int, int]:
     """Each may have been sent since the backup, so the platform is asked before it goes again."""
-    with closing(sqlite3.connect(draft)) as database, database:
+    with closing(for_writing(draft)) as database, database:
         expired = database.execute(
             "UPDATE outbox SET status = 'failed', in_flight = 0, in_doubt = (action = 'send'), "
             "error = 'expired in a backup; it may have been sent since' "

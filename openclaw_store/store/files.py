@@ -35,6 +35,13 @@ def read_only(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable={immutable}", uri=True)
 
 
+def for_writing(path: Path) -> sqlite3.Connection:
+    """An erasure counts on every writer overwriting what it deletes."""
+    database = sqlite3.connect(path)
+    database.execute("PRAGMA secure_delete = ON")
+    return database
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
     """Turn a fault of the file or the disk into one line with a cure."""

@@ -13,7 +13,7 @@ import openclaw_store_migrations
 
 from openclaw_store.errors import DatabaseInUse, StoreError
 from openclaw_store.store.copies import copy_database
-from openclaw_store.store.files import beside, explained, read_only
+from openclaw_store.store.files import beside, explained, for_writing, read_only
 from openclaw_store.store.reserve import spend_reserve_if_full
 from openclaw_store.store.watch import require_as_left, require_presence
 
@@ -69,7 +69,9 @@ def prepare(path: Path) -> None:
         with suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
         # A writer would move a log that it finds into the file, though that may be the wrong one.
-        with closing(read_only(path) if beside(path, "-wal").exists() else _open(path)) as database:
+        with closing(
+            read_only(path) if beside(path, "-wal").exists() else for_writing(path)
+        ) as database:
             if revision := revision_of(database, path):
                 require_as_left(database, path)
             [(identity,)] = database.execute("PRAGMA user_version")
@@ -78,17 +80,11 @@ def prepare(path: Path) -> None:
                 copy_database(path, path.with_name(f"{path.name}.before-{REVISIONS[-1]}"))
             _migrate(path)
         if revision != REVISIONS[-1] or not identity:
-            with closing(_open(path)) as database:
+            with closing(for_writing(path)) as database:
                 if revision:  # An erasure counts on free pages being blank, as we leave them.
                     database.execute("VACUUM")
                 identity = identity or int.from_bytes(os.urandom(3)) + 1
                 database.execute(f"PRAGMA user_version = {identity}")
-
-
-def _open(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path)
-    database.execute("PRAGMA secure_delete = ON")
-    return database
 
 
 def _migrate(path: Path) -> None:

@@ -4,6 +4,7 @@ SQLite goes on writing to a file that was deleted, takes a missing log for an em
 creates a missing database. So a small file beside it, `.state`, records how far it had come.
 """
 
+import fcntl
 import json
 import os
 import sqlite3
@@ -11,7 +12,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from openclaw_store.errors import StoreError
+from openclaw_store.errors import DatabaseInUse, StoreError
 from openclaw_store.store.files import beside, is_damage, media_folder_of, read_only, result_code
 
 WAL_SIZE_LIMIT = 16 * 1024 * 1024
@@ -98,6 +99,11 @@ class FileWatch:
         """The progress of the database's file alone, when last looked at."""
         self._holds(0, shrunk=False)
         self._state = os.open(beside(path, ".state"), os.O_WRONLY | os.O_CREAT, 0o600)
+        try:  # In case someone took the lock file for stale, and deleted it.
+            fcntl.flock(self._state, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._state)
+            raise DatabaseInUse(f"Another gateway is using {path}. Stop it first.") from None
         self._descriptor: int | None = None
         self._record()
 

@@ -457,7 +457,7 @@ async def test_unfinished_copies_are_removed_or_named(start, database, tmp_path_
     download = harness.gateway.files.folder / "k1ll3d.part"
     for draft in (*drafts, download):
         draft.write_text(SECRET)
-    os.utime(download, (0, download.stat().st_mtime - 120))
+    os.utime(download, (0, download.stat().st_mtime - 7200))
 
     receipt = await harness.gateway.controls.erase(sender="memory:ada")
     named = (*drafts, elsewhere / "first.media", elsewhere / "second")

@@ -32,6 +32,10 @@ async def test_a_second_gateway_is_refused_and_the_first_goes_on(start, database
     with pytest.raises(DatabaseInUse, match="Another gateway is using"):
         await Harness(database).start()
 
+    database.with_name("gateway.db.lock").unlink()
+    with pytest.raises(DatabaseInUse, match="Another gateway is using"):
+        await Harness(database).start()
+
     ada = first.person("ada")
     await ada.says("hello")
     assert ada.replies == ["re: hello"]

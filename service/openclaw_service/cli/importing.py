@@ -39,7 +39,7 @@ def import_state(
     db: DatabaseOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Bring over the conversations, settings, pairings and cron jobs of an OpenClaw installation."""
+    """Bring over an OpenClaw installation's conversations, settings, pairings and cron jobs."""
     from openclaw_service.importing import import_folder
     from openclaw_store.clock import Clock
     from openclaw_store.config import load_config
