@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from openclaw_store.agent.spending import budget_warnings
+
 from openclaw_service import home
 from openclaw_service.channels import build_channels, unserved
 from openclaw_service.cli.inspecting import live_status
@@ -53,6 +55,7 @@ def _config(file: Path | None) -> Iterator[Finding]:
     yield from (Finding("warning", "config", warning) for warning in loaded.warnings)
     yield from _exposed("warning", [path for path in files if _holds_secret(path, config)])
     yield from _models(config)
+    yield from (Finding("warning", "budget", warning) for warning in budget_warnings(config))
     yield from _guarded("channels", _channels(config))
 
 
