@@ -9,6 +9,7 @@ never reads them, and no other byte changes. See "B-tree Pages" in sqlite.org/fi
 import os
 import sqlite3
 import struct
+from pathlib import Path
 
 from openclaw_store.engine.engine import Engine
 from openclaw_store.engine.exclusive import run_exclusively
@@ -26,6 +27,7 @@ _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
 _MAX_PAGES = 2 << 24
 """Other pages begin with a page number, whose first byte is no type while it is below this."""
 _LOG_HEADER, _FRAME_HEADER = 32, 24
+_BLOCKED = "A long read keeps the old pages on disk. Close that query."
 
 
 async def purge(engine: Engine) -> str | None:
@@ -60,27 +62,20 @@ class _GapSweep:
     def _take_turn(self, connection: Connection, database: sqlite3.Connection) -> bool:
         connection.files.verify()
         log, size = beside(connection.path, "-wal"), _pragma(database, "page_size")
-        with log.open("rb") as frames:
-            for offset in range(_LOG_HEADER, log.stat().st_size, _FRAME_HEADER + size):
-                if (
-                    1
-                    < (page := int.from_bytes(os.pread(frames.fileno(), 4, offset)))
-                    < self._next_page
-                ):
-                    self._rewritten.add(page)
         last_page = _pragma(database, "page_count")
-        if self._next_page <= last_page and (
-            last_page >= _MAX_PAGES or _pragma(database, "auto_vacuum")
-        ):  # Its pages cannot be told apart.
-            database.execute("VACUUM")
-            self._next_page, self._rewritten = last_page + 1, set()
+        if last_page >= _MAX_PAGES or _pragma(database, "auto_vacuum"):
+            database.execute("VACUUM")  # Such a file's pages cannot be told apart.
+            if _pragma(database, "wal_checkpoint(TRUNCATE)"):
+                raise StoreError(_BLOCKED)
+            return False
+        self._rewritten.update(p for p in _pages_in(log, size) if 1 < p < self._next_page)
         _empty_log(database)
         database.execute("BEGIN IMMEDIATE")  # With the log empty, nobody writes to the file now.
         try:
             if log.stat().st_size:
                 self._blocked_turns += 1
                 if self._blocked_turns == MAX_BLOCKED_TURNS:
-                    raise StoreError("A long read keeps the old pages on disk. Close that query.")
+                    raise StoreError(_BLOCKED)
                 return True
             file = connection.files.descriptor()
             for page in self._rewritten:
@@ -93,6 +88,12 @@ class _GapSweep:
         self._next_page += PAGES_A_TURN
         self._rewritten, self._blocked_turns = set(), 0
         return self._next_page <= last_page
+
+
+def _pages_in(log: Path, size: int) -> list[int]:
+    with log.open("rb") as file:
+        frames = range(_LOG_HEADER, log.stat().st_size, _FRAME_HEADER + size)
+        return [int.from_bytes(os.pread(file.fileno(), 4, start)) for start in frames]
 
 
 def _empty_log(database: sqlite3.Connection) -> None:

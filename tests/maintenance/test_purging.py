@@ -7,14 +7,15 @@ import pytest
 
 from openclaw_store.engine.exclusive import run_exclusively
 from openclaw_store.maintenance import purging
-from tests.maintenance.looking import assert_sound, files_holding
+from tests.maintenance.looking import assert_sound, execute, files_holding
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("seed", "auto_vacuum"), [(0, "none"), (1, "none"), (2, "full")])
 async def test_what_moved_rows_left_behind_goes_while_other_rows_keep_moving(
-    start, monkeypatch, seed
+    start, database, monkeypatch, seed, auto_vacuum
 ):
     monkeypatch.setattr(purging, "PAGES_A_TURN", 8)
+    execute(database, f"PRAGMA auto_vacuum = {auto_vacuum}; VACUUM")
     harness, random, kept = await start(), Random(seed), {}
     engine = harness.gateway._engine
 
