@@ -54,7 +54,7 @@ def rewrite(
         if change._tx:
             change._tx.committed()
         for key in keys:
-            cache._discard(key)
+            cache.discard(key)
         for session in working.values():
             cache.put(session, working=True)
         engine._memory.people, engine._memory.counts = people, counts

@@ -149,7 +149,7 @@ async def test_what_does_not_carry_over_is_named_with_a_cure(cli, folder):
         "WhatsApp QR sessions",
         "channels (signal)",
     ]
-    assert "deliver --prompt" in (await cli("import", folder.path)).out
+    assert "schedules add" in (await cli("import", folder.path)).out
     assert "hunter2" not in ran.out
 
 
