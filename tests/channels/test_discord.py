@@ -280,6 +280,8 @@ async def test_a_failure_to_connect_names_its_cure(platform, state, settings, ca
 
 
 async def test_a_command_from_the_menu_is_a_message(platform, gateway):
+    (think,) = (command for command in platform.menu if command["name"] == "think")
+    assert [option["name"] for option in think["options"]] == ["text"]
     options = [{"name": "text", "type": 3, "value": "high"}]
     command = await platform.interact(2, {"name": "think", "options": options}, THREAD)
     await until(lambda: platform.acknowledged(command))

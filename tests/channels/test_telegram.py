@@ -197,3 +197,16 @@ async def test_a_revoked_token_names_its_key(platform):
     with pytest.raises(ConfigError, match=r"401.*Check channels\.telegram\.botToken"):
         await channel.run(RecordingInbox(platform.channel))
     await channel.close()
+
+
+async def test_the_menu_lists_the_commands(platform, gateway):
+    (menu,) = await until(lambda: platform.params_of("setMyCommands"))
+    assert {"command": "new", "description": "start a fresh conversation"} in menu["commands"]
+
+
+@pytest.mark.parametrize("native", [False, True], ids=["switched off", "refused"])
+async def test_messages_arrive_without_a_menu(platform, native):
+    platform.scripted["setMyCommands"] = [Refusal(429, "Too Many Requests", retry_after=900)]
+    async with RecordingInbox(lambda: platform.channel(commands={"native": native})) as gateway:
+        await gateway.arrival(await platform.say("hello"))
+    assert (len(platform.params_of("setMyCommands")), gateway.errors) == (native, [])

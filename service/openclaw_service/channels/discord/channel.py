@@ -37,6 +37,7 @@ from openclaw_store import (
     SendOutcome,
     Sent,
     Traits,
+    chat_commands,
 )
 from openclaw_store.clock import MINUTE, SECOND, Clock
 
@@ -81,6 +82,8 @@ class Discord(HttpChannel):
     async def run(self, inbox: Inbox) -> None:
         self._clock = inbox.clock
         connection = DiscordConnection(self._root, await self._gateway_url(), self._http.proxy)
+        if self._lacks_menu:
+            await self._set_menu()
         async with connection:
             listening = asyncio.create_task(connection.listen(self._token))
             try:
@@ -105,6 +108,19 @@ class Discord(HttpChannel):
                 f"token for more. They are renewed in {logins['reset_after'] // MINUTE + 1} min."
             )
         return self._settings.gateway_url or str(gateway["url"])
+
+    async def _set_menu(self) -> None:
+        menu = [
+            {"name": name, "description": about[:100], "options": [_ARGUMENTS]}
+            for name, about in chat_commands(self._settings.locale or "en")
+        ]
+        try:
+            app = await self._call("GET", "/oauth2/applications/@me", timeout=_BRIEF_TIMEOUT)
+            path = f"/applications/{app['id']}/commands"
+            await self._call("PUT", path, json=menu, timeout=_BRIEF_TIMEOUT)
+            self._lacks_menu = False
+        except CallFailed as failure:
+            log.info("%s could not set its command menu: %s", self._owner, failure)
 
     async def _acknowledge(self, interaction: discord.Interaction, command: str) -> None:
         """A command must be answered with a message, so its author is shown it again."""

@@ -47,6 +47,7 @@ from openclaw_store import (
     Sent,
     Traits,
     Unknown,
+    chat_commands,
 )
 from openclaw_store.clock import SECOND
 
@@ -102,7 +103,7 @@ class Telegram(HttpChannel):
         self._webhooks = webhooks
         self._webhook = _webhook(settings, self._owner)
         self._link_preview = settings.link_preview
-        self._has_menu = settings.command_menu
+        self._menu = chat_commands(settings.locale or "en") if settings.command_menu else []
         self._background: set[asyncio.Task[None]] = set()
         token, root = _token(settings, self._owner), settings.api_root
         self._api, self._files = f"{root}/bot{token}/", f"{root}/file/bot{token}/"
@@ -111,6 +112,9 @@ class Telegram(HttpChannel):
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
             bot = await self.identify()
+        if self._menu:
+            menu = [{"command": name, "description": about} for name, about in self._menu]
+            self._call_in_background("setMyCommands", {"commands": menu})
         if self._webhook:
             await self._listen(inbox, bot, self._webhook)
         else:
