@@ -1,6 +1,7 @@
 """Direct use of the writing connection, which only maintenance may import."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -15,6 +16,8 @@ from openclaw_store.store import loading, rows
 from openclaw_store.store.connection import Connection
 
 T = TypeVar("T")
+
+_PRESENT = "SELECT key FROM sessions WHERE key IN (SELECT value FROM json_each(?))"
 
 
 def run_exclusively(
@@ -39,7 +42,7 @@ def rewrite(
     """
 
     async def exclusively(connection: Connection) -> T:
-        cache = engine._memory.sessions
+        cache, removals = engine._memory.sessions, engine._memory.people.removals
         memory = replace(engine._memory, sessions=SessionCache(), spending={}, prompts=set())
         change = Rewrite(connection, engine, memory)
         async with connection.transaction():
@@ -48,6 +51,7 @@ def rewrite(
             at_work = [key for key in keys if key in slots.working]
             working = await loading.load_sessions(connection, at_work)
             people = await load_people(connection)
+            present = await connection.rows(_PRESENT, json.dumps(list(keys)))
             cursors = await loading.load_all(connection, rows.CURSORS)
             counts = await loading.load_counts(connection) if change._tx else memory.counts
         engine._memory = replace(memory, sessions=cache)
@@ -57,7 +61,10 @@ def rewrite(
             cache.discard(key)
         for session in working.values():
             cache.put(session, working=True)
-        engine._memory.people, engine._memory.counts = people, counts
+        for key in set(keys).difference(key for (key,) in present):
+            memory.staff_wanted.pop(key, None)
+        engine._memory.people = people._replace(removals=removals + 1)
+        engine._memory.counts = counts
         for remembered in engine._cursors.values():
             remembered.clear()
         engine._remember(cursors)

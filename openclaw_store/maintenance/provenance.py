@@ -26,6 +26,7 @@ _QUOTES = ("reply_to", "forwarded", "thread_starter")
 _BODIES = ("text", "body_for_agent", "body_for_commands", "command_body", "raw_body")
 _OUR_FRAMING = re.compile(r"^\[.*\]$|<media: [^>]*>|\A/.*", re.MULTILINE)
 """Notes on files, and commands: everyone's read the same."""
+_ANSWERED_BY_STAFF = re.compile(r"by staff, in message (\d+)")
 
 _FIRST_IN_USE = {
     "messages": f"SELECT min(id) FROM messages WHERE session_key = ?1 AND {tables.IS_OPEN}",
@@ -35,10 +36,6 @@ _FIRST_IN_USE = {
     "outbox": "SELECT min(id) FROM outbox WHERE session_key = ?1 AND status = 'pending'",
     "transitions": "SELECT max(id) FROM transitions WHERE session_key = ?1",
 }
-_STAFF_NOTICES = """
-SELECT id, message_id, length(text) FROM outbox WHERE kind = 'staff' AND session_key <> ?1
-AND message_id IN (SELECT id FROM messages WHERE session_key = ?1 AND id >= ?2)
-"""
 
 TurnId = int
 """A run's id. Imported entries have none, and go by the negated id of their turn's first."""
@@ -74,7 +71,6 @@ class SessionTracer:
         yield from self._each(Action.DELETE_ENTRY, "length(content)")
         deletions = "action = 'delete' AND status = 'pending'"
         yield from self._each(Action.DELETE_REPLY, "length(text)", f"NOT ({deletions})")
-        yield from (Removal(Action.DELETE_REPLY, id, size) for id, _, size in self._staff_notices())
         for action in (Action.DELETE_APPROVAL, Action.DELETE_SCHEDULE, Action.DELETE_TRANSITION):
             yield from self._each(action)
         yield from self._each(Action.DELETE_RUN)
@@ -87,10 +83,6 @@ class SessionTracer:
         query = f"SELECT {columns} FROM {table} WHERE session_key = ? AND id >= ? AND ({where})"
         start = self._settled_below[table]
         return self._database.execute(f"{query} ORDER BY id", [self.key, start, *values])
-
-    def _staff_notices(self) -> Iterator[Any]:
-        """What owners were told of this session's messages, in their own chats."""
-        return self._database.execute(_STAFF_NOTICES, [self.key, self._settled_below["messages"]])
 
 
 class PersonTracer(SessionTracer):
@@ -110,6 +102,8 @@ class PersonTracer(SessionTracer):
         self._erased_ids = erased_ids
         self._own: set[int] = set()
         self._schedules: set[int] = set()
+        self._delivered: set[tuple[str | None, str]] = set()
+        """The author and text of what was said to them with no run."""
         self._overflow_lines: set[str] = set()
         self._senders: set[Sender] = set()
         self._forwards: defaultdict[TurnId | None, dict[int, Message]] = defaultdict(dict)
@@ -156,9 +150,6 @@ class PersonTracer(SessionTracer):
         ):
             if run_id in gone or message_id in self._own or self._repeats(text, at):
                 yield Removal(Action.DELETE_REPLY, id, len(text))
-        for id, message_id, size in self._staff_notices():
-            if message_id in self._own:
-                yield Removal(Action.DELETE_REPLY, id, size)
         yield from self._others_messages(blanked)
 
     def _note(self, text: str, at: Millis) -> None:
@@ -178,8 +169,8 @@ class PersonTracer(SessionTracer):
             yield Removal(Action.DELETE_SCHEDULE, id)
 
     def _own_messages(self) -> Iterator[Removal]:
-        person = self._person
-        likely = "sender_id = ? OR schedule_id IS NOT NULL OR instr(payload, '\"forwarded\"') "
+        person, staff_answers = self._person, set[int]()
+        likely = "sender_id = ? OR author IS NOT NULL OR instr(payload, '\"forwarded\"') "
         columns = f"sender_id, {rows.column_list(tables.messages)}"
         for sender_id, *row in self._select(
             columns, "messages", f"{likely} OR instr(payload, ?)", person.id, person.parameters[2]
@@ -191,14 +182,18 @@ class PersonTracer(SessionTracer):
             self._senders.update(s for s in authors if s and person.sent(inbound.channel, s))
             # A row with no text has its sender only in the column.
             wrote = (inbound.channel.lower(), sender_id) == person
-            if not wrote and message.schedule_id not in self._schedules:
+            is_for_them = message.schedule_id in self._schedules or message.id in staff_answers
+            if not (wrote or is_for_them):
                 if not (forwarded and not forwarded.text and self._is_theirs(message, forwarded)):
                     continue
                 self._forwards[message.run_id][message.id] = message
             self._own.add(message.id)
+            staff_answers.update(map(int, _ANSWERED_BY_STAFF.findall(message.reason or "")))
             self._overflow_lines.add(overflow_line(message.words))
             self._note(message.words, message.received_at)
             self._erased_ids.update(filter(None, [inbound.id]))
+            if message.kind == "delivery":
+                self._delivered.add((message.author, message.words))
             if message.run_id:
                 (self._exposed if message.status == "context" else self._theirs).add(message.run_id)
             yield Removal(Action.BLANK_MESSAGE, message.id, len(inbound.text))
@@ -214,7 +209,7 @@ class PersonTracer(SessionTracer):
         with_others, own_entries, summaries = set[TurnId](), list[Removal](), list[Entry]()
         for turn, entry in self._turns():
             size = len(entry.content)
-            if entry.author in scheduled:
+            if entry.author in scheduled or (entry.author, entry.content) in self._delivered:
                 self._theirs.add(turn)
             if turn in self._theirs or turn in self._exposed:  # The clock may have been set back.
                 self._summaries_from = min(self._summaries_from, entry.id)

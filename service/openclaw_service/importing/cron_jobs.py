@@ -4,14 +4,13 @@ import re
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
-from openclaw_store.machine.timing import Timing, next_due
-
 from openclaw_service.importing.files import dig, table_in, text_in
 from openclaw_service.importing.layouts import OldSession
 from openclaw_service.importing.transcripts import ImportContext
 from openclaw_store.clock import SECOND
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.allowlist import without_prefix
+from openclaw_store.machine.timing import Timing, next_due
 from openclaw_store.text import cut
 from openclaw_store.values.inbound import (
     DEFAULT_ACCOUNT,
