@@ -9,8 +9,7 @@ from pathlib import Path
 
 from openclaw_store.channel import DownloadRefused
 from openclaw_store.clock import MINUTE, SECOND, Clock, backoff
-from openclaw_store.config import Policies, parse_config
-from openclaw_store.config.policy import NO_OVERRIDES, RunPolicy
+from openclaw_store.config.policy import RunPolicy
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.file_notes import ReceivedFile, with_files
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_CHARS
@@ -40,7 +39,7 @@ class Downloader:
         files: MediaFolder,
         clock: Clock,
         explain: Callable[[Exception], str],
-        transcriber: Transcriber | None = None,
+        transcriber: Transcriber | None,
     ) -> None:
         self.registry = registry
         self.files = files
@@ -50,11 +49,8 @@ class Downloader:
         self._reader = FileReader(clock)
         self._voice_checks = asyncio.Semaphore(VOICE_CHECKS)
 
-    async def complete(
-        self, entry: Entry, context: Sequence[Entry] = (), policy: RunPolicy | None = None
-    ) -> Entry:
+    async def complete(self, entry: Entry, context: Sequence[Entry], policy: RunPolicy) -> Entry:
         """The entry with its files stored and read. What cannot be is named to the model."""
-        policy = policy or Policies(parse_config({})).run("main", NO_OVERRIDES)
         room = min(MAX_DOCUMENT_CHARS, policy.models[0].context_tokens // 2)
         documents = sum(not (file.is_audio or file.is_picture) for *_, file in entry.downloads)
         share = room // max(documents, 1)

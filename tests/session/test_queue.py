@@ -5,6 +5,7 @@ import pytest
 from openclaw_store import Attachment, ToolCall
 from openclaw_store.clock import MINUTE
 from openclaw_store.testing import MemoryChannel
+from tests.media.samples import picture
 
 
 def queue(**settings):
@@ -54,8 +55,8 @@ async def test_collect_makes_one_later_turn_of_numbered_messages(start):
     _, collected = harness.model.requests
     assert collected.entries[-1].model_text == (
         "[Queued messages while agent was busy]\n\n"
-        "---\nQueued #1 (from Ada)\nm2\n\n"
-        "---\nQueued #2 (from Ada)\nm3"
+        "---\nQueued #1 (from Ada)\n[Fri 2027-01-01 12:00 UTC] m2\n\n"
+        "---\nQueued #2 (from Ada)\n[Fri 2027-01-01 12:00 UTC] m3"
     )
     assert harness.sql("SELECT run_id FROM v_messages") == [1, 2, 2]
 
@@ -87,7 +88,7 @@ async def test_interrupt_abandons_the_run_but_keeps_its_input(start):
 async def test_text_that_a_photo_flushes_is_not_lost_when_both_interrupt(start):
     messages = {"queue": {"mode": "interrupt"}, "inbound": {"debounceMs": 1000}}
     harness = await start({"messages": messages})
-    harness.channel.files["p"] = b"photo"
+    harness.channel.files["p"] = picture()
     ada = harness.person("ada")
     harness.model.hold()
     await ada.says("m1")
