@@ -144,7 +144,7 @@ async def test_a_model_that_never_stops_calling_meets_the_step_limit(start, name
     assert harness.sql("SELECT role FROM v_transcript") == ["user", *["assistant", "tool"] * 3]
     await ada.says("hello")
     notice, answer = ada.replies
-    assert "step limit" in notice and answer.endswith("hello")
+    assert "could not work out an answer" in notice and answer.endswith("hello")
 
 
 async def test_a_denied_tool_is_neither_offered_nor_run(start):

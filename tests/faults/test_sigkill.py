@@ -6,15 +6,17 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from random import Random
 
-from openclaw_store import Gateway, Text, ToolCall
+from openclaw_store import Gateway, Route, SafeToResend, Text, ToolCall
 from openclaw_store.channel import Channel, Sent
 from openclaw_store.reading.invariants import violations
-from openclaw_store.store.copies import read_only
+from openclaw_store.store.files import read_only
 from openclaw_store.values.inbound import InboundMessage, Sender
 
 KILLS = 12
@@ -68,10 +70,10 @@ class Victim(Channel):
             await asyncio.Event().wait()
 
 
-def live_until_killed(database, numbers, after_events=None, meanwhile=lambda: None):
+def live_until_killed(database, numbers, after_events=None, meanwhile=lambda: None, victim=Victim):
     """What the process did. It is killed after that many events, or once it is idle."""
     ours, theirs = processes.Pipe(duplex=False)
-    process = processes.Process(target=lambda: asyncio.run(Victim(theirs).serve(database, numbers)))
+    process = processes.Process(target=lambda: asyncio.run(victim(theirs).serve(database, numbers)))
     process.daemon = True
     process.start()
     theirs.close()
@@ -135,3 +137,40 @@ def test_a_second_gateway_is_refused_while_the_first_lives_and_not_after_its_dea
     live_until_killed(database, range(4))
 
     assert query(database, "SELECT status FROM v_messages") == [("answered",)] * 4
+
+
+class Reminder(Victim):
+    """Sets a reminder for a moment from now, and says when it is about to be due."""
+
+    async def send(self, message):
+        self._pipe.send(("sent", message.text))
+        return Sent()
+
+    async def check(self, message):
+        return Sent() if message.text in self.arrived else SafeToResend()
+
+    async def serve(self, database, numbers):
+        async with Gateway(database, config=CONFIG, channels=[self], model=self) as gateway:
+            for number in numbers:
+                to = Route(self.name, "default", "ada")
+                await gateway.schedule(str(number), to, kind="text", after_ms=20, id=str(number))
+                self._pipe.send(("acknowledged", number))
+            await asyncio.sleep(0.02)
+            while (
+                query(database, "SELECT 1 FROM v_schedules WHERE status = 'active'")
+                or gateway.health().pending_replies
+            ):
+                await asyncio.sleep(0.001)
+            self._pipe.send(("idle", None))
+            await asyncio.Event().wait()
+
+
+def test_a_kill_around_a_due_time_delivers_once(database):
+    Reminder.arrived = arrived = []
+    for life in range(KILLS + 1):
+        # From well before the due time to after the send.
+        linger = partial(time.sleep, 0.014 + life / 1000)
+        events = live_until_killed(database, [life], 1 if life < KILLS else None, linger, Reminder)
+        arrived += [text for kind, text in events if kind == "sent"]
+
+    assert sorted(map(int, arrived)) == list(range(KILLS + 1))

@@ -12,8 +12,7 @@ from openclaw_store import Gateway
 from openclaw_store.clock import MINUTE, SECOND
 from openclaw_store.config import parse_config
 from openclaw_store.errors import GatewayError, StoreError
-from openclaw_store.store.copies import read_only
-from openclaw_store.store.media import media_folder_of
+from openclaw_store.store.files import media_folder_of, read_only
 from openclaw_store.values.inbound import InboundMessage, Route, Sender
 from tests.simulation import checks
 from tests.simulation.disk import Disk

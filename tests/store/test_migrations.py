@@ -19,17 +19,6 @@ from tests.maintenance.looking import assert_sound, execute
 from tests.store.make_dump import CONFIG, DUMPS
 
 RELEASED = schema.REVISIONS
-NEXT = """
-import sqlalchemy as sa
-from alembic import op
-
-revision, down_revision = "next", "{head}"
-
-def upgrade():
-    with op.batch_alter_table("sessions", recreate="always") as sessions:
-        sessions.add_column(sa.Column("mood", sa.Text))
-    op.execute("{then}")
-"""
 
 
 def alembic_config(**attributes):
@@ -61,26 +50,6 @@ def conditions(path):
         found |= set(indexes.scalars()) - {None}
     engine.dispose()
     return found
-
-
-@pytest.fixture
-def release(tmp_path, monkeypatch):
-    """`release(sql)` adds a revision that rebuilds a table and then runs that statement."""
-    upgrade = command.upgrade
-
-    def with_next(config, target):
-        config.set_main_option("path_separator", "newline")
-        config.set_main_option(
-            "version_locations", f"openclaw_store_migrations:versions\n{tmp_path}"
-        )
-        upgrade(config, target)
-
-    def release(then="SELECT 1"):
-        (tmp_path / "next.py").write_text(NEXT.format(head=RELEASED[-1], then=then))
-        monkeypatch.setattr(command, "upgrade", with_next)
-        monkeypatch.setattr(schema, "REVISIONS", (*RELEASED, "next"))
-
-    return release
 
 
 def test_the_revisions_are_those_that_a_start_expects():
