@@ -1,9 +1,8 @@
-"""The outbox's own small state machine. Pure, like the session's.
+"""The rules of a lane, which alone decide a delivery's status. Pure, like the session's.
 
-A lane is one conversation's unfinished rows, in order. Only its first row is ever tried.
+A lane is one conversation's unfinished rows, in order. Threads share their chat's lane, as they
+share its rate limit.
 """
-
-from collections.abc import Sequence
 
 from openclaw_store.channel import (
     CannotTell,
@@ -18,19 +17,22 @@ from openclaw_store.channel import (
 from openclaw_store.clock import Millis, backoff
 from openclaw_store.config.policy import DeliveryPolicy
 from openclaw_store.values.delivery import Delivery
-from openclaw_store.values.inbound import Route
+from openclaw_store.values.inbound import LOCAL
 
 MAX_UNKNOWNS = 3
+"""Sends with no answer. A server's error and a clean stop do not count."""
 MAX_DRAFT_TRIES = 3
 """How often an edit or a deletion that keeps failing may hold up a conversation."""
 
-LaneKey = tuple[str, str, str]
-Lane = tuple[Delivery, ...]
+_NOT_ANSWERED = "outcome unknown: the gateway stopped during the request"
 
 
-def lane_of(route: Route) -> LaneKey:
-    """Threads share their chat's lane, as they share its rate limit."""
-    return route[:3]
+def queued(row: Delivery, *, allowed: bool) -> Delivery:
+    """A new row as it is first stored."""
+    if not allowed:
+        return cancelled(row, "session.sendPolicy denies it")
+    # Local clients read the row itself.
+    return _sent(row, None, row.created_at) if row.route.channel == LOCAL else row
 
 
 def is_due(row: Delivery, now: Millis) -> bool:
@@ -44,12 +46,19 @@ def launched(row: Delivery) -> Delivery:
 
 
 def settled(
-    row: Delivery, outcome: SendOutcome | CheckOutcome, policy: DeliveryPolicy, now: Millis
+    row: Delivery,
+    tried: Delivery,
+    outcome: SendOutcome | CheckOutcome,
+    policy: DeliveryPolicy,
+    now: Millis,
 ) -> Delivery:
+    """The row once its request has ended. `tried` is the row as it was launched."""
+    # A platform may report a failure before its answer to the send reaches us.
+    if row.failures > tried.failures or (row.status == "failed" and isinstance(outcome, Sent)):
+        return row._replace(in_flight=False)
     row = row._replace(in_flight=False, due_at=now)
     if isinstance(outcome, Sent):
-        # A platform may report a failure before its answer to the send reaches us.
-        return row if row.status == "failed" else row.as_sent(outcome.platform_id, now)
+        return _sent(row, outcome.platform_id, now)
     if row.status != "pending":
         return row._replace(in_doubt=row.in_doubt or isinstance(outcome, Unknown))
     match outcome:
@@ -57,9 +66,8 @@ def settled(
             return row._replace(action="send", platform_id=None, failures=0, error=reason)
         case RetryLater(reason, after_ms):
             return _later(row, reason, after_ms, now)
-        case Unknown(reason):
-            # An edit or a deletion can be repeated without harm.
-            row = row._replace(in_doubt=row.action == "send")
+        case Unknown(reason, server_error):
+            row = _doubted(row, counts=not server_error)
             return _later(row, f"outcome unknown: {reason}", None, now)
         case Refused(reason, bad_markup) if bad_markup and row.formatted is not None:
             return row._replace(formatted=None, error=reason)
@@ -68,12 +76,31 @@ def settled(
         case Refused(reason):
             return row._replace(status="failed", error=reason)
         case SafeToResend():
-            return row._replace(in_doubt=False)
+            return row._replace(in_doubt=False, unknowns=max(0, row.unknowns - 1))
+        case CannotTell() if policy.on_unknown == "hold" or row.unknowns >= MAX_UNKNOWNS:
+            return row._replace(status="failed", error="outcome unknown: it may have arrived")
         case CannotTell():
-            row = row._replace(in_doubt=False, unknowns=row.unknowns + 1)
-            if policy.on_unknown == "hold" or row.unknowns >= MAX_UNKNOWNS:
-                return row._replace(status="failed", error="outcome unknown: it may have arrived")
-            return row._replace(maybe_duplicate=True)
+            return row._replace(in_doubt=False, maybe_duplicate=True)
+
+
+def reported(row: Delivery, outcome: Sent | Refused | RetryLater, now: Millis) -> Delivery:
+    """The row after a platform's later word on it, which outranks what the send seemed to say."""
+    may_be_out = row.in_doubt or row.status == "sent"
+    match outcome:
+        case Refused(reason):
+            return row._replace(status="failed", error=reason)
+        case Sent(platform_id) if row.status != "sent" and (row.in_doubt or row.maybe_duplicate):
+            return _sent(row, platform_id, now)
+        case RetryLater(reason, after_ms) if row.status in ("pending", "sent") and (
+            may_be_out or row.in_flight
+        ):
+            row = row._replace(status="pending", in_doubt=False, platform_id=None, sent_at=None)
+            return _later(row._replace(action="send"), reason, after_ms, now)
+    return row
+
+
+def cancelled(row: Delivery, reason: str) -> Delivery:
+    return row._replace(status="cancelled", error=reason)
 
 
 def stalls(tried: Delivery, outcome: SendOutcome | CheckOutcome) -> bool:
@@ -86,28 +113,26 @@ def is_stalled(row: Delivery) -> bool:
     return row.action == "delete" and row.failures >= MAX_DRAFT_TRIES
 
 
-def replies_first(lane: Sequence[Delivery]) -> list[Delivery]:
-    """Deletions give way. When their turn comes they begin afresh, whatever the clock did."""
-    replies = [row for row in lane if row.action != "delete"]
-    deletions = (row for row in lane if row.action == "delete")
-    if not replies:
-        return list(lane)
-    return replies + [row._replace(failures=0, due_at=row.created_at) for row in deletions]
+def given_way(deletion: Delivery) -> Delivery:
+    """Behind the replies, a deletion begins afresh when its turn comes, whatever the clock did."""
+    return deletion._replace(failures=0, due_at=deletion.created_at)
+
+
+def interrupted(row: Delivery) -> Delivery:
+    """A row whose request a clean stop has cut off."""
+    return _doubted(row, counts=False)._replace(in_flight=False, error=_NOT_ANSWERED)
 
 
 def recovered(row: Delivery, now: Millis) -> Delivery:
-    """The row after a restart. A request that was in flight has an unknown outcome."""
+    """A row as it is read from disk. If it is in flight there, a crash cut its request off."""
     if row.created_at > now:  # The clock was set back.
         row = row._replace(due_at=now)
-    if not row.in_flight:
-        return row
-    error = "outcome unknown: the gateway stopped during the request"
-    return row._replace(in_flight=False, in_doubt=row.action == "send", error=error)
+    return interrupted(_doubted(row, counts=True)) if row.in_flight else row
 
 
 def revived(row: Delivery, policy: DeliveryPolicy, now: Millis) -> Delivery:
     """A failed or cancelled row, for the operator's retry."""
-    return row._replace(
+    row = row._replace(
         status="pending",
         action="send",
         platform_id=None,
@@ -119,6 +144,24 @@ def revived(row: Delivery, policy: DeliveryPolicy, now: Millis) -> Delivery:
         due_at=row.created_at,
         expires_at=now + policy.expire_after_ms,
     )
+    return queued(row, allowed=True)
+
+
+def _sent(row: Delivery, platform_id: str | None, now: Millis) -> Delivery:
+    return row._replace(
+        status="sent",
+        platform_id=platform_id or row.platform_id,
+        sent_at=now,
+        in_doubt=False,
+        error=row.error if row.maybe_duplicate else None,
+    )
+
+
+def _doubted(row: Delivery, *, counts: bool) -> Delivery:
+    """An edit or a deletion can be repeated without harm, so only a send is ever in doubt."""
+    if row.action != "send" or row.in_doubt:
+        return row
+    return row._replace(in_doubt=True, unknowns=row.unknowns + counts)
 
 
 def _later(row: Delivery, reason: str, after_ms: Millis | None, now: Millis) -> Delivery:

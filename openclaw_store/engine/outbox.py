@@ -1,31 +1,21 @@
-"""The outbox: its lanes between commits, and working copies of those that a commit touches."""
+"""The outbox: as the last commit left it, and as a commit changes it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from openclaw_store.channel import CheckOutcome, SendOutcome, Sent, Traits
 from openclaw_store.clock import Clock, Millis
 from openclaw_store.config import Policies
-from openclaw_store.engine.lanes import (
-    Lane,
-    LaneKey,
-    is_due,
-    is_stalled,
-    lane_of,
-    launched,
-    recovered,
-    replies_first,
-    revived,
-    settled,
-    stalls,
-)
-from openclaw_store.engine.request import Request
-from openclaw_store.errors import InvalidRequest
+from openclaw_store.engine import lanes
+from openclaw_store.engine.request import Lookup, Request
+from openclaw_store.engine.send_queue import SendQueue
 from openclaw_store.ids import Ids
+from openclaw_store.outbound.choices import fit_choices
 from openclaw_store.outbound.markup import chunk
+from openclaw_store.store import outbox as disk
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.loading import load_pending
 from openclaw_store.tasks import Deadlines
 from openclaw_store.values.delivery import Delivery
 from openclaw_store.values.inbound import LOCAL, Route, well_formed
@@ -34,14 +24,24 @@ from openclaw_store.values.reply import DeleteDraft, Post
 if TYPE_CHECKING:
     from openclaw_store.engine.transaction import Transaction
 
+Account = tuple[str, str]
+Stored = Callable[[Lookup[Any, Any], Any], Any]
+"""`Transaction.stored`."""
+
 
 class OutboxStatus(NamedTuple):
     pending: int
     oldest_at: Millis | None
 
 
+class _Timer(NamedTuple):
+    purpose: Literal["try_lane", "end_pause", "read_more", "recount"]
+    account: Account = ("", "")
+    conversation: str = ""
+
+
 class StoredOutbox:
-    """The outbox as the last commit left it, with a timer for each lane."""
+    """The outbox between commits: a queue for each account, and their timers."""
 
     def __init__(
         self,
@@ -49,18 +49,18 @@ class StoredOutbox:
         traits_of: Callable[[Route], Traits],
         submit: Callable[[Request[None]], None],
     ) -> None:
-        self.lanes: dict[LaneKey, Lane] = {}
-        self._traits_of = traits_of
-        self._deadlines = Deadlines[LaneKey](clock, lambda key, at: submit(_WakeLane(key, at)))
+        self.queues: dict[Account, SendQueue] = {}
+        self.pending = 0
+        self.is_open = True
+        """Until the gateway is about to stop. After that no request starts."""
+        self.traits_of = traits_of
+        self._timers = Deadlines[_Timer](clock, lambda timer, at: submit(_Wake(timer, at)))
 
     async def load(self, connection: Connection) -> None:
-        """At start-up."""
-        for row in await load_pending(connection):
-            key = lane_of(row.route)
-            self.lanes[key] = (*self.lanes.get(key, ()), row)
-
-    async def prepare(self, connection: Connection) -> None:
-        """Before each commit."""
+        """At start-up it only counts. The rows are read as there is room for them."""
+        counts = (await disk.count_pending(connection, [None]))[None]
+        self.queues = {account: SendQueue(scan_from="") for account in counts}
+        self.pending = sum(counts.values())
 
     def begin(
         self,
@@ -68,177 +68,273 @@ class StoredOutbox:
         policies: Policies,
         ids: Ids,
         now: Millis,
-        stored: object = None,
+        stored: Stored,
     ) -> "Outbox":
-        return Outbox(self.lanes, write, self._traits_of, policies, ids, now)
+        return Outbox(self, write, policies, ids, now, stored)
 
     def adopt(self, outbox: "Outbox") -> None:
-        for key, lane in outbox.lanes.items():
-            self.lanes[key] = tuple(lane)
-            due_at = lane[0].due_at if lane and not lane[0].in_flight else None
-            self._deadlines.set(key, due_at, outbox._now)
-            if not lane:
-                del self.lanes[key]
+        now, timers = outbox.now, self._timers
+        self.pending = outbox.pending_before + outbox.pending_change
+        self.is_open &= not outbox.closing
+        if outbox.has_forgotten:
+            timers.set(_Timer("recount"), now, now)
+        for account, queue in outbox.queues.items():
+            queue.trim(now)
+            due = {row.route.conversation: row.due_at for row in queue.sleeping(now)}
+            for conversation in (*self.queues.get(account, queue).lanes, *due):
+                timers.set(_Timer("try_lane", account, conversation), due.get(conversation), now)
+            timers.set(_Timer("end_pause", account), queue.paused_until, now)
+            read_at = now if queue.unread() else queue.next_page_at(now)
+            timers.set(_Timer("read_more", account), read_at, now)
+            self.queues[account] = queue
 
     def has_unsent(self, route: Route) -> bool:
-        return lane_of(route) in self.lanes
+        """Whether a delivery to the chat waits, or may, or would have to."""
+        queue = self.queues.get(route[:2]) or SendQueue()
+        return any((*queue.lane(route.conversation), queue.paused_until))
 
     def status(self) -> OutboxStatus:
-        lanes = self.lanes.values()
-        oldest_at = min((lane[0].created_at for lane in lanes), default=None)
-        return OutboxStatus(sum(map(len, lanes)), oldest_at)
+        times = [row.created_at for queue in self.queues.values() for row in queue.heads()]
+        times += filter(None, (queue.oldest_on_disk for queue in self.queues.values()))
+        return OutboxStatus(self.pending, min(times, default=None))
 
     def close(self) -> None:
-        self._deadlines.clear()
+        self._timers.clear()
 
 
 @dataclass(slots=True)
-class _WakeLane(Request[None]):
+class _Wake(Request[None]):
     insists = True
-    key: LaneKey
+    timer: _Timer
     due_at: Millis
 
     def apply(self, tx: "Transaction") -> None:
-        tx.outbox.wake(self.key, self.due_at)
+        tx.outbox.wake(self.timer, self.due_at)
 
 
 class Outbox:
+    """The outbox during one commit, with working copies of the queues that it touches."""
+
     def __init__(
         self,
-        committed: Mapping[LaneKey, Lane],
+        committed: StoredOutbox,
         write: Callable[[Delivery], None],
-        traits_of: Callable[[Route], Traits],
         policies: Policies,
         ids: Ids,
         now: Millis,
+        stored: Stored,
     ) -> None:
-        self.lanes: dict[LaneKey, list[Delivery]] = {}
+        self.now = now
+        self.queues: dict[Account, SendQueue] = {}
+        self.pending_before = committed.pending
+        self.pending_change = 0
+        self.closing = False
+        self.has_forgotten = False
         self._committed = committed
         self._write = write
-        self._traits_of = traits_of
         self._policies = policies
         self._ids = ids
-        self._now = now
+        self._stored = stored
+        self._written: defaultdict[tuple[str, ...], dict[int, Delivery]] = defaultdict(dict)
+        """By lane, the rows of this commit, of which the disk knows nothing yet."""
+
+    # Adding and changing rows
 
     def post(self, post: Post) -> None:
         """Chunk a reply for its channel, and queue a row for each chunk and file."""
-        reply, route, preview = post.reply, post.route, post.replaces
+        route, preview = post.route, post.replaces
         policy = self._policies.reply(route.channel, route.account, post.chat_type, post.agent_id)
         allowed = self._policies.may_send(route.channel, post.chat_type, post.session_key)
-        text, traits = well_formed(reply.text), self._traits_of(route)
+        traits = self._committed.traits_of(route)
+        reply = fit_choices(post.reply, traits)
+        text = well_formed(reply.text)
         chunks = reply.chunks or chunk(text, traits, policy.chunking, verbatim=reply.verbatim)
         pieces = [(*piece, None) for piece in chunks] + [("", None, file) for file in reply.media]
         for position, (text, formatted, media) in enumerate(pieces):
             row = self._new(post.session_key, route, reply.kind)._replace(
                 run_id=post.run_id,
                 message_id=post.message_id,
-                due_at=self._now + reply.delay_ms,
+                due_at=self.now + reply.delay_ms,
                 reply_to=reply.reply_to if reply.thread_every_chunk or not position else None,
                 text=text,
                 formatted=formatted,
                 media=media,
                 voice=reply.voice and media is not None,
+                choices=reply.choices if position == len(chunks) - 1 else (),
             )
-            if not allowed:
-                row = row._replace(status="cancelled", error="session.sendPolicy denies it")
-            elif preview and media is None and reply.in_place:
+            if allowed and preview and media is None and reply.in_place:
                 row, preview = row._replace(action="edit", platform_id=preview), None
-            self._add(row)
+            self.change(None, lanes.queued(row, allowed=allowed))
         if preview:
             self.delete_draft(DeleteDraft(route, preview, post.session_key))
 
     def delete_draft(self, delete_draft: DeleteDraft) -> None:
         row = self._new(delete_draft.session_key, delete_draft.route, "cleanup")
-        self._add(row._replace(action="delete", platform_id=delete_draft.platform_id))
+        row = row._replace(action="delete", platform_id=delete_draft.platform_id)
+        self.change(None, lanes.queued(row, allowed=True))
 
-    def settle(self, tried: Delivery, outcome: SendOutcome | CheckOutcome) -> None:
-        lane = self.lane(lane_of(tried.route))
-        if lane and lane[0].id == tried.id:
-            self.replace(settled(lane[0], outcome, self._policies.delivery, self._now))
-            if tried.action == "delete" and stalls(tried, outcome):
-                lane[:] = replies_first(lane)
-            elif tried.action == "send" and isinstance(outcome, Sent):
-                self._keep(tried.route, outcome.platform_id)
+    def change(self, old: Delivery | None, row: Delivery) -> None:
+        """Store a new row or a new version of one, and keep its lane in step."""
+        route, was_pending = row.route, old is not None and old.status == "pending"
+        self._write(row)
+        if route.channel == LOCAL:
+            return
+        self._written[route[:3]][row.id] = row
+        self.pending_change += (row.status == "pending") - was_pending
+        queue = self._queue(route[:2])
+        if row.status == "pending" and not was_pending and not (old and self.holds(old)):
+            queue.insert(row)
+            if (head := self._head(route)) and lanes.is_stalled(head):
+                self._hurry(head, head.due_at)  # One more try, and it gives way.
+        else:
+            queue.update(row)
+        if old and old.action == "edit" and old.platform_id and (was_pending or old.in_flight):
+            given_up = row.status in ("failed", "cancelled") and not row.in_flight
+            if row.action == "send" or given_up:
+                self.delete_draft(DeleteDraft(route, old.platform_id, row.session_key))
 
-    def cancel(self, route: Route, chosen: Callable[[Delivery], bool], reason: str) -> None:
-        for row in [row for row in self.lane(lane_of(route)) if chosen(row)]:
-            self.replace(row._replace(status="cancelled", error=reason))
+    def holds(self, row: Delivery) -> bool:
+        """Whether the row is being tried, whatever its status."""
+        head = self._head(row.route)
+        return head is not None and head.id == row.id and head.in_flight
 
     def cancel_run(self, route: Route, run_id: int, reason: str) -> None:
-        self.cancel(route, lambda row: row.run_id == run_id, reason)
-
-    def retry(self, row: Delivery) -> None:
-        if any(waiting.id == row.id for waiting in self.lane(lane_of(row.route))):
-            raise InvalidRequest(f"Reply {row.id} is still being tried.")
-        self._add(revived(row, self._policies.delivery, self._now))
-
-    def replace(self, row: Delivery) -> None:
-        """Store a new version of a row. One in flight holds its place, even when cancelled."""
-        self._write(row)
-        lane = self.lane(lane_of(row.route))
-        position = next((n for n, old in enumerate(lane) if old.id == row.id), None)
-        if position is None:
-            return
-        old, unfinished = lane[position], row.status == "pending" or row.in_flight
-        if unfinished:
-            lane[position] = row
-        else:
-            del lane[position]
-        preview_is_left = row.action == "send" or not (unfinished or row.status == "sent")
-        if old.action == "edit" and old.platform_id and preview_is_left:
-            self.delete_draft(DeleteDraft(row.route, old.platform_id, row.session_key))
-
-    def recover(self) -> None:
-        for lane in self._committed.values():
-            for row in lane:
-                if row.in_flight or row is lane[0] or row.created_at > self._now:
-                    self.replace(recovered(row, self._now))
+        for row in self._pending(route, disk.load_pending_of_run, run_id):
+            if row.run_id == run_id:
+                self.change(row, lanes.cancelled(row, reason))
 
     def forget(self, ids: Collection[int]) -> None:
         """These rows have been deleted."""
-        for key, lane in self._committed.items():
-            if any(row.id in ids for row in lane):
-                self.lanes[key] = [row for row in lane if row.id not in ids]
+        gone = set(ids)
+        self.has_forgotten = bool(gone)
+        for queue in self._all_queues():
+            for conversation, (rows, more) in [*queue.lanes.items()]:
+                queue.set_rows(conversation, (row for row in rows if row.id not in gone), more)
 
-    def wake(self, key: LaneKey, due_at: Millis) -> None:
-        """The lane's timer has run out, whatever the wall clock says now."""
-        lane = self.lane(key)
-        if lane and not lane[0].in_flight and lane[0].due_at <= due_at:
-            lane[0] = lane[0]._replace(due_at=min(due_at, self._now))
+    # Requests to the platforms
 
     def launch(self) -> Iterator[Delivery]:
-        """Mark the rows that are next and due as in flight. Try them after the commit."""
-        for lane in self.lanes.values():
-            if lane and not lane[0].in_flight and is_due(lane[0], self._now):
-                lane[0] = launched(lane[0])
-                self._write(lane[0])
-                yield lane[0]
+        """Mark as in flight the rows that get a send slot. Try them after the commit."""
+        if self._committed.is_open and not self.closing:
+            for queue in self.queues.values():
+                for row in queue.take_turns(self.now):
+                    self.change(row, launched := lanes.launched(row))
+                    yield launched
 
-    def _keep(self, route: Route, platform_id: str | None) -> None:
-        """A platform may answer with a preview that has the reply's text. That one must stay."""
+    def settle(self, tried: Delivery, outcome: SendOutcome | CheckOutcome) -> None:
+        route = tried.route
+        self._queue(route[:2]).learn(tried, outcome, self.now)
+        if (row := self._head(route)) is None or row.id != tried.id:
+            return
+        self.change(row, lanes.settled(row, tried, outcome, self._policies.delivery, self.now))
+        if tried.action == "delete" and lanes.stalls(tried, outcome):
+            self._put_replies_first(route)
+        elif isinstance(outcome, Sent) and tried.action == "send" and tried.run_id and tried.error:
+            # After a failure, a platform may answer with a preview that has the reply's text.
+            for row in self._pending(route, disk.load_deletions, route[:3]):
+                if row.action == "delete" and row.platform_id == outcome.platform_id:
+                    self.change(row, lanes.cancelled(row, "the preview is the reply"))
 
-        def deletes_it(row: Delivery) -> bool:
-            return row.action == "delete" and row.platform_id == platform_id
+    def interrupt(self) -> None:
+        """The gateway is stopping, and has cut off the requests that were in flight."""
+        for queue in self._all_queues():
+            for row in queue.heads():
+                if row.in_flight:
+                    self.change(row, lanes.interrupted(row))
 
-        self.cancel(route, deletes_it, "the preview is the reply")
+    def recover(self) -> None:
+        """At start-up: have the timers set that read what waits."""
+        self._all_queues()
+
+    def wake(self, timer: _Timer, due_at: Millis) -> None:
+        """A timer has run out, whatever the wall clock says now."""
+        if timer.purpose == "recount":
+            self.pending_before = sum(self._stored(disk.count_pending, None).values())
+            return
+        queue = self._queue(timer.account)
+        if timer.purpose == "read_more":
+            self._read_more(timer.account, queue, max(due_at, self.now))
+        elif timer.purpose == "end_pause":
+            if (queue.paused_until or 0) <= due_at:
+                queue.paused_until = None
+        elif rows := queue.lane(timer.conversation).rows:
+            self._hurry(rows[0], due_at)
+
+    def _hurry(self, head: Delivery, due_at: Millis) -> None:
+        if not head.in_flight and self.now < head.due_at <= due_at:
+            self.change(head, head._replace(due_at=self.now))
+
+    def _put_replies_first(self, route: Route) -> None:
+        queue = self._queue(route[:2])
+        rows, more = queue.lane(route.conversation)
+        replies = [row for row in rows if row.action != "delete"]
+        deletions = [row for row in rows if row.action == "delete"]
+        if replies:
+            queue.set_rows(route.conversation, replies + deletions, more)
+        for row in deletions:
+            if replies:
+                self.change(row, lanes.given_way(row))
+            elif more:
+                self.change(row, lanes.cancelled(row, "it kept failing, and replies were waiting"))
+
+    # Rows that are only on disk
+
+    def _read_more(self, account: Account, queue: SendQueue, now: Millis) -> None:
+        page_at = queue.next_page_at(self.now)
+        paging = page_at is not None and page_at <= now
+        if paging and queue.scan_from is None:
+            queue.scan_from, queue.scan_at, queue.oldest_on_disk = "", None, None
+        query = disk.LaneQuery(*account, tuple(queue.unread()), queue.scan_from if paging else None)
+        if not (paging or query.conversations):
+            return
+        page: disk.LanePage = self._stored(disk.load_lanes, query)
+        for conversation, found in page.first_rows.items():
+            if not queue.lane(conversation).rows:
+                self._fill_lane(account, conversation, found)
+        if paging:
+            queue.scan_from = page.next_from
+
+    def _fill_lane(self, account: Account, conversation: str, found: list[Delivery]) -> None:
+        rows = self._as_of_now((*account, conversation), found)
+        if more := len(found) == disk.ROWS_PER_LANE:
+            rows = [row for row in rows if row.id <= found[-1].id]
+        more |= len(rows) > disk.ROWS_PER_LANE
+        del rows[disk.ROWS_PER_LANE :]
+        self._queue(account).set_rows(conversation, rows, more)
+        for row in rows:
+            if (recovered := lanes.recovered(row, self.now)) is not row:
+                self.change(row, recovered)
+
+    def _pending(self, route: Route, lookup: Lookup[Any, Any], key: object) -> list[Delivery]:
+        """The lane's pending rows in memory, and those beyond that the lookup finds."""
+        if route.channel == LOCAL:
+            return []
+        rows, more = self._queue(route[:2]).lane(route.conversation)
+        found = self._stored(lookup, key) if more else ()
+        return self._as_of_now(route[:3], [*(r for r in found if r.route[:3] == route[:3]), *rows])
+
+    def _as_of_now(self, lane: tuple[str, ...], rows: Iterable[Delivery]) -> list[Delivery]:
+        """Those of the rows, and of this commit's in that lane, that are pending."""
+        latest = {row.id: row for row in rows} | self._written[lane]
+        return sorted(row for row in latest.values() if row.status == "pending")
 
     def _new(self, session_key: str, route: Route, kind: str) -> Delivery:
-        now, lifetime = self._now, self._policies.delivery.expire_after_ms
+        now, lifetime = self.now, self._policies.delivery.expire_after_ms
         return Delivery(
             self._ids.next("outbox"), session_key, route, kind, now, now + lifetime, now
         )
 
-    def _add(self, row: Delivery) -> None:
-        if row.status == "pending" and row.route.channel == LOCAL:
-            row = row._replace(status="sent", sent_at=self._now)  # Local clients read the row.
-        self._write(row)
-        if row.status == "pending":
-            lane = self.lane(key := lane_of(row.route))
-            lane.append(row)
-            if is_stalled(lane[0]):
-                self.wake(key, lane[0].due_at)  # One more try, and it gives way.
+    def _head(self, route: Route) -> Delivery | None:
+        return next(iter(self._queue(route[:2]).lane(route.conversation).rows), None)
 
-    def lane(self, key: LaneKey) -> list[Delivery]:
-        if key not in self.lanes:
-            self.lanes[key] = list(self._committed.get(key, ()))
-        return self.lanes[key]
+    def _all_queues(self) -> list[SendQueue]:
+        return [self._queue(account) for account in self._committed.queues | self.queues]
+
+    def _queue(self, account: Account) -> SendQueue:
+        if account not in self.queues:
+            committed = self._committed.queues.get(account) or SendQueue()
+            self.queues[account] = committed.copy(self.now)
+            if self.now < committed.as_of:  # The clock was set back. What was due stays due.
+                for head in committed.heads():
+                    self._hurry(head, committed.as_of)
+        return self.queues[account]

@@ -38,3 +38,8 @@ def unclosed_fence(text: str) -> Fence | None:
     for line in FENCE_LINE.finditer(text):
         fence = fence_after(line, fence)
     return fence
+
+
+def closed(text: str) -> str:
+    """The text with any open fence closed, so that what is added to it is not code."""
+    return text + fence.closing if (fence := unclosed_fence(text)) else text

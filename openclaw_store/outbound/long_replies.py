@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from openclaw_store.outbound.choices import fit_choices
 from openclaw_store.outbound.markup import chunk
 from openclaw_store.outbound.presented_run import PresentedRun
 from openclaw_store.values.reply import Reply
@@ -19,4 +20,5 @@ async def cut_if_long(replies: Sequence[Reply], run: PresentedRun) -> tuple[Repl
 
 def _cut(reply: Reply, run: PresentedRun) -> Reply:
     traits, policy = run.channel.traits, run.reply_policy.chunking
+    reply = fit_choices(reply, traits)
     return reply._replace(chunks=tuple(chunk(reply.text, traits, policy, verbatim=reply.verbatim)))

@@ -12,13 +12,13 @@ from openclaw_store.outbound.block_stream import BlockStream, HumanPace
 from openclaw_store.outbound.blocks import Block
 from openclaw_store.outbound.composer import Composer
 from openclaw_store.outbound.drafts import Draft
-from openclaw_store.outbound.fences import unclosed_fence
+from openclaw_store.outbound.fences import closed
 from openclaw_store.outbound.message import AssistantMessage, is_plain
 from openclaw_store.outbound.presented_run import PresentedRun
 from openclaw_store.outbound.reasoning import reasoning_message
 from openclaw_store.outbound.typing_indicator import TypingIndicator, typing_mode
 from openclaw_store.outbound.workspace_files import attach
-from openclaw_store.values.inbound import Media
+from openclaw_store.values.inbound import Choice, Media
 from openclaw_store.values.reply import Reply
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
@@ -115,15 +115,17 @@ class Presenter:
             return []
         return self._composer.tool(notices.tool_start_line(call))
 
-    def tool_finished(self, result: Entry, say: str, media: Sequence[Media]) -> list[Reply]:
-        """`say` is the text that the message tool sends."""
+    def tool_finished(
+        self, result: Entry, say: str, media: Sequence[Media], choices: Sequence[Choice] = ()
+    ) -> list[Reply]:
+        """`say` and `choices` are what the message tool sends."""
         self._typing.touch()
         run, composer = self._run, self._composer
         if self._private:
-            return self._say(say, media)
+            return self._say(say, media, choices)
         composer.voice |= bool(media) and "[[audio_as_voice]]" in result.content
         summary = notices.tool_result_text(result, run.policy.verbose, run.reply_policy)
-        return composer.tool(summary) + self._say(say, media)
+        return composer.tool(summary) + self._say(say, media, choices)
 
     def interjected(self) -> None:
         """Replies go out in mid-run. An answer in the preview's place would stand above them."""
@@ -264,10 +266,11 @@ class Presenter:
         self._thoughts_shown += len(thoughts)
         return self._composer.reasoning("".join(thoughts).strip())
 
-    def _say(self, text: str, media: Sequence[Media]) -> list[Reply]:
+    def _say(self, text: str, media: Sequence[Media], choices: Sequence[Choice]) -> list[Reply]:
         message = AssistantMessage.whole(text, internal=self._run.internal)
         self._composer.voice |= message.leaks.voice
-        return self._composer.answer(message.visible, media, message.take_reference())
+        replies = self._composer.answer(message.visible, media, message.take_reference())
+        return [reply._replace(choices=tuple(choices)) for reply in replies]
 
     def _add_footer(self, replies: list[Reply], usage: Usage, context_tokens: int) -> None:
         mode, policy = self._run.policy.usage_footer, self._run.reply_policy
@@ -277,9 +280,7 @@ class Presenter:
         if not (replies and replies[-1].kind == "answer" and (text := replies[-1].text)):
             replies += self._composer.answer(footer)
             return
-        if fence := unclosed_fence(text):
-            text += fence.closing
-        replies[-1] = replies[-1]._replace(text=f"{text}\n\n{footer}")
+        replies[-1] = replies[-1]._replace(text=f"{closed(text)}\n\n{footer}")
 
     def _preview(self) -> Reply:
         self._read(_SLICE)

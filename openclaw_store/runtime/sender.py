@@ -1,8 +1,6 @@
 """Makes the requests that the outbox has marked as in flight, and commits what came of them."""
 
-import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -19,13 +17,19 @@ from openclaw_store.channel import (
     Sent,
     Unknown,
 )
-from openclaw_store.clock import MINUTE, Millis
+from openclaw_store.clock import MINUTE, Millis, Timer
 from openclaw_store.engine.engine import Commit, Engine
-from openclaw_store.engine.sending import ReportDelivery, SettleDelivery
+from openclaw_store.engine.sending import (
+    CloseOutbox,
+    InterruptDeliveries,
+    ReportDelivery,
+    SettleDelivery,
+)
 from openclaw_store.machine.effects import React
 from openclaw_store.runtime.registry import ChannelRegistry
-from openclaw_store.store.loading import load_deliveries, load_sent_twins
+from openclaw_store.store.loading import load_deliveries
 from openclaw_store.store.media import MediaFolder
+from openclaw_store.store.outbox import load_sent_twins
 from openclaw_store.tasks import Tasks
 from openclaw_store.values.delivery import Delivery, id_in
 from openclaw_store.values.inbound import File
@@ -33,7 +37,6 @@ from openclaw_store.values.inbound import File
 log = logging.getLogger(__name__)
 
 REQUEST_TIMEOUT = 5 * MINUTE
-MAX_REQUESTS_PER_ACCOUNT = 128
 
 
 class OutboxSender:
@@ -49,9 +52,7 @@ class OutboxSender:
         self._registry = registry
         self._files = files
         self._explain = explain
-        self._room: defaultdict[tuple[str, str], asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(MAX_REQUESTS_PER_ACCOUNT)
-        )
+        self._closing: Timer | None = None
 
     def start(self, commit: Commit) -> None:
         for effect in commit.effects:
@@ -61,10 +62,16 @@ class OutboxSender:
                 self.tasks.spawn(self._react(effect))
 
     def wind_down(self, grace: Millis) -> None:
-        """The gateway stops within `grace`."""
+        """Start requests only for half of the grace period, so that the last of them can end."""
+        self._closing = self._engine.clock.call_later(
+            grace // 2, lambda: self._engine.submit(CloseOutbox())
+        )
 
     def suspend(self) -> None:
-        """The gateway has cancelled the requests that were left."""
+        """Record that the requests which were left have been cancelled, not lost in a crash."""
+        if self._closing:
+            self._closing.cancel()
+        self._engine.submit(InterruptDeliveries())
 
     async def report(
         self, channel: Channel, key: str, outcome: Sent | Refused | RetryLater
@@ -90,7 +97,7 @@ class OutboxSender:
     async def _deliver(self, row: Delivery) -> None:
         outcome: SendOutcome | CheckOutcome
         try:
-            async with self._room[row.route[:2]], self._engine.clock.timeout(REQUEST_TIMEOUT):
+            async with self._engine.clock.timeout(REQUEST_TIMEOUT):
                 outcome = await self._request(row)
         except Exception as error:
             outcome = Unknown(self._explain(error))
@@ -119,6 +126,7 @@ class OutboxSender:
             row.reply_to,
             row.key,
             row.created_at,
+            row.buttons,
         )
         if row.in_doubt:
             found = await channel.check(message)

@@ -46,14 +46,11 @@ class Delivery(NamedTuple):
         """The time keeps it unique across databases, such as one restored from a backup."""
         return f"{self.created_at:012x}{self.id:012x}"
 
-    def as_sent(self, platform_id: str | None, now: Millis) -> "Delivery":
-        return self._replace(
-            status="sent",
-            platform_id=platform_id or self.platform_id,
-            sent_at=now,
-            in_doubt=False,
-            error=self.error if self.maybe_duplicate else None,
-        )
+    @property
+    def buttons(self) -> tuple[Choice, ...]:
+        """Its choices, each with the id that a press carries back."""
+        numbered = enumerate(self.choices)
+        return tuple(Choice(label, id or f"{self.key}:{index}") for index, (label, id) in numbered)
 
 
 def id_in(key: str) -> int | None:

@@ -6,7 +6,6 @@ import pytest
 
 from openclaw_store import Unknown
 from openclaw_store.clock import MINUTE
-from openclaw_store.engine.transaction import Job
 from openclaw_store.testing import MemoryChannel
 from tests.outbound.scenes import PREVIEW, SlowChannel, defaults
 
@@ -24,18 +23,6 @@ async def test_a_late_edit_of_the_preview_does_not_overwrite_the_timeout_notice(
 
     [notice] = ada.replies
     assert "ran out of time" in notice
-
-
-async def test_a_late_timer_leaves_a_reply_on_its_way_as_it_is_on_disk(start):
-    harness = await start(channels=[channel := SlowChannel()])
-    channel.stall()
-    await harness.person("ada").says("hello")
-    await harness.clock.advance(1000)
-    engine = harness.gateway.engine
-    [(key, lane)] = engine.memory.lanes.items()
-    await engine.writer.submit(Job(lambda tx: tx.outbox.wake(key, tx.now)))
-
-    assert engine.memory.lanes[key] == lane
 
 
 @pytest.mark.parametrize("crash", [False, True])

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from openclaw_store.machine.runs import NEVER_STARTED
 from openclaw_store.reading.invariants import violations
-from openclaw_store.store.loading import load_counts, load_pending, load_sessions
+from openclaw_store.store.loading import load_counts, load_deliveries, load_sessions
 from openclaw_store.values.delivery import id_in
 from openclaw_store.values.inbound import LOCAL, Route
 from tests.simulation.platforms import SECRET
@@ -39,11 +39,17 @@ async def cache_equals_disk(world, gateway):
             cached = memory.sessions.get(loaded.key)
             is_same = cached in (loaded, None)
             world.witness.require(is_same, "the cache equals the disk", cached, loaded)
-        stored = await load_pending(connection)
-        held = sorted(
-            r for lane in memory.outbox.lanes.values() for r in lane if r.status == "pending"
-        )
-        world.witness.require(held == stored, "the cache equals the disk", held, stored)
+        pending = world.sql("SELECT id FROM outbox WHERE status = 'pending'")
+        stored = await load_deliveries(connection, pending)
+        queues = memory.outbox.queues
+        held = {r.id: r for q in queues.values() for lane in q.lanes.values() for r in lane.rows}
+        for row in stored.values():
+            is_known = queues[row.route[:2]].lane(row.route.conversation).more_on_disk
+            is_same = held[row.id] == row if row.id in held else is_known
+            world.witness.require(is_same, "the cache equals the disk", held.get(row.id), row)
+        strays = [row for row in held.values() if row.id not in stored and not row.in_flight]
+        is_same = not strays and memory.outbox.pending == len(stored)
+        world.witness.require(is_same, "the cache equals the disk", strays, memory.outbox.pending)
         counts = await load_counts(connection)
         kept = {name: count for name, count in memory.counts.items() if name != "idle" and count}
         world.witness.require(kept == +counts, "the cache equals the disk", kept, counts)
@@ -52,6 +58,10 @@ async def cache_equals_disk(world, gateway):
 
 
 def at_the_end(world):
+    for number in [*world.witness.retried_replies]:  # A retry takes the reply's other chunks along.
+        same = "session_key, kind, created_at"
+        query = f"SELECT id FROM outbox WHERE ({same}) = (SELECT {same} FROM outbox WHERE id = ?)"
+        world.witness.retried_replies.update(world.sql(query, number))
     _each_message_has_one_outcome(world)
     _each_answer_is_stored_whole(world)
     _turns_keep_the_order_of_arrival(world)

@@ -143,8 +143,11 @@ class Link(Channel):
     async def _request(self, take_effect):
         world = self._world
         await self._process.pause(world.delay(10, 10, 100, 700))
+        if self._platform.down and self.name == "blind":
+            return Unknown(f"502 from /bot{SECRET}", server_error=True)
         if self._platform.down or world.unlucky(0.06):
-            return RetryLater(f"503 from /bot{SECRET}", world.random.choice([None, None, 3000]))
+            pause, account_wide = world.random.choice([None, None, 3000]), self._platform.down
+            return RetryLater(f"503 from /bot{SECRET}", pause, account_wide)
         if world.unlucky(0.02):
             return Refused(f"403 from /bot{SECRET}")
         if world.unlucky(0.03):
@@ -157,7 +160,7 @@ class Link(Channel):
             self._platform.bubbles[int(outcome.platform_id)].untraceable = True
         if world.random.random() < 0.5:
             raise ConnectionResetError(f"/bot{SECRET}")
-        return Unknown(f"/bot{SECRET} timed out")
+        return Unknown(f"/bot{SECRET} timed out", server_error=world.random.random() < 0.5)
 
     def _show(self, message, stored):
         bubbles = self._platform.bubbles

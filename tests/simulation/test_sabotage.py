@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from openclaw_store.agent.calling import ToolRunner
-from openclaw_store.engine import outbox, receiving
+from openclaw_store.engine import lanes, receiving, send_queue
 from openclaw_store.engine.writer import Writer
 from openclaw_store.machine import rules
 from openclaw_store.machine.step import Step
@@ -51,7 +51,7 @@ def forget_which_messages_were_seen(patch):
 
 
 def resend_blindly_after_a_crash(patch):
-    patch(outbox, "recovered", lambda row, now: row._replace(in_flight=False))
+    patch(lanes, "recovered", lambda row, now: row._replace(in_flight=False))
 
 
 def skip_the_recovery_of_sessions(patch):
@@ -60,14 +60,7 @@ def skip_the_recovery_of_sessions(patch):
 
 
 def send_the_newest_reply_first(patch):
-    launch = outbox.Outbox.launch
-
-    def backwards(self):
-        for lane in self.lanes.values():
-            lane.sort(key=lambda row: (not row.in_flight, -row.id))
-        return launch(self)
-
-    patch(outbox.Outbox, "launch", backwards)
+    patch(send_queue, "insort", lambda rows, row, lo, key: rows.insert(lo, row))
 
 
 def answer_in_the_sessions_latest_chat(patch):
