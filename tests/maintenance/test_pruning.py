@@ -39,7 +39,11 @@ async def test_old_rows_leave_the_tables_the_index_and_the_models_memory(start):
     await ada.says("heron")
 
     dry = await harness.gateway.controls.prune(dry_run=True, **EVERYTHING)
-    assert await harness.gateway.controls.prune(**EVERYTHING) == dry == Pruned(1, 1, 2, 1, 2)
+    assert (
+        await harness.gateway.controls.prune(**EVERYTHING)
+        == dry
+        == Pruned(1, 1, 2, 1, 2, model_calls=1)
+    )
 
     await ada.says("next")
     assert [e.content for e in harness.model.requests[-1].entries] == ["heron", "re: heron", "next"]

@@ -207,7 +207,7 @@ def _print_receipt(receipt: dict[str, Any]) -> None:
         say(f"  The whole session {key}")
     for key in receipt["shared_sessions"]:
         say(f"  Their part of {key}")
-    if receipt["still_blocked"]:
+    if receipt.get("still_blocked"):
         say("Their id stays on the list of blocked senders, until you unblock them.")
     for copy in receipt["copies"]:
         say(f"Still held by {copy}")
