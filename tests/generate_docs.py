@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tests import library_reference
 from tests.cli.reference import cli_page
 from tests.config.reference import reference_page, schema_file
 from tests.reading.reference import schema_page
@@ -11,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 
 PAGES = {
     "docs/cli.md": cli_page,
+    "docs/reference.md": library_reference.reference_page,
     "docs/schema.md": schema_page,
     "docs/state-machine.md": state_machine_page,
     "docs/config-reference.md": reference_page,

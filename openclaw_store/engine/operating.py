@@ -1,6 +1,6 @@
 """The operator's requests about sessions, messages, approvals and people."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -14,7 +14,7 @@ from openclaw_store.store.schedules import load_by_senders
 from openclaw_store.values.pairing import Pairing
 from openclaw_store.values.schedule import Schedule
 from openclaw_store.values.session import Message, Session
-from openclaw_store.values.staff import Audit, Block
+from openclaw_store.values.staff import Audit, Block, Dismissal
 
 T = TypeVar("T")
 
@@ -91,6 +91,15 @@ class RetryMessage(Request[None]):
                 "Have the person ask again."
             )
         tx.apply_event(message.session_key, events.TurnRequested(message))
+
+
+@dataclass(slots=True)
+class Dismiss(Request[None]):
+    dismissals: Sequence[Dismissal]
+
+    def apply(self, tx: Transaction) -> None:
+        for dismissal in self.dismissals:
+            tx.changes.add(dismissal)
 
 
 @dataclass(slots=True)

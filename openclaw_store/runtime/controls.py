@@ -18,6 +18,7 @@ from openclaw_store.maintenance.pruning import Progress, Pruned, prune
 from openclaw_store.runtime.intake import LIBRARY
 from openclaw_store.values.inbound import LOCAL, InboundMessage, Sender, well_formed
 from openclaw_store.values.pairing import Pairing
+from openclaw_store.values.staff import Dismissal
 
 if TYPE_CHECKING:
     from openclaw_store.maintenance.erasure import Erasure
@@ -55,6 +56,11 @@ class Controls:
     async def retry_reply(self, reply_id: int) -> None:
         """Send a failed or cancelled reply after those that wait for its chat."""
         await self._submit(sending.RetryReply(reply_id), "retry", f"reply {reply_id}")
+
+    async def dismiss(self, first: Dismissal, *more: Dismissal) -> None:
+        """Take messages or replies off the Control UI's Attention page. Their rows stay."""
+        target = f"{first.subject} {first.id}" + (f" and {len(more)} more" if more else "")
+        await self._submit(operating.Dismiss((first, *more)), "dismiss", target)
 
     async def cancel_schedule(self, schedule_id: int) -> bool:
         """False if it had been cancelled before."""

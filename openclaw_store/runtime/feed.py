@@ -34,6 +34,8 @@ class FellBehind(GatewayError):
 class Feed:
     def __init__(self) -> None:
         self.listeners: set[asyncio.Queue[FeedEvent | None]] = set()
+        self.drafts: dict[tuple[str, int], list[str]] = {}
+        """By session and run, the text since the last entry. A new listener is given it first."""
 
     def publish(self, events: Iterable[FeedEvent]) -> None:
         for event in events:
@@ -44,6 +46,10 @@ class Feed:
     @contextmanager
     def follow(self) -> Iterator[AsyncIterator[FeedEvent]]:
         listener: asyncio.Queue[FeedEvent | None] = asyncio.Queue()
+        for (session_key, run_id), pieces in self.drafts.items():
+            if pieces:
+                listener.put_nowait(Delta(session_key, run_id, "restart"))
+                listener.put_nowait(Delta(session_key, run_id, "text", "".join(pieces)))
         self.listeners.add(listener)
         try:
             yield _drain(listener)

@@ -76,6 +76,7 @@ _WRITERS = (
     _numbered(rows.APPROVALS),
     _numbered(rows.AUDIT),
     _keyed(rows.BLOCKS),
+    _keyed(rows.DISMISSALS),
     _keyed(rows.OWNER_CHATS),
 )
 

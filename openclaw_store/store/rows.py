@@ -36,7 +36,7 @@ from openclaw_store.values.session import (
     Spending,
     Transition,
 )
-from openclaw_store.values.staff import Approval, Audit, Block, OwnerChat
+from openclaw_store.values.staff import Approval, Audit, Block, Dismissal, OwnerChat
 from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
 
 USAGE_COLUMNS = {name: name if name == "cost" else f"{name}_tokens" for name in Usage._fields}
@@ -153,6 +153,7 @@ APPROVALS = Mapper(
 )
 AUDIT = Mapper(tables.audit, Audit)
 BLOCKS = Mapper(tables.blocks, Block)
+DISMISSALS = Mapper(tables.dismissals, Dismissal)
 OWNER_CHATS = Mapper(tables.owner_chats, OwnerChat, origin=_ORIGIN)
 CURSORS = Mapper(tables.cursors, Cursor)
 PAIRINGS = Mapper(tables.pairings, Pairing)

@@ -367,6 +367,15 @@ blocks = Table(
     sqlite_with_rowid=False,
 )
 
+dismissals = Table(
+    "dismissals",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    Column("id", Integer, primary_key=True),
+    Column("attempt", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 owner_chats = Table(
     "owner_chats",
     metadata,

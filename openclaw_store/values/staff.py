@@ -51,6 +51,15 @@ class OwnerChat(NamedTuple):
     origin: InboundMessage
 
 
+class Dismissal(NamedTuple):
+    """A message or reply that staff no longer want to be shown as needing attention."""
+
+    subject: Literal["message", "reply"]
+    id: int
+    attempt: int
+    """A number that a retry changes, so that what fails again is shown again."""
+
+
 class Audit(NamedTuple):
     id: int
     at: Millis
