@@ -1,6 +1,7 @@
 """The questions that the commands and the HTTP API ask of the views."""
 
 import json
+import math
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, cast
 from openclaw_store.errors import InvalidRequest, NotFound
 from openclaw_store.reading import console, rows
 from openclaw_store.reading.rows import Page
-from openclaw_store.reading.snapshot import select, snapshot
+from openclaw_store.reading.snapshot import each_row, select, snapshot
 from openclaw_store.reading.trace import trace
 
 PAGE = 50
@@ -55,8 +56,10 @@ class Reader:
     first. Calls raise `StoreError` for a file that cannot be read.
     """
 
-    def __init__(self, path: str | PathLike[str]) -> None:
+    def __init__(self, path: str | PathLike[str], *, page_chars: float = math.inf) -> None:
+        """With `page_chars`, a page ends early, at the row that takes its text past that."""
         self.path = Path(path).absolute()
+        self._page_chars = page_chars
 
     def sessions(
         self, *, state: str | None = None, before: str | None = None, limit: int = PAGE
@@ -114,6 +117,14 @@ class Reader:
         equal = {"session_key": session, "status": status, "conversation": conversation}
         return self._by_id("v_messages", before, after, limit, **equal)
 
+    def message(self, id: int) -> rows.MessageRow | None:
+        return next(iter(self._select("SELECT * FROM v_messages", {"id = ?": id})), None)
+
+    def run_of(self, message_id: int) -> rows.RunRow | None:
+        """The run that took a message, if one has."""
+        taken = {"id = (SELECT run_id FROM messages WHERE id = ?)": message_id}
+        return next(iter(self._select("SELECT * FROM v_runs", taken)), None)
+
     def queue(
         self, *, session: str | None = None, after: int = 0, limit: int = PAGE
     ) -> Page[rows.QueueRow, int]:
@@ -140,13 +151,25 @@ class Reader:
         session: str | None = None,
         status: str | None = None,
         channel: str | None = None,
+        account: str | None = None,
         conversation: str | None = None,
+        for_staff: bool = True,
         before: int | None = None,
         after: int | None = None,
         limit: int = PAGE,
     ) -> Page[rows.OutboxRow, int]:
-        equal = {"session_key": session, "channel": channel, "conversation": conversation}
-        return self._by_id("v_outbox", before, after, limit, status=status, **equal)
+        """Unless `for_staff`, it leaves out what staff were told about other chats."""
+        equal = {"channel": channel, "account": account, "conversation": conversation}
+        equal |= {"session_key": session, "status": status}
+        also = {"kind <> ?": None if for_staff else "staff"}
+        return self._by_id("v_outbox", before, after, limit, also, **equal)
+
+    def accounts_in(self, channel: str, conversation: str) -> list[str]:
+        """Our accounts to which somebody has written in a chat with that id."""
+        chat = {"channel = ?": channel, "conversation = ?": conversation, "kind = ?": "chat"}
+        return [
+            row["account"] for row in self._select("SELECT DISTINCT account FROM messages", chat)
+        ]
 
     def transitions(
         self,
@@ -161,6 +184,32 @@ class Reader:
     def pairings(self) -> list[rows.PairingRow]:
         """Requests whose code still works, then approved senders."""
         return self._select(f"SELECT * FROM {_FRESH_PAIRINGS} ORDER BY status DESC, requested_at")
+
+    def schedules(
+        self,
+        *,
+        session: str | None = None,
+        status: str | None = None,
+        before: int | None = None,
+        limit: int = PAGE,
+    ) -> Page[rows.ScheduleRow, int]:
+        return self._by_id("v_schedules", before, None, limit, session_key=session, status=status)
+
+    def approvals(
+        self,
+        *,
+        session: str | None = None,
+        status: str | None = None,
+        before: int | None = None,
+        limit: int = PAGE,
+    ) -> Page[rows.ApprovalRow, int]:
+        return self._by_id("v_approvals", before, None, limit, session_key=session, status=status)
+
+    def blocks(self) -> list[rows.BlockRow]:
+        return self._select("SELECT * FROM v_blocks ORDER BY blocked_at DESC")
+
+    def audit(self, *, before: int | None = None, limit: int = PAGE) -> Page[rows.AuditRow, int]:
+        return self._by_id("v_audit", before, None, limit)
 
     def usage(
         self, *, by: rows.UsageKey = "day", since: str | None = None, session: str | None = None
@@ -200,30 +249,50 @@ class Reader:
         return console.ask(self.path, query, seconds, limit)
 
     def _by_id(
-        self, view: str, before: int | None, after: int | None, limit: int, **equal: str | None
+        self,
+        view: str,
+        before: int | None,
+        after: int | None,
+        limit: int,
+        also: Mapping[str, object] | None = None,
+        /,
+        **equal: str | None,
     ) -> Page[Any, int]:
         conditions: dict[str, object] = {f"{name} = ?": value for name, value in equal.items()}
+        conditions |= also or {}
         usual = _USUAL_STATUSES.get(view, ())
         if equal.get("status") not in (None, *usual):
             unusual = "".join(f"status <> '{status}' AND " for status in usual)
             conditions[f"{unusual}status = ?"] = conditions.pop("status = ?")
         # The few running rows are in an index of another order. A plus makes SQLite prefer it.
         id = "+id" if equal.get("status") == "running" else "id"
-        found = self._select(
+        query = _where(
             f"SELECT * FROM {view}",
             conditions | {f"{id} < ?": before, f"{id} > ?": after},
             f"ORDER BY {id} {'DESC' if after is None else 'ASC'} LIMIT {_one_more(limit)}",
         )
+        found, chars = [], 0
+        with snapshot(self.path) as database:
+            for row in each_row(database, *query):
+                found.append(row)
+                if chars > self._page_chars:
+                    limit = len(found) - 1
+                    break
+                chars += sum(len(value) for value in row.values() if isinstance(value, str))
         return _page(found, [row["id"] for row in found], limit)
 
     def _select(
         self, query: str, conditions: Mapping[str, object] | None = None, rest: str = ""
     ) -> list[Any]:
-        """A condition whose parameter is None is left out."""
-        given = {sql: value for sql, value in (conditions or {}).items() if value is not None}
-        where = f"WHERE {' AND '.join(given)}" if given else ""
         with snapshot(self.path) as database:
-            return select(database, f"{query} {where} {rest}", *given.values())
+            return select(database, *_where(query, conditions or {}, rest))
+
+
+def _where(query: str, conditions: Mapping[str, object], rest: str) -> tuple[Any, ...]:
+    """A statement, then its parameters. A condition whose parameter is None is left out."""
+    given = {sql: value for sql, value in conditions.items() if value is not None}
+    where = f"WHERE {' AND '.join(given)}" if given else ""
+    return f"{query} {where} {rest}", *given.values()
 
 
 def _one_more(limit: int) -> int:

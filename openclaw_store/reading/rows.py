@@ -45,6 +45,10 @@ class SessionRow(TypedDict):
     history: int
     settings: str | None
     compactions: int
+    taken_over_by: str | None
+    taken_over_until: str | None
+    staff_wanted_since: str | None
+    handoff_reason: str | None
     due_at: str | None
     updated_at: str
 
@@ -76,6 +80,9 @@ class MessageRow(HistoryRow):
     chat_type: str
     kind: str
     attachments: str | None
+    author: str | None
+    schedule_id: int | None
+    scheduled_for: str | None
 
 
 class QueueRow(HistoryRow):
@@ -101,6 +108,7 @@ class TranscriptRow(_Numbered, Tokens):
     is_error: int
     media: str | None
     model: str | None
+    author: str | None
 
 
 class RunRow(_Numbered, Tokens):
@@ -112,6 +120,8 @@ class RunRow(_Numbered, Tokens):
     created_at: str
     started_at: str | None
     ended_at: str | None
+    channel: str | None
+    sender_id: str | None
 
 
 class OutboxRow(_InChat):
@@ -128,6 +138,7 @@ class OutboxRow(_InChat):
     created_at: str
     due_at: str | None
     sent_at: str | None
+    choices: str | None
 
 
 class TransitionRow(_Numbered):
@@ -147,6 +158,51 @@ class PairingRow(TypedDict):
     owner: int
     requested_at: str
     approved_at: str | None
+
+
+class ScheduleRow(_InChat):
+    kind: str
+    text: str
+    status: str
+    reason: str | None
+    every_ms: int | None
+    cron: str | None
+    tz: str | None
+    next_at: str | None
+    last_at: str | None
+    last_message_id: int | None
+    failures: int
+    created_by: str
+    created_at: str
+
+
+class ApprovalRow(_InChat):
+    run_id: int
+    sender_id: str | None
+    sender_name: str | None
+    tool: str
+    arguments: str
+    status: str
+    requested_at: str
+    expires_at: str
+    decided_by: str | None
+    decided_at: str | None
+    reason: str | None
+
+
+class BlockRow(TypedDict):
+    channel: str
+    sender_id: str
+    blocked_by: str
+    blocked_at: str
+
+
+class AuditRow(TypedDict):
+    id: int
+    at: str
+    actor: str
+    action: str
+    target: str
 
 
 UsageKey = Literal["day", "agent", "session", "model"]

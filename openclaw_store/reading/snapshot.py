@@ -34,12 +34,16 @@ def require_file(path: Path) -> None:
 
 def select(database: sqlite3.Connection, query: str, *parameters: object) -> list[Any]:
     """The rows as dicts."""
+    return list(each_row(database, query, *parameters))
+
+
+def each_row(database: sqlite3.Connection, query: str, *parameters: object) -> Iterator[Any]:
     try:
         cursor = database.execute(query, parameters)
     except (OverflowError, UnicodeEncodeError) as error:
         raise InvalidRequest(f"Nothing can be stored under such an id or name: {error}.") from None
     names = [column[0] for column in cursor.description]
-    return [dict(zip(names, row, strict=True)) for row in cursor]
+    return (dict(zip(names, row, strict=True)) for row in cursor)
 
 
 def _is_sealed(path: Path) -> bool:

@@ -2,17 +2,23 @@
 
 import json
 import mimetypes
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from urllib.parse import urlencode, urlsplit
 
 from openclaw_service import home
 from openclaw_store.errors import GatewayError, InvalidRequest, NotFound, StoreError
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 
+if TYPE_CHECKING:
+    from openclaw_store import Config
+
+TOKEN_VARIABLE = "OPENCLAW_STORE_TOKEN"
+"""Stands in for `gateway.auth.token`, as in a container."""
 TIMEOUT_SECONDS = 60
 """Above both a wait for an outcome and the pause between an event stream's pings."""
 
@@ -58,7 +64,7 @@ class Client:
             raise NotRunning(
                 f"No gateway is running on {database}. Start one with `openclaw-store serve`."
             )
-        return cls(url, token or _configured_token(config_file))
+        return cls(url, token or _token_from(config_file))
 
     def send(self, text: str, **fields: Any) -> Json:
         """`{"id", "sessionKey", "duplicate"}`, after the commit."""
@@ -114,6 +120,11 @@ class Client:
 
     def status(self) -> Json:
         return self.get("/api/status")
+
+    def health(self) -> Json:
+        """What `/healthz` says, also when that is `down`."""
+        with self._open("GET", "/healthz", accepted=503) as response:
+            return dict(json.load(response))
 
     def events(self, session_key: str | None = None, cursor: str | None = None) -> Iterator[Event]:
         """Until the gateway ends the stream. A ping yields `ping`, so a thread can check in."""
@@ -173,6 +184,7 @@ class Client:
         body: bytes | None = None,
         mime: str = "application/json",
         timeout: float | None = TIMEOUT_SECONDS,
+        accepted: int = 200,
     ) -> Iterator[HTTPResponse]:
         # Unlike urllib, http.client knows nothing of proxies and follows no redirect.
         connection = HTTPConnection(urlsplit(self.url).netloc, timeout=timeout)
@@ -181,19 +193,28 @@ class Client:
             with closing(connection):
                 connection.request(method, target, body, headers)
                 with connection.getresponse() as response:
-                    if response.status >= 300:
+                    if response.status >= 300 and response.status != accepted:
                         raise _refusal(response)
                     yield response
         except (OSError, HTTPException) as error:
             raise NotRunning(f"The gateway at {self.url} stopped answering: {error}") from error
 
 
-def _configured_token(config_file: Path | None) -> str:
-    from openclaw_store.config import load_config
+def configured_token(config: "Config") -> str:
+    """The owner's token. If it is empty, the gateway generates one."""
+    token = config.gateway.auth.token
+    return (token.get_secret_value() if token else os.environ.get(TOKEN_VARIABLE, "")).strip()
 
-    if token := load_config(config_file, home.state_folder()).config.gateway.auth.token:
-        return token.get_secret_value()
-    raise GatewayError("The gateway's token is in its config. Name that file with --config.")
+
+def _token_from(config_file: Path | None) -> str:
+    from openclaw_store import load_config
+
+    if token := configured_token(load_config(config_file, home.state_folder()).config):
+        return token
+    raise GatewayError(
+        "The gateway's token is in its config. Name that file with --config, "
+        f"or set {TOKEN_VARIABLE}."
+    )
 
 
 def _refusal(response: HTTPResponse) -> GatewayError:

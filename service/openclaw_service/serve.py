@@ -6,23 +6,29 @@ import signal
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
+from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
 
 from openclaw_service import home
 from openclaw_service.channels import build_channels, unserved
+from openclaw_service.client import TOKEN_VARIABLE, configured_token
 from openclaw_service.logs import configure_logging
 from openclaw_service.models import Providers
 from openclaw_service.plugins import Parts, load_parts
 from openclaw_service.reload import follow_edits
-from openclaw_service.web.server import Site, listen, serving
+from openclaw_service.web.server import Site, listen, serving, url_of
+from openclaw_store import ConfigError, Gateway
 from openclaw_store.config import Config, Policies, load_config
+from openclaw_store.config.operations import UNSERVED_BINDS, bind_address
 from openclaw_store.config.policy import NO_OVERRIDES
-from openclaw_store.gateway import Gateway
-from openclaw_store.store.schema import claimed, explained
+from openclaw_store.store.files import explained
+from openclaw_store.store.schema import claimed
 from openclaw_store.tasks import Tasks
 
 log = logging.getLogger(__name__)
+
+MIN_EXPOSED_TOKEN_CHARS = 20
 
 
 class Ready(NamedTuple):
@@ -32,7 +38,11 @@ class Ready(NamedTuple):
 
 
 async def serve(
-    config_file: Path | None, database: Path, app: str | None, announce: Callable[[Ready], None]
+    config_file: Path | None,
+    database: Path,
+    app: str | None,
+    announce: Callable[[Ready], None],
+    bind: str | None = None,
 ) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -40,14 +50,19 @@ async def serve(
     load = partial(load_config, config_file, home.state_folder())
     loaded = load()
     config = loaded.config
+    bind = bind or config.gateway.bind
+    address = _address(bind)
+    is_exposed = not ip_address(address).is_loopback
     parts = load_parts(app, config) if app else Parts()
 
     async with AsyncExitStack() as stack:
         # Both are checked before anything is recovered, and a second gateway is named as such.
         with claimed(database), explained(database):
-            socket = stack.enter_context(listen(config.gateway.port))
+            if is_exposed:
+                _require_long_tokens(config, address)
+            socket = stack.enter_context(listen(config.gateway.port, address))
             token = _token(config, database)
-        url = f"http://127.0.0.1:{socket.getsockname()[1]}"
+        url = url_of(socket)
 
         providers = Providers(config)
         stack.push_async_callback(providers.close)
@@ -70,15 +85,20 @@ async def serve(
         configure_logging(config.logging, gateway.redact)
         for warning in (*loaded.warnings, *unserved(config, channels)):
             log.warning("%s", warning)
+        if bind in UNSERVED_BINDS:
+            log.warning('gateway.bind "%s" is taken for "loopback". Name an address.', bind)
         await stack.enter_async_context(gateway)
 
-        site = Site(gateway, token, mcp)
+        site = Site(gateway, token, mcp, is_exposed)
 
         def apply(edited: Config) -> None:
+            if is_exposed:
+                _require_long_tokens(edited, address)
             gateway.reconfigure(edited)
             with explained(database):
                 site.token = _token(edited, database)
             gateway.redact.add(site.token)
+            site.end_revoked_streams()
             providers.reconfigure(edited)
             configure_logging(edited.logging, gateway.redact)
 
@@ -101,8 +121,29 @@ async def serve(
         log.info("Stopping. What is unfinished goes on at the next start.")
 
 
+def _address(bind: str) -> str:
+    try:
+        return bind_address(bind)
+    except ValueError as error:
+        raise ConfigError(f"--bind {error}.") from None
+
+
+def _require_long_tokens(config: Config, address: str) -> None:
+    auth = config.gateway.auth
+    tokens = {f'The token of "{each.name}"': each.token.get_secret_value() for each in auth.tokens}
+    if (owners := configured_token(config)) or not tokens:
+        tokens[f"gateway.auth.token (or {TOKEN_VARIABLE})"] = owners or ""
+    for name, token in tokens.items():
+        if len(token.strip()) < MIN_EXPOSED_TOKEN_CHARS:
+            raise ConfigError(
+                f"{name} is {'too short' if token else 'missing'}. Others can reach {address}, "
+                f"so it needs {MIN_EXPOSED_TOKEN_CHARS} characters or more, such as from "
+                '`openssl rand -hex 24`. Or set gateway.bind to "loopback".'
+            )
+
+
 def _token(config: Config, database: Path) -> str:
-    if configured := config.gateway.auth.token:
+    if configured := configured_token(config):
         home.token_file(database).unlink(missing_ok=True)  # Clients would take it for the token.
-        return configured.get_secret_value()
+        return configured
     return home.generated_token(database)

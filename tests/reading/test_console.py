@@ -36,7 +36,7 @@ def test_a_query_cannot_change_anything(reader, database, query):
     ("query", "told"),
     [
         ("SELEC 1", "syntax error"),
-        ("SELECT * FROM chats", "no such table: chats. The views are v_exchanges, "),
+        ("SELECT * FROM chats", "no such table: chats. The views are .*v_exchanges, "),
         ("SELECT 1; SELECT 2", "one statement"),
         (" ", "no query"),
         ("SELECT load_extension('x')", "not authorized"),

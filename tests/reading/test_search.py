@@ -110,7 +110,7 @@ async def test_words_taken_out_leave_the_index_and_new_ones_enter(start, reader)
         await merge_index(connection)
         await connection.rows("INSERT INTO search_index (search_index) VALUES ('integrity-check')")
 
-    await harness.gateway.engine.writer.run_exclusively(rewrite)
+    await harness.gateway._engine.read(rewrite)
     pages = b"".join(harness.sql("SELECT block FROM search_index_data"))
     assert [w for w in ("zebra", "비밀", "quokka", "stays") if w.encode() in pages] == ["stays"]
     assert snippets(reader, "erased") == ["erased"]

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import AsyncExitStack, asynccontextmanager
+from copy import copy
 
 import httpx2
 
@@ -9,6 +10,16 @@ from openclaw_service.web.server import Site, listen, serving
 
 TOKEN = "a-token-for-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+def token_of(name):
+    return f"the-token-that-{name}-holds"
+
+
+def tokens(**roles):
+    """A config's `gateway`, with a token for each name."""
+    named = [{"name": name, "token": token_of(name), "role": role} for name, role in roles.items()]
+    return {"auth": {"tokens": named}}
 
 
 class Served:
@@ -21,7 +32,8 @@ class Served:
         listener = self._stack.enter_context(listen(self.port))
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        await self._stack.enter_async_context(serving(Site(self.harness.gateway, TOKEN), listener))
+        self.site = Site(self.harness.gateway, TOKEN)
+        await self._stack.enter_async_context(serving(self.site, listener))
         client = httpx2.AsyncClient(base_url=self.url, headers=BEARER, trust_env=False, timeout=30)
         self.http = await self._stack.enter_async_context(client)
 
@@ -32,6 +44,14 @@ class Served:
     async def reopen(self):
         await self.harness.start()
         await self.open()
+
+    def holding(self, name):
+        """The same API, for whoever has the token that `tokens` gives that name."""
+        other = copy(self)
+        headers = {"Authorization": f"Bearer {token_of(name)}"}
+        other.http = httpx2.AsyncClient(base_url=self.url, headers=headers, trust_env=False)
+        self._stack.push_async_callback(other.http.aclose)
+        return other
 
     async def get(self, path, **query):
         return (await self.http.get(f"/api/{path}", params=query)).raise_for_status().json()

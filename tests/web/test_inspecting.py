@@ -73,14 +73,14 @@ async def test_health_says_what_is_wrong_and_keeps_the_cause_behind_the_token(se
 
 
 async def test_health_is_503_for_as_long_as_nothing_can_be_stored(api):
-    writer = api.harness.gateway.engine.writer
-    await writer.run_exclusively(lambda db: db.rows("PRAGMA query_only = 1"))
+    engine = api.harness.gateway._engine
+    await engine.read(lambda db: db.rows("PRAGMA query_only = 1"))
     assert (await api.post("messages", text="lost?")).status_code == 503
     health = await api.http.get("/healthz")
     assert (health.status_code, health.json()["problems"]) == (
         503,
         ["The database cannot be written"],
     )
-    await writer.run_exclusively(lambda db: db.rows("PRAGMA query_only = 0"))
+    await engine.read(lambda db: db.rows("PRAGMA query_only = 0"))
     assert (await api.post("messages", text="kept")).status_code == 202
     assert (await api.http.get("/healthz")).json()["status"] == "ok"

@@ -16,6 +16,8 @@ BAD_BODIES = [
     (b'{"text": "a", "channel": "telegram"}', 422, "channel: there is no such field"),
     (b'{"text": "a", "chatType": "room"}', 422, "chatType: "),
     (b'{"text": "a", "sender": ""}', 422, "sender.id: "),
+    (b'{"text": "a", "sender": null}', 422, "sender: is null. Name who wrote this"),
+    (b'{"text": "a", "sender": {"id": null}}', 422, "sender.id: "),
     (b'{"text": "\\ud800"}', 422, "text: holds a lone surrogate"),
     (b'{"text": "a", "sender": {"id": "\\udc00"}}', 422, "sender.id: holds a lone surrogate"),
     (b'{"text": "a", "\\ud800": 1}', 422, "surrogate"),

@@ -60,9 +60,8 @@ async def test_an_uploaded_file_reaches_the_run_and_comes_back_only_as_a_downloa
         await api.http.post("/api/attachments?name=a.html", content=page, headers=html)
     ).json()
     assert (await api.post("messages", attachments=[upload])).status_code == 202
-    assert api.harness.model.requests[0].entries[-1].media == (
-        (upload["ref"], "text/html", "a.html"),
-    )
+    [media] = api.harness.model.requests[0].entries[-1].media
+    assert (media.file, media.mime, media.name) == (upload["ref"], "text/html", "a.html")
     download = await api.http.get(f"/api/attachments/{upload['ref']}")
     assert (download.content, download.headers["content-type"]) == (
         page,

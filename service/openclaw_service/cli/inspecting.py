@@ -1,4 +1,4 @@
-"""`status`, `sessions`, `messages`, `trace`, `search`, `usage` and `sql`."""
+"""`status`, `health`, `sessions`, `messages`, `trace`, `search`, `usage` and `sql`."""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -51,9 +51,21 @@ def status(
     facts += [("Database", str(database)), *_counted(counts)]
     for line in live.get("channels", ()) if live else ():
         facts.append(("Channel", f"{line['channel']} ({line['account']}): {line['state']}"))
+        facts += [("Warning", warning) for warning in line["warnings"]]
     facts += [("Problem", problem) for problem in (live["problems"] if live else ())]
     for name, value in facts:
         say(f"{name:<15}{' '.join(value.splitlines())}")
+
+
+@commands.command()
+def health(config: ConfigOption = None, db: DatabaseOption = None) -> None:
+    """Print what /healthz says. Exits 1 unless a gateway runs and can store messages."""
+    from openclaw_service.client import Client
+
+    outline = Client.find(database_path(db), config).health()
+    say("\n".join([outline["status"], *outline["problems"]]))
+    if outline["status"] == "down":
+        raise typer.Exit(1)
 
 
 def live_status(database: Path, config: Path | None) -> "Json | None":

@@ -21,12 +21,19 @@ def serve(
             metavar="MODULE:FACTORY", help="Add your own channels, model, tools or agent."
         ),
     ] = None,
+    bind: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHERE", help="In place of gateway.bind: loopback, lan or an address."
+        ),
+    ] = None,
 ) -> None:
     """Run the gateway until Ctrl-C or SIGTERM."""
     # Start-up makes objects that live for ever: collecting among them is wasted, then and later.
     gc.disable()
     import uvloop
 
+    from openclaw_service.logs import BackgroundStream
     from openclaw_service.serve import serve as run
 
     def announce(ready: "Ready") -> None:
@@ -35,10 +42,10 @@ def serve(
         gc.enable()
         # A log file must not hold the token.
         fragment = f"#token={ready.token}" if sys.stdout.isatty() else ""
-        typer.echo(
+        BackgroundStream(sys.stdout.fileno()).write(
             f"openclaw-store is running, with the model {ready.model}.\n"
             f"  Control UI:  {ready.url}/{fragment}\n"
-            f"  Talk to it:  {command_line('send', 'hello', config=config, db=db)}"
+            f"  Talk to it:  {command_line('send', 'hello', config=config, db=db)}\n"
         )
 
-    uvloop.run(run(config, database_path(db), app, announce))
+    uvloop.run(run(config, database_path(db), app, announce, bind))

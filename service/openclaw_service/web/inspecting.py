@@ -9,12 +9,13 @@ from pydantic import Field
 
 from openclaw_service.web.routing import (
     MAX_ID,
+    READERS,
     AnySession,
     JsonRoute,
     RowId,
     SessionKey,
-    TheGateway,
     TheReader,
+    TheSite,
     router,
 )
 from openclaw_service.web.shapes import Body, Text
@@ -23,7 +24,9 @@ from openclaw_store.reading import Reader, rows
 from openclaw_store.reading.reader import PAGE
 from openclaw_store.reading.rows import Page
 from openclaw_store.values.delivery import DeliveryStatus
+from openclaw_store.values.schedule import ScheduleStatus
 from openclaw_store.values.session import OpenStatus, Outcome, RunStatus, State
+from openclaw_store.values.staff import ApprovalStatus
 
 MAX_PAGE = 500
 
@@ -54,7 +57,7 @@ def _with_previews(reader: Reader, sessions: list[rows.SessionRow]) -> list[Sess
     return [{**row, "latest": previews.get(row["session_key"])} for row in sessions]
 
 
-@routes.get("/sessions")
+@routes.get("/sessions", openapi_extra=READERS)
 def list_sessions(
     reader: TheReader, state: State | None = None, before: str | None = None, limit: Limit = PAGE
 ) -> Page[Session, str]:
@@ -63,12 +66,12 @@ def list_sessions(
     return {"items": _with_previews(reader, page["items"]), "next": page["next"]}
 
 
-@routes.get("/session")
+@routes.get("/session", openapi_extra=READERS)
 def read_session(reader: TheReader, session: SessionKey) -> Session:
     return _with_previews(reader, [reader.session(session)])[0]
 
 
-@routes.get("/transcript")
+@routes.get("/transcript", openapi_extra=READERS)
 def read_transcript(
     reader: TheReader,
     session: SessionKey,
@@ -81,7 +84,7 @@ def read_transcript(
     return reader.transcript(session, before=before, after=after, limit=limit)
 
 
-@routes.get("/messages")
+@routes.get("/messages", openapi_extra=READERS)
 def list_messages(
     reader: TheReader,
     session: AnySession = None,
@@ -102,13 +105,13 @@ def list_messages(
     )
 
 
-@routes.get("/messages/{id}")
+@routes.get("/messages/{id}", openapi_extra=READERS)
 def trace_message(id: RowId, reader: TheReader) -> rows.Trace:
     """One message's story, from receipt to delivery or to the reason why not."""
     return reader.trace(id)
 
 
-@routes.get("/queue")
+@routes.get("/queue", openapi_extra=READERS)
 def list_queue(
     reader: TheReader, session: AnySession = None, after: After = None, limit: Limit = PAGE
 ) -> Page[rows.QueueRow, int]:
@@ -116,7 +119,7 @@ def list_queue(
     return reader.queue(session=session, after=after or 0, limit=limit)
 
 
-@routes.get("/history")
+@routes.get("/history", openapi_extra=READERS)
 def list_history(
     reader: TheReader, session: AnySession = None, after: After = None, limit: Limit = PAGE
 ) -> Page[rows.HistoryRow, int]:
@@ -124,7 +127,7 @@ def list_history(
     return reader.history(session=session, after=after or 0, limit=limit)
 
 
-@routes.get("/runs")
+@routes.get("/runs", openapi_extra=READERS)
 def list_runs(
     reader: TheReader,
     session: AnySession = None,
@@ -135,7 +138,7 @@ def list_runs(
     return reader.runs(session=session, status=status, before=before, limit=limit)
 
 
-@routes.get("/outbox")
+@routes.get("/outbox", openapi_extra=READERS)
 def list_outbox(
     reader: TheReader,
     session: AnySession = None,
@@ -158,7 +161,7 @@ def list_outbox(
     )
 
 
-@routes.get("/transitions")
+@routes.get("/transitions", openapi_extra=READERS)
 def list_transitions(
     reader: TheReader,
     session: AnySession = None,
@@ -170,13 +173,49 @@ def list_transitions(
     return reader.transitions(session=session, before=before, after=after, limit=limit)
 
 
-@routes.get("/pairings")
+@routes.get("/pairings", openapi_extra=READERS)
 def list_pairings(reader: TheReader) -> list[rows.PairingRow]:
     """Requests whose code still works, then approved senders."""
     return reader.pairings()
 
 
-@routes.get("/search")
+@routes.get("/schedules", openapi_extra=READERS)
+def list_schedules(
+    reader: TheReader,
+    session: AnySession = None,
+    status: ScheduleStatus | None = None,
+    before: Before = None,
+    limit: Limit = PAGE,
+) -> Page[rows.ScheduleRow, int]:
+    return reader.schedules(session=session, status=status, before=before, limit=limit)
+
+
+@routes.get("/approvals", openapi_extra=READERS)
+def list_approvals(
+    reader: TheReader,
+    session: AnySession = None,
+    status: ApprovalStatus = "pending",
+    before: Before = None,
+    limit: Limit = PAGE,
+) -> Page[rows.ApprovalRow, int]:
+    """Tool calls that wait for a decision, or those with another `status`."""
+    return reader.approvals(session=session, status=status, before=before, limit=limit)
+
+
+@routes.get("/senders/blocked", openapi_extra=READERS)
+def list_blocks(reader: TheReader) -> list[rows.BlockRow]:
+    return reader.blocks()
+
+
+@routes.get("/audit", openapi_extra=READERS)
+def list_audit(
+    reader: TheReader, before: Before = None, limit: Limit = PAGE
+) -> Page[rows.AuditRow, int]:
+    """Each change that staff have made."""
+    return reader.audit(before=before, limit=limit)
+
+
+@routes.get("/search", openapi_extra=READERS)
 def search_transcripts(
     reader: TheReader,
     q: str,
@@ -188,7 +227,7 @@ def search_transcripts(
     return reader.search(q, session=session, before=before, limit=limit)
 
 
-@routes.get("/usage")
+@routes.get("/usage", openapi_extra=READERS)
 def read_usage(
     reader: TheReader,
     by: rows.UsageKey = "day",
@@ -199,16 +238,15 @@ def read_usage(
     return reader.usage(by=by, since=since.isoformat() if since else None, session=session)
 
 
-@routes.get("/counts")
+@routes.get("/counts", openapi_extra=READERS)
 def read_counts(reader: TheReader) -> rows.Counts:
     """How much is stored, how much waits and how much has failed."""
     return reader.counts()
 
 
-@json_routes.post("/sql")
-async def run_sql(body: SqlQuery, gateway: TheGateway) -> rows.Answer:
+@json_routes.post("/sql", openapi_extra=READERS)
+async def run_sql(body: SqlQuery, reader: TheReader, site: TheSite) -> rows.Answer:
     """Run one read-only statement."""
     seconds = body.timeout_ms / SECOND
-    return await run_in_threadpool(
-        Reader(gateway.database).sql, body.query, seconds=seconds, limit=body.limit
-    )
+    async with site.sql_turns:
+        return await run_in_threadpool(reader.sql, body.query, seconds=seconds, limit=body.limit)

@@ -46,17 +46,21 @@ class Erased(Shape):
     trimmed: int
     """Other rows, from which something was cut."""
     pairings: int
+    schedules: int = 0
+    approvals: int = 0
+    still_blocked: bool = False
+    """A block keeps their id, or an erasure would lift it."""
     attachments: int
     stopped_runs: int
     copies: list[str]
-    """Known backups that still hold some of it, or could not be read."""
+    """Backups and other copies that still hold some of it, or could not be read."""
     unfinished: str | None
     """Why the bytes may still be on disk. Erase again once that is mended."""
 
 
 @json_routes.post("/erase")
 async def erase(body: Erase, gateway: TheGateway) -> Erased:
-    """Remove a sender's words, or a session, for good. Messages wait meanwhile."""
+    """Remove a sender's words, or a session, for good."""
     receipt = await gateway.controls.erase(
         sender=body.sender, session=body.session_key, dry_run=body.dry_run
     )

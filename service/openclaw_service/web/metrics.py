@@ -9,8 +9,8 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, PROCESS_COLLECTOR, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from openclaw_service.web.routing import TheReader, TheSite, router
-from openclaw_service.web.status import Status, status_of
+from openclaw_service.web.health import Status, status_of
+from openclaw_service.web.routing import READERS, TheReader, TheSite, router
 from openclaw_store.clock import SECOND
 from openclaw_store.reading.rows import Counts, UsageRow
 from openclaw_store.values.session import State
@@ -75,7 +75,7 @@ class _Scrape(NamedTuple):
         yield from (calls, cost, tokens)
 
 
-@routes.get("/metrics", response_class=PlainTextResponse)
+@routes.get("/metrics", response_class=PlainTextResponse, openapi_extra=READERS)
 async def read_metrics(site: TheSite, reader: TheReader) -> Response:
     """In Prometheus's text format."""
     counts, usage = await run_in_threadpool(lambda: (reader.counts(), reader.usage(by="model")))

@@ -1,26 +1,27 @@
-"""What the routes share: how a JSON body is read, and how they reach the gateway."""
+"""What the routes share: who may call them, how a body is read, how they reach the gateway."""
 
 import json
 import re
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from openclaw_service.web.problems import RESPONSES
-from openclaw_service.web.server import Site
-from openclaw_store.gateway import Gateway
+from openclaw_service.web.errors import RESPONSES
+from openclaw_service.web.site import Caller, Site
+from openclaw_store import Gateway, Reader
+from openclaw_store.config.operations import Role
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
-from openclaw_store.reading import Reader
 
 MAX_ID = 2**63 - 1
+MAX_PAGE_CHARS = 2_000_000
 MAX_JSON_TOKENS = 50_000
 """Far above any request's. Parsing takes time by their number, and much less by their length."""
 _MOST_FAULTS_READ = 1000
@@ -30,7 +31,24 @@ _TOO_MANY_TOKENS = re.compile(rf"(?:{_TOKEN}){{{MAX_JSON_TOKENS + 1}}}+", re.DOT
 # `int` fails on thousands of digits. Cut to 21, they still get their field refused by name.
 _DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:21]))
 
+M = TypeVar("M", bound=BaseModel)
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+def roles(*allowed: Role) -> dict[str, Any]:
+    """A route's `openapi_extra`: who may call it beside the owner, who may call any."""
+    return {"x-roles": [*allowed, "owner"]}
+
+
+def roles_of(route: APIRoute) -> list[Role]:
+    allowed: list[Role] = (route.openapi_extra or {}).get("x-roles", ["owner"])
+    return allowed
+
+
+EVERYONE = roles("chat", "read", "operator")
+WRITERS = roles("chat")
+READERS = roles("read", "operator")
+OPERATORS = roles("operator")
 
 
 async def _site(request: Request) -> Site:
@@ -43,9 +61,15 @@ async def _gateway(request: Request) -> Gateway:
 
 
 async def _reader(request: Request) -> Reader:
-    return Reader((await _gateway(request)).database)
+    return Reader((await _gateway(request)).database, page_chars=MAX_PAGE_CHARS)
 
 
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.user
+    return caller
+
+
+TheCaller = Annotated[Caller, Depends(_caller)]
 TheSite = Annotated[Site, Depends(_site)]
 TheGateway = Annotated[Gateway, Depends(_gateway)]
 TheReader = Annotated[Reader, Depends(_reader)]
@@ -55,32 +79,41 @@ AnySession = Annotated[str | None, Query(alias="sessionKey", description="Only t
 
 
 class JsonRoute(APIRoute):
-    """For `endpoint(body, gateway)`. FastAPI describes it, but solves no dependency per request."""
+    """For an endpoint that takes `body`, and then only such as `TheGateway` and `TheCaller`.
+
+    FastAPI describes it, but its solving of dependencies is too slow for every message.
+    """
 
     def get_route_handler(self) -> Handler:
         model = self.endpoint.__annotations__["body"]
+        needs = [need.call for need in self.dependant.dependencies if need.name and need.call]
 
         async def handle(request: Request) -> Response:
-            parsed = _parse(await request.body())
-            try:
-                body = model.model_validate(parsed)
-            except ValidationError as error:
-                raise _invalid(parsed, error) from None
-            if (answer := await self.endpoint(body, await _gateway(request))) is None:
+            body = await read_body(request, model)
+            answer = await self.endpoint(body, *[await need(request) for need in needs])
+            if answer is None:
                 return Response(status_code=204)
             return Response(to_json(answer), self.status_code or 200, None, "application/json")
 
         return handle
 
 
-def router(tag: str, route_class: type[APIRoute] = APIRoute) -> APIRouter:
+def router(tag: str, route_class: type[APIRoute] = APIRoute, prefix: str = "/api") -> APIRouter:
     return APIRouter(
-        prefix="/api",
+        prefix=prefix,
         tags=[tag],
         responses=RESPONSES,
         route_class=route_class,
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # For OpenAPI; the guard checks it.
     )
+
+
+async def read_body(request: Request, model: type[M]) -> M:
+    parsed = _parse(await request.body())
+    try:
+        return model.model_validate(parsed)
+    except ValidationError as error:
+        raise _invalid(parsed, error) from None
 
 
 def _parse(body: bytes) -> Any:

@@ -1,77 +1,80 @@
-"""Listening on loopback, and running the web app inside the gateway's event loop."""
+"""Listening, and running the web app inside the gateway's event loop.
+
+A restart should spend its time on answering chats, so the HTTP server is imported at the first
+connection, and FastAPI at the first request that is not for `/healthz`.
+"""
 
 import asyncio
+import errno
+import logging
 import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-import uvicorn
-
-from openclaw_store.errors import GatewayError
-from openclaw_store.gateway import Gateway
+from openclaw_service.web.site import Site
+from openclaw_store import GatewayError
 
 if TYPE_CHECKING:
-    from starlette.types import ASGIApp, Receive, Scope, Send
+    import uvicorn
 
-    from openclaw_service.mcp import McpTools
+__all__ = ["Site", "listen", "serving", "url_of"]
 
+log = logging.getLogger(__name__)
 
-@dataclass(slots=True)
-class Site:
-    """What the web app serves."""
-
-    gateway: Gateway
-    token: str
-    """An edit of the config may replace it."""
-    mcp: "McpTools | None" = None
+_THIS_HOST = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, address: str = "127.0.0.1") -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
     try:
-        return socket.create_server(("127.0.0.1", port), backlog=2048)
+        return socket.create_server((address, port), family=family, backlog=2048)
     except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        if error.errno == errno.EADDRINUSE:
+            raise GatewayError(
+                f"Cannot listen on port {port}: {cause}. "
+                "Stop the program that uses it, or set gateway.port."
+            ) from error
         raise GatewayError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
-            "Stop the program that uses it, or set gateway.port."
+            f"Cannot listen on {address}, port {port}: {cause}. Set gateway.bind or gateway.port."
         ) from error
 
 
-class _OnFirstRequest:
-    """Importing FastAPI takes half a second, which a restart should spend on answering chats."""
-
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._app: ASGIApp | None = None
-
-    async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
-        if self._app is None:
-            module = await asyncio.to_thread(import_module, "openclaw_service.web.app")
-            self._app = self._app or module.create_app(self._site)
-        await self._app(scope, receive, send)
+def url_of(listener: socket.socket) -> str:
+    """Where a client on this host finds the listener."""
+    address, port, *_ = listener.getsockname()
+    address = _THIS_HOST.get(address, address)
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 
 @asynccontextmanager
 async def serving(site: Site, listener: socket.socket) -> AsyncIterator[None]:
-    config = uvicorn.Config(
-        _OnFirstRequest(site),
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        timeout_graceful_shutdown=1,
-    )
-    config.load()
-    # `Server.serve` would take over the signals, and wake ten times a second.
-    server = uvicorn.Server(config)
-    server.lifespan = config.lifespan_class(config)
-    await server.startup([listener])
+    starting = asyncio.create_task(_start_when_called(site, listener))
     try:
         yield
     finally:
-        await server.shutdown()
+        starting.cancel()
+        await asyncio.wait([starting])
+        if not starting.cancelled():
+            await starting.result().shutdown()
+
+
+async def _start_when_called(site: Site, listener: socket.socket) -> "uvicorn.Server":
+    loop, called = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener.fileno(), called.set)
+    try:
+        await called.wait()
+    finally:
+        loop.remove_reader(listener.fileno())
+    while True:
+        try:
+            module = await asyncio.to_thread(import_module, "openclaw_service.web.connections")
+        except (OSError, ImportError) as error:  # such as for a passing lack of file descriptors
+            log.error("The HTTP server cannot start, and will try again: %s", error)
+            await asyncio.sleep(1)
+        else:
+            server: uvicorn.Server = await module.start_server(site, listener)
+            return server

@@ -3,25 +3,47 @@
 So a stream that resumes from a cursor runs the same code as one that never broke.
 """
 
+import asyncio
+import json
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import Header, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic_core import to_json
 
-from openclaw_service.web.routing import MAX_ID, AnySession, TheGateway, TheReader, router
-from openclaw_store.errors import GatewayError
-from openclaw_store.reading.rows import Page
-from openclaw_store.runtime.feed import Delta, FeedEvent
-from openclaw_store.values.delivery import Delivery
-from openclaw_store.values.inbound import LOCAL
-from openclaw_store.values.session import Message, Run, Transition
-from openclaw_store.values.transcript import Entry
+from openclaw_service.web.routing import (
+    EVERYONE,
+    MAX_ID,
+    READERS,
+    AnySession,
+    TheCaller,
+    TheGateway,
+    TheReader,
+    router,
+)
+from openclaw_service.web.uploads import ref_for
+from openclaw_store import (
+    LOCAL,
+    Delivery,
+    Delta,
+    Entry,
+    FeedEvent,
+    FellBehind,
+    Gateway,
+    GatewayError,
+    Message,
+    Run,
+    Transition,
+)
+from openclaw_store.reading.rows import OutboxRow, Page
+
+MAX_BACKLOG_BYTES = 2_000_000
+_CHANGE_BYTES = 200
 
 _NAMES = {
     Message: "message",
@@ -33,6 +55,63 @@ _NAMES = {
 _CURSOR = r"^[0-9]{1,18}(-[0-9]{1,18}){3}$"
 
 routes = router("Streaming")
+
+
+class _Written(NamedTuple):
+    """That a row was written, without its text."""
+
+    kind: type
+    id: int
+    session_key: str
+    status: str | None
+
+
+_Change = _Written | Delta
+
+
+@asynccontextmanager
+async def _changes(
+    gateway: Gateway, is_wanted: Callable[[FeedEvent], bool]
+) -> AsyncIterator[AsyncIterator[_Change]]:
+    """The feed, emptied as it fills so that a slow reader holds little. It ends if far behind."""
+    waiting: asyncio.Queue[_Change | None] = asyncio.Queue()
+    held, following = 0, asyncio.Event()
+
+    async def take() -> None:
+        nonlocal held
+        with suppress(FellBehind), gateway.events() as feed:
+            following.set()
+            async for event in feed:
+                if is_wanted(event):
+                    waiting.put_nowait(change := _change(event))
+                    if (held := held + _size(change)) > MAX_BACKLOG_BYTES:
+                        break
+        waiting.put_nowait(None)
+
+    async def give() -> AsyncIterator[_Change]:
+        nonlocal held
+        while change := await waiting.get():
+            held -= _size(change)
+            yield change
+
+    task = asyncio.create_task(take())
+    try:
+        await following.wait()
+        with suppress(GatewayError):  # The client resumes from its cursor.
+            yield give()
+    finally:
+        task.cancel()
+
+
+def _change(event: FeedEvent) -> _Change:
+    if isinstance(event, Delta):
+        return event
+    status = event.status if isinstance(event, Message | Run | Delivery) else None
+    return _Written(type(event), event.id, event.session_key, status)
+
+
+def _size(change: _Change) -> int:
+    return _CHANGE_BYTES + (len(change.text) if isinstance(change, Delta) else 0)
 
 
 class _Tail:
@@ -81,15 +160,15 @@ class _Stream:
             async for row in tail.rows_up_to(last_id):
                 yield _event(_NAMES[kind], row, self._cursor)
 
-    async def tell(self, happened: FeedEvent) -> AsyncIterator[ServerSentEvent]:
-        if isinstance(happened, Delta):
-            yield _event("delta", happened._asdict())
+    async def tell(self, change: _Change) -> AsyncIterator[ServerSentEvent]:
+        if isinstance(change, Delta):
+            yield _event("delta", change._asdict())
             return
-        async for event in self.rows_up_to(type(happened), happened.id):
+        async for event in self.rows_up_to(change.kind, change.id):
             yield event
-        if isinstance(happened, Message | Run | Delivery):
-            change = {name: getattr(happened, name) for name in ("id", "session_key", "status")}
-            yield _event("status", {"of": _NAMES[type(happened)], **change})
+        if change.status:
+            status = {"id": change.id, "session_key": change.session_key, "status": change.status}
+            yield _event("status", {"of": _NAMES[change.kind], **status})
 
     @property
     def _cursor(self) -> str:
@@ -100,31 +179,48 @@ def _event(name: str, data: object, cursor: str | None = None) -> ServerSentEven
     return ServerSentEvent(event=name, raw_data=to_json(data).decode(), id=cursor)
 
 
-@routes.get("/replies", response_class=EventSourceResponse)
+@routes.get("/replies", response_class=EventSourceResponse, openapi_extra=EVERYONE)
 async def follow_replies(
     gateway: TheGateway,
     reader: TheReader,
+    caller: TheCaller,
     conversation: str | None = None,
     after: Annotated[int | None, Query(ge=0, le=MAX_ID)] = None,
     last_event_id: Annotated[int | None, Header(ge=0, le=MAX_ID)] = None,
 ) -> AsyncIterator[ServerSentEvent]:
-    """Each `reply` on the channel `local`, as a row of the outbox: after an id, or from now."""
-    stream = _Stream({Delivery: partial(reader.outbox, channel=LOCAL, conversation=conversation)})
+    """Each `reply` on the channel `local`, as a row of the outbox: after an id, or from now.
+
+    A chat token gets only those to its own people.
+    """
+    account = caller.account if caller.role == "chat" else None
+
+    def read(**place: Any) -> Page[OutboxRow, int]:
+        chat = {"channel": LOCAL, "account": account, "conversation": conversation}
+        page = reader.outbox(**chat, for_staff=caller.role != "chat", **place)
+        for row in page["items"]:
+            if row["media"]:
+                media = json.loads(row["media"])
+                row["media"] = to_json(media | {"file": ref_for(caller, media["file"])}).decode()
+        return page
+
+    def is_wanted(event: FeedEvent) -> bool:
+        if not isinstance(event, Delivery) or event.route.channel != LOCAL:
+            return False
+        route = event.route
+        return account in (None, route.account) and conversation in (None, route.conversation)
+
+    stream = _Stream({Delivery: read})
     cursor = after if last_event_id is None else last_event_id
-    with suppress(GatewayError), gateway.events() as feed:  # The client resumes from its cursor.
+    async with _changes(gateway, is_wanted) as changes:
         async for event in stream.catch_up(None if cursor is None else str(cursor)):
             yield event
-        async for happened in feed:
-            if isinstance(happened, Delivery) and _is_local(happened, conversation):
-                async for event in stream.rows_up_to(Delivery, happened.id):
+        async for change in changes:
+            async for event in stream.tell(change):
+                if event.event == "reply":
                     yield event
 
 
-def _is_local(reply: Delivery, conversation: str | None) -> bool:
-    return reply.route.channel == LOCAL and conversation in (None, reply.route.conversation)
-
-
-@routes.get("/events", response_class=EventSourceResponse)
+@routes.get("/events", response_class=EventSourceResponse, openapi_extra=READERS)
 async def follow_events(
     gateway: TheGateway,
     reader: TheReader,
@@ -144,10 +240,14 @@ async def follow_events(
             Delivery: partial(reader.outbox, session=session),
         }
     )
-    with suppress(GatewayError), gateway.events() as feed:  # The client resumes from its cursor.
+
+    def is_wanted(event: FeedEvent) -> bool:
+        is_repeat = isinstance(event, Delta) and event.kind == "visible"
+        return session in (None, event.session_key) and not is_repeat
+
+    async with _changes(gateway, is_wanted) as changes:
         async for event in stream.catch_up(last_event_id or after):
             yield event
-        async for happened in feed:
-            if session in (None, happened.session_key):
-                async for event in stream.tell(happened):
-                    yield event
+        async for change in changes:
+            async for event in stream.tell(change):
+                yield event

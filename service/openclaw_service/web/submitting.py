@@ -1,28 +1,33 @@
-"""Routes that put something in: a message, a file, exact text for a chat, an internal turn."""
+"""Routes that put something in: a message, exact text for a chat, an internal turn."""
 
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import Query, Request, Response
-from fastapi.responses import FileResponse
-from pydantic import AliasChoices, BeforeValidator, Field
+from fastapi import Query, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import AliasChoices, BeforeValidator, Field, field_validator
+from starlette.exceptions import HTTPException
 
-from openclaw_service.web.routing import JsonRoute, RowId, TheGateway, router
+from openclaw_service.web.routing import (
+    EVERYONE,
+    OPERATORS,
+    WRITERS,
+    JsonRoute,
+    RowId,
+    TheCaller,
+    TheGateway,
+    TheReader,
+    router,
+)
 from openclaw_service.web.shapes import Body, Name, Shape, Text
+from openclaw_service.web.site import Caller
+from openclaw_service.web.uploads import Upload, file_of
+from openclaw_store import LOCAL, InboundMessage, InvalidRequest, Media, Route
 from openclaw_store.clock import MINUTE, SECOND
 from openclaw_store.config import Config
-from openclaw_store.errors import InvalidRequest, NotFound
-from openclaw_store.values.inbound import (
-    LOCAL,
-    File,
-    GivenChatType,
-    InboundMessage,
-    Media,
-    Route,
-)
+from openclaw_store.values.inbound import GivenChatType
 
 MAX_ATTACHMENTS = 20
-_BINARY = "application/octet-stream"
 
 json_routes = router("Submitting", JsonRoute)
 routes = router("Submitting")
@@ -43,16 +48,6 @@ PersonOrId = Annotated[
 ]
 
 
-FileRef = Annotated[str, Field(pattern=r"^[0-9a-f]{64}(\.[A-Za-z0-9.+_~%-]{1,64})?$")]
-
-
-class Upload(Body):
-    ref: FileRef
-    mime: Name = _BINARY
-    name: Name | None = None
-    size: Annotated[int, Field(ge=0, lt=2**63)] | None = None
-
-
 class Quoted(Body):
     text: Text
     id: Name | None = None
@@ -71,7 +66,7 @@ class NewMessage(Body):
     """By default the sender's id, or `main`."""
     chat_type: GivenChatType = "direct"
     sender: PersonOrId | None = None
-    """An id or a person. With none, the message is the owner's."""
+    """An id or a person. Left out, the message is the owner's."""
     thread: Name | None = None
     subject: Name | None = None
     """The group's title."""
@@ -87,10 +82,22 @@ class NewMessage(Body):
     command_body: Text | None = _body_field("commandBody", "CommandBody")
     raw_body: Text | None = _body_field("rawBody", "RawBody")
 
-    def inbound(self) -> InboundMessage:
+    @field_validator("sender")
+    @classmethod
+    def _is_not_null(cls, sender: Person | None) -> Person:
+        """A website that has lost its visitor's id would give that visitor the owner's rights."""
+        if sender is None:
+            raise ValueError("is null. Name who wrote this, or leave it out to write as the owner")
+        return sender
+
+    def inbound(self, caller: Caller) -> InboundMessage:
+        if self.sender is None and caller.role != "owner":
+            raise HTTPException(403, "sender: name who wrote this. Only the owner needs no name.")
         fields = self.model_dump(by_alias=False, exclude_none=True)
+        for upload in fields.get("attachments", ()):
+            upload["ref"] = file_of(caller, upload["ref"])
         fields.setdefault("conversation", self.sender.id if self.sender else "main")
-        return InboundMessage(channel=LOCAL, **fields)
+        return InboundMessage(channel=LOCAL, account=caller.account, **fields)
 
     @property
     def is_empty(self) -> bool:
@@ -144,18 +151,19 @@ class Outcome(Shape):
     reply: str
 
 
-@json_routes.post("/messages", status_code=202)
-async def submit_message(body: NewMessage, gateway: TheGateway) -> Receipt:
+@json_routes.post("/messages", status_code=202, openapi_extra=WRITERS)
+async def submit_message(body: NewMessage, gateway: TheGateway, caller: TheCaller) -> Receipt:
     """Write to the agent on the channel `local`. The answer comes after the commit."""
     if body.is_empty:
         raise InvalidRequest("text: a message needs text or an attachment")
-    for position, upload in enumerate(body.attachments or ()):
+    inbound = body.inbound(caller)
+    for position, upload in enumerate(inbound.attachments):
         if not gateway.files.path(Media(upload.ref, upload.mime)).is_file():
             raise InvalidRequest(f"attachments.{position}.ref: upload it to /api/attachments first")
-    return Receipt.model_validate(await gateway.receive(body.inbound()))
+    return Receipt.model_validate(await gateway.receive(inbound))
 
 
-@json_routes.post("/deliveries", status_code=202)
+@json_routes.post("/deliveries", status_code=202, openapi_extra=OPERATORS)
 async def deliver_text(body: NewDelivery, gateway: TheGateway) -> Receipt:
     """Send exact text to a chat, and record it in that chat's transcript."""
     to = body.to.route(gateway.config)
@@ -172,44 +180,28 @@ async def prompt_agent(body: NewPrompt, gateway: TheGateway) -> Receipt:
     )
 
 
-@routes.post(
-    "/attachments",
-    status_code=201,
-    openapi_extra={
-        "requestBody": {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}
-    },
-)
-async def upload_attachment(
-    request: Request, gateway: TheGateway, name: Name | None = None
-) -> Upload:
-    """Store the request's body as a file of its `Content-Type`, for a message's `attachments`."""
-    mime = request.headers.get("content-type", "").partition(";")[0].strip().lower()[:255]
-    attachment = await gateway.attach(File(await request.body(), mime or _BINARY, name))
-    return Upload(**attachment.model_dump(exclude={"voice"}))
-
-
-@routes.get(
-    "/attachments/{ref}", response_class=FileResponse, responses={200: {"content": {_BINARY: {}}}}
-)
-async def download_attachment(ref: FileRef, gateway: TheGateway) -> FileResponse:
-    """A stored file, by an upload's `ref` or by `file` in a row's `media`. Never as a page."""
-    if not (path := gateway.files.path(Media(ref, _BINARY))).is_file():
-        raise NotFound(f"There is no file {ref}.")
-    return FileResponse(path, media_type=_BINARY, filename=ref)
-
-
 @routes.get(
     "/messages/{id}/outcome",
     response_model=Outcome,
     responses={204: {"description": "It is still open. Ask again."}},
+    openapi_extra=EVERYONE,
 )
 async def wait_for_outcome(
     id: RowId,
     gateway: TheGateway,
+    reader: TheReader,
+    caller: TheCaller,
     wait_ms: Annotated[int, Query(alias="waitMs", ge=SECOND, le=10 * MINUTE)] = 30 * SECOND,
 ) -> object:
     """Wait for what becomes of a message, and for the text of its reply."""
+    is_chat = caller.role == "chat"
+    if is_chat:
+        row = await run_in_threadpool(reader.message, id)
+        if not row or (row["channel"], row["account"]) != (LOCAL, caller.account):
+            raise HTTPException(403, f"Message {id} was not written with this token.")
     with suppress(TimeoutError):
         async with gateway.clock.timeout(wait_ms):
-            return await gateway.outcome(id)
+            outcome = await gateway.outcome(id)
+            # A reason may name a config key, a provider or a budget.
+            return outcome._replace(reason=None) if is_chat else outcome
     return Response(status_code=204)

@@ -1,0 +1,328 @@
+"""The OpenAI-compatible endpoint. A request is a message on the local channel, like any other."""
+
+import asyncio
+import secrets
+from base64 import b64decode
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from hashlib import blake2b
+from itertools import islice
+from typing import Annotated, Any, Literal, NamedTuple
+
+from fastapi import Depends, Header, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, BeforeValidator, Field
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+
+from openclaw_service.web.problems import openai_error
+from openclaw_service.web.routing import EVERYONE, WRITERS, TheCaller, TheGateway, read_body, router
+from openclaw_service.web.shapes import Name, Text
+from openclaw_service.web.site import Caller
+from openclaw_service.web.submitting import MAX_ATTACHMENTS
+from openclaw_store import (
+    LOCAL,
+    Delta,
+    Entry,
+    FeedEvent,
+    FellBehind,
+    File,
+    Gateway,
+    GatewayError,
+    InboundMessage,
+    InvalidRequest,
+    Message,
+    NotFound,
+    Reader,
+    Sender,
+)
+from openclaw_store.clock import SECOND
+from openclaw_store.limits import MAX_TEXT_BYTES
+
+MODEL = "openclaw"
+PING_SECONDS = 15
+
+_ANSWERED = ("answered", "command", "silent", "history", "context")
+_STATUSES = {"failed": 502, "rejected": 403}
+
+Json = dict[str, Any]
+
+
+async def _require_enabled(gateway: TheGateway) -> None:
+    if not gateway.config.gateway.http.endpoints.chat_completions.enabled:
+        raise NotFound("This endpoint is off. Set gateway.http.endpoints.chatCompletions.enabled.")
+
+
+routes = router("OpenAI", prefix="/v1")
+routes.dependencies.append(Depends(_require_enabled))
+
+
+class ImageUrl(BaseModel):
+    url: str
+
+    def file(self) -> File:
+        """Only a `data:` URL. To fetch another would let a caller reach into our network."""
+        head, _, content = self.url.partition(";base64,")
+        with suppress(ValueError):
+            if head.startswith("data:image/") and len(head) < 100 and content:
+                return File(b64decode(content, validate=True), head.removeprefix("data:"))
+        raise InvalidRequest("image_url: should be a picture in a base64 data: URL")
+
+
+class Part(BaseModel):
+    type: Literal["text", "image_url"]
+    text: Text = ""
+    image_url: ImageUrl | None = None
+
+
+def _as_parts(content: object) -> object:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+class ChatMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Annotated[list[Part], BeforeValidator(_as_parts)] = []
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.content if part.text)
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class CompletionRequest(BaseModel):
+    """Other fields, such as `temperature`, are ignored: the agent has its own settings."""
+
+    model: Name = MODEL
+    messages: Annotated[list[ChatMessage], Field(min_length=1)]
+    user: Name | None = None
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    n: Literal[1] | None = None
+    tools: list[object] | None = None
+
+    def said_by(self, *wanted: str) -> list[ChatMessage]:
+        return [each for each in self.messages if each.role in wanted]
+
+
+class _Submission(NamedTuple):
+    inbound: InboundMessage
+    earlier: list[Entry]
+
+
+def _agents(gateway: Gateway) -> dict[str, str | None]:
+    """The agent of each model's name. With None, the bindings choose."""
+    return {MODEL: None} | {f"{MODEL}/{id}": id for id in gateway.agent_ids}
+
+
+def _agent_of(gateway: Gateway, model: str) -> str | None:
+    if model in (MODEL, f"{MODEL}/default"):
+        return None
+    if model not in (agents := _agents(gateway)):
+        raise NotFound(f"model: there is no {model!r}. The models are {', '.join(agents)}.")
+    return agents[model]
+
+
+def _describe(model: str) -> Json:
+    return {"id": model, "object": "model", "created": 0, "owned_by": MODEL}
+
+
+@routes.get("/models", openapi_extra=EVERYONE)
+async def list_models(gateway: TheGateway) -> Json:
+    """`openclaw`, and `openclaw/<agent>` for each agent."""
+    return {"object": "list", "data": [*map(_describe, _agents(gateway))]}
+
+
+@routes.get("/models/{model:path}", openapi_extra=EVERYONE)
+async def read_model(model: str, gateway: TheGateway) -> Json:
+    _agent_of(gateway, model)
+    return _describe(model)
+
+
+@routes.post("/chat/completions", openapi_extra=WRITERS)
+async def complete_chat(
+    request: Request,
+    gateway: TheGateway,
+    caller: TheCaller,
+    idempotency_key: Annotated[Name | None, Header()] = None,
+) -> Response:
+    """As OpenAI's. `user` names a sender with a lasting session."""
+    body = await read_body(request, CompletionRequest)
+    submission = await _submission(body, gateway, caller, idempotency_key)
+    completion = _Completion(gateway, caller, body)
+    if not body.stream:
+        await completion.submit(submission)
+        return JSONResponse(await completion.whole())
+    chunks = completion.stream(submission)
+    first = await anext(chunks)  # Up to the commit, a refusal can still have its own status.
+
+    async def every_chunk() -> AsyncIterator[bytes]:
+        yield first
+        async for chunk in chunks:
+            yield chunk
+
+    return StreamingResponse(every_chunk(), 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+
+
+async def _submission(
+    body: CompletionRequest, gateway: Gateway, caller: Caller, key: str | None
+) -> _Submission:
+    agent = _agent_of(gateway, body.model)
+    if body.tools:
+        raise InvalidRequest("tools: a client cannot add any. The agent calls its own.")
+    *before, last = body.said_by("user", "assistant") or body.messages
+    images = [part.image_url.file() for part in last.content if part.image_url]
+    if last.role != "user" or not (last.text.strip() or images):
+        raise InvalidRequest("messages: the last one should be the user's, and not empty")
+    # The caller may be a stranger, so its instructions get no more weight than its words.
+    words = [each.text for each in (*body.said_by("system", "developer"), last)]
+    if len(images) > MAX_ATTACHMENTS or len("\n\n".join(words).encode()) > MAX_TEXT_BYTES:
+        limits = f"{MAX_TEXT_BYTES:,} bytes, with the system's, and {MAX_ATTACHMENTS} pictures"
+        raise InvalidRequest(f"messages: the last one may have {limits}")
+    sender = body.user or (None if caller.role == "owner" else caller.name)
+    # A thread has a session of its own. A repeat must find the same one, to be known as a repeat.
+    fresh = blake2b(key.encode(), digest_size=16).hexdigest() if key else secrets.token_hex(16)
+    inbound = InboundMessage(
+        channel=LOCAL,
+        account=caller.account,
+        conversation=sender or "completions",
+        thread=None if body.user else fresh,
+        sender=Sender(id=sender) if sender else None,
+        id=key,
+        agent=agent,
+        text=last.text,
+        body_for_agent="\n\n".join(words) if len(words) > 1 else None,
+        attachments=tuple([await gateway.attach(image) for image in images]),
+    )
+    earlier = [Entry("user" if m.role == "user" else "assistant", m.text) for m in before if m.text]
+    return _Submission(inbound, [] if body.user else earlier)
+
+
+class _Completion:
+    """One request's message, and its reply in OpenAI's shapes."""
+
+    def __init__(self, gateway: Gateway, caller: Caller, body: CompletionRequest) -> None:
+        self._gateway = gateway
+        self._caller = caller
+        self._model = body.model
+        self._wants_usage = bool(body.stream_options and body.stream_options.include_usage)
+        self._created = gateway.clock.now() // SECOND
+
+    async def submit(self, submission: _Submission) -> None:
+        self._receipt = await self._gateway.receive(submission.inbound, earlier=submission.earlier)
+
+    async def whole(self) -> Json:
+        message = {"role": "assistant", "content": await self._reply()}
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        return self._object("chat.completion", [choice]) | {"usage": await self._usage()}
+
+    async def stream(self, submission: _Submission) -> AsyncIterator[bytes]:
+        text = _VisibleText()
+        with self._gateway.events() as feed:
+            await self.submit(submission)
+            # Tasks of their own, so that a slow reader leaves nothing waiting in the feed.
+            following = asyncio.create_task(text.follow(feed, self._receipt.id))
+            replying = asyncio.create_task(self._reply())
+            replying.add_done_callback(lambda _: text.grew.set())
+            try:
+                yield self._chunk({"role": "assistant", "content": ""})
+                while not replying.done():
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(text.grew.wait(), PING_SECONDS)
+                    piece = text.take()
+                    yield self._chunk({"content": piece}) if piece else b": ping\n\n"
+                if rest := text.finish(replying.result()):
+                    yield self._chunk({"content": rest})
+                yield self._chunk({}, "stop")
+                if self._wants_usage:
+                    usage = {"usage": await self._usage()}
+                    yield _data(self._object("chat.completion.chunk", []) | usage)
+            except HTTPException as error:
+                yield _data(openai_error(error.status_code, error.detail))
+            except GatewayError as error:
+                yield _data(openai_error(503, self._gateway.redact(str(error))))
+            finally:
+                following.cancel()
+                replying.cancel()
+        yield b"data: [DONE]\n\n"
+
+    async def _reply(self) -> str:
+        status, reason, reply = await self._gateway.outcome(self._receipt.id)
+        if status in _ANSWERED:
+            return reply
+        # A reason may name a config key, a provider or a budget.
+        cause = reply or (reason if self._caller.role == "owner" else None)
+        raise HTTPException(
+            _STATUSES.get(status, 409),
+            f"The message is {status}: {cause}" if cause else f"The message is {status}.",
+            {"X-Should-Retry": "false"},  # OpenAI's clients would send it again, as a new one.
+        )
+
+    async def _usage(self) -> Json:
+        run = await run_in_threadpool(Reader(self._gateway.database).run_of, self._receipt.id)
+        read = written = 0
+        if run:
+            inputs = run["input_tokens"], run["cache_read_tokens"], run["cache_write_tokens"]
+            read, written = sum(filter(None, inputs)), run["output_tokens"] or 0
+        return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+
+    def _chunk(self, delta: Json, finish_reason: str | None = None) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return _data(self._object("chat.completion.chunk", [choice]))
+
+    def _object(self, kind: str, choices: list[Json]) -> Json:
+        id = f"chatcmpl-{self._receipt.id}"
+        about = {"id": id, "object": kind, "created": self._created, "model": self._model}
+        return about | {"choices": choices}
+
+
+class _VisibleText:
+    """What the filters let through of a message's run, and then the rest of its stored reply."""
+
+    def __init__(self) -> None:
+        self.grew = asyncio.Event()
+        self._untaken: list[str] = []
+        self._latest: list[str] = []
+        """The text of the latest model call that had any."""
+
+    async def follow(self, feed: AsyncIterator[FeedEvent], message_id: int) -> None:
+        run_id, has_restarted = None, False
+        with suppress(FellBehind):
+            async for event in feed:
+                if isinstance(event, Message) and event.id == message_id:
+                    run_id = event.run_id
+                elif isinstance(event, Delta) and event.run_id == run_id:
+                    has_restarted |= event.kind == "restart"
+                    if event.kind == "visible":
+                        self._add(event.text, afresh=has_restarted)
+                        has_restarted = False
+
+    def take(self) -> str:
+        text, self._untaken = "".join(self._untaken), []
+        self.grew.clear()
+        return text
+
+    def finish(self, reply: str) -> str:
+        """All that is still to be said. Blocks are stored with other white space between them."""
+        said = "".join("".join(self._latest).split())
+        if (start := "".join(reply.split()).find(said) if said else -1) >= 0:
+            places = (place for place, letter in enumerate(reply) if not letter.isspace())
+            self._add(reply[next(islice(places, start + len(said) - 1, None)) + 1 :], afresh=False)
+        elif reply:
+            self._add(reply, afresh=True)
+        return self.take()
+
+    def _add(self, text: str, *, afresh: bool) -> None:
+        if afresh and self._latest:  # What has been sent cannot be taken back.
+            self._untaken.append("\n\n")
+            self._latest = []
+        self._latest.append(text)
+        self._untaken.append(text)
+        self.grew.set()
+
+
+def _data(value: object) -> bytes:
+    return b"data: %s\n\n" % to_json(value)
