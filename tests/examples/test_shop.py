@@ -50,14 +50,14 @@ async def test_a_refund_waits_overnight_and_across_a_crash_for_the_owners_press(
             telegram.offer(message=telegram.message(**complaint))
             await sent(3)
             await gateway.crash()
-        [request] = [shown for shown in telegram.shown if shown.choices]
+        [request] = [shown for shown in telegram.shown if shown.buttons]
         assert request.text == SHOWN["text"].strip()
         assert not Path("refunds.txt").exists()
 
         await clock.advance(14 * HOUR)
         async with serve():
             for _ in range(2):
-                await telegram.press(request, request.choices[0])
+                await telegram.press(request, request.buttons[0])
             await sent(6)
 
     assert Path("refunds.txt").read_text() == "1042 12.0 42\n"
