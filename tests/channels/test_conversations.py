@@ -4,6 +4,7 @@ import pytest
 
 from openclaw_service.channels.contract import until
 from openclaw_service.channels.contract.suite import PICTURE
+from openclaw_store import Route
 from openclaw_store.testing import Harness
 from tests.channels.fake_discord import FakeDiscord
 from tests.channels.fake_imsg import FakeImsg
@@ -68,3 +69,22 @@ async def test_every_message_is_answered_once_and_in_its_own_chat(platform, harn
     assert f"{picture} (image/png)" in harness.model.requests[2].entries[-1].prompt
     statuses = harness.sql("SELECT status FROM v_messages ORDER BY id")
     assert statuses == ["answered", "context", "answered", "answered"]
+
+
+async def test_a_press_after_a_crash_is_heard_as_its_label(platform, harness):
+    if not harness.channel.traits.max_choices:
+        pytest.skip("the platform has no buttons")
+    await platform.say("hello")
+    await answered(harness, 1)
+    chat = Route(harness.channel.name, "default", platform.shown[0].conversation)
+    await harness.gateway.deliver("Which?", to=chat, choices=["Tea", "/reset"])
+    await answered(harness, 2)
+
+    await harness.gateway.crash()
+    harness.channels = [platform.channel()]
+    await harness.start()
+    await until(lambda: harness.gateway.health().channels[0].state == "connected")
+    question = platform.shown[1]
+    await platform.press(question, question.buttons[1])
+    await answered(harness, 3)
+    assert platform.shown[2].text == "re: /reset"

@@ -108,3 +108,13 @@ async def test_a_timeout_leaks_the_token_nowhere(platform, harness, monkeypatch,
     rows = b"".join(file.read_bytes() for file in harness.database.parent.glob("gateway.db*"))
     assert b"no answer from Telegram" in rows
     assert TOKEN.partition(":")[2] not in f"{rows} {status} {caplog.text}"
+
+
+async def test_a_reply_outlasts_many_server_errors_and_is_marked(platform, harness):
+    platform.scripted["sendMessage"] = [Refusal(502, "Bad Gateway")] * 4
+    async with harness:
+        await platform.say("hello")
+        await first_error(harness)
+        await in_time(harness, lambda: outbox(harness)[0][0] != "pending")
+        assert outbox(harness)[0][:2] == ("sent", 1)
+        assert [shown.text for shown in platform.shown] == ["re: hello"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from openclaw_service.channels.contract import ChannelContract, RecordingInbox
+from openclaw_service.channels.contract import ChannelContract, RecordingInbox, until
 from openclaw_service.channels.contract.suite import reply
 from openclaw_store import Choice
 from openclaw_store.channel import (
@@ -13,7 +13,9 @@ from openclaw_store.channel import (
     Sent,
     Unknown,
 )
+from openclaw_store.clock import MINUTE
 from openclaw_store.errors import ConfigError
+from openclaw_store.testing import Harness
 from openclaw_store.values.inbound import Attachment, File
 from tests.channels.fake_whatsapp import (
     ADA,
@@ -285,3 +287,19 @@ ITEM = {"product_retailer_id": "tea", "quantity": 2, "item_price": 3.5, "currenc
 async def test_a_contact_and_an_order_are_told_in_full(platform, gateway, kind, content, told):
     await platform.notify([change(messages=[platform.message(kind, content)])])
     assert gateway.stored[0].text == told
+
+
+async def test_the_gateway_sends_again_what_meta_failed_to_deliver(platform, tmp_path):
+    config = {"channels": {"whatsapp": platform.settings()}}
+    async with Harness(tmp_path / "gateway.db", config, channels=[platform.channel()]) as harness:
+        await platform.say("hello")
+        await until(lambda: harness.sql("SELECT status FROM v_outbox") == ["sent"])
+        (key,) = {post.get("biz_opaque_callback_data") for post in platform.posts} - {None}
+        await platform.notify(
+            status("failed", key, id=platform.shown[0].id, errors=[{"code": 131016}])
+        )
+        assert harness.gateway.health().channels[0].state == "degraded"
+        await harness.clock.advance(MINUTE)
+        await until(lambda: harness.sql("SELECT status FROM v_outbox") == ["sent"])
+        assert [shown.text for shown in platform.shown] == ["re: hello"] * 2
+        assert harness.gateway.health().channels[0].state == "connected"
