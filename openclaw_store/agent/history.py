@@ -74,6 +74,10 @@ class History:
             entries.append(_GO_ON)
         return entries
 
+    def leads_to(self, stored: tuple[Entry, ...], images: Container[str]) -> bool:
+        """Whether extending it can give the history of `stored`."""
+        return self.images == images and self.stored == stored[: len(self.stored)]
+
     def extend(self, stored: Sequence[Entry]) -> "History":
         self.stored += tuple(stored)
         for entry in stored:

@@ -75,8 +75,7 @@ class RequestBuilder:
             return History(images).extend(entries)
         key = entries[-1].session_key
         history = self._histories.pop(key, None)
-        known = history and history.images == images and history.stored
-        if not (history and known == entries[: len(history.stored)]):
+        if not (history and history.leads_to(entries, images)):
             history = History(images)
         self._histories[key] = history
         if len(self._histories) > _HISTORIES_KEPT:

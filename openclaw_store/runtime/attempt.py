@@ -184,10 +184,9 @@ class Attempt:
             await self._turn.commit(events.AnswerRestarted(self._run_id))
 
     async def _store_result(self, called: protocol.Called) -> None:
-        replies = self._presenter.tool_finished(called.result, called.say, called.media)
-        if called.choices and replies:
-            replies[-1] = replies[-1]._replace(choices=called.choices)
-        await self._step(called.result, replies, progress=called.real, requests=called.requests)
+        result = called.result
+        replies = self._presenter.tool_finished(result, called.say, called.media, called.choices)
+        await self._step(result, replies, progress=called.real, requests=called.requests)
 
     async def _store_tool_use(self, used: protocol.ToolUsed) -> None:
         """As a call and its result, like those of the built-in agent."""
