@@ -153,6 +153,7 @@ class _Eraser:
             for tracer in self._tracers(database):
                 if (removals := tracer.trace(database)) or tracer.is_whole:
                     self._found[tracer] = removals
+                    tracer.note_what_is_settled(database)
             removals = [each for found in self._found.values() for each in found]
             self._files = _only_used_by(removals, file_uses(database))
             whole = [tracer.key for tracer in self._found if tracer.is_whole]

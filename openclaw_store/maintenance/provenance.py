@@ -55,11 +55,13 @@ class SessionTracer:
 
     def trace(self, database: sqlite3.Connection) -> list[Removal]:
         self._database = database
-        removals = list(self._removals())
+        return list(self._removals())
+
+    def note_what_is_settled(self, database: sqlite3.Connection) -> None:
+        """Call it in the snapshot of the first reading."""
         for table, first_in_use in _FIRST_IN_USE.items():
             query = f"SELECT coalesce(({first_in_use}), (SELECT max(id) + 1 FROM {table}), 0)"
             [(self._settled_below[table],)] = database.execute(query, [self.key])
-        return removals
 
     def is_settled(self, removal: Removal) -> bool:
         """Whether the gateway is done with the row, so that it can be changed behind its back."""

@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-BATCH = 250
+BATCH = 100
 PROMPTS_A_BATCH = 20
 FIRST_ROUND_AFTER = MINUTE
 BETWEEN_ROUNDS = 6 * HOUR
