@@ -135,6 +135,7 @@ class Outbox:
         self._policies = policies
         self._ids = ids
         self._stored = stored
+        self._first_new_run = ids.upcoming("runs")
         self._written: defaultdict[tuple[str, ...], dict[int, Delivery]] = defaultdict(dict)
         """By lane, the rows of this commit, of which the disk knows nothing yet."""
 
@@ -199,7 +200,9 @@ class Outbox:
         return head is not None and head.id == row.id and head.in_flight
 
     def cancel_run(self, route: Route, run_id: int, reason: str) -> None:
-        for row in self._pending(route, disk.load_pending_of_run, run_id):
+        # A run of this commit has no row on disk, and gets another id if the commit begins again.
+        stored_id = run_id if run_id < self._first_new_run else 0
+        for row in self._pending(route, disk.load_pending_of_run, stored_id):
             if row.run_id == run_id:
                 self.change(row, lanes.cancelled(row, reason))
 

@@ -43,8 +43,8 @@ def failure_notice(
     chat_type: ChatType,
     policy: ReplyPolicy,
     verbose: VerboseLevel,
-    from_owner: bool = True,
-    may_reset: bool = True,
+    from_owner: bool,
+    may_reset: bool,
 ) -> Reply | None:
     """What the chat is told about a failed run, if anything. `detail` must hold no secret."""
     if kind not in _TOLD_TO_GROUPS and chat_type != "direct" and policy.silence_allowed:

@@ -157,3 +157,12 @@ async def test_a_reply_that_the_platform_later_reports_as_not_sent_goes_again(st
     await harness.clock.advance(MINUTE)
     assert harness.person("ada").replies == ["hello"]
     assert harness.sql("SELECT status, attempts, maybe_duplicate FROM v_outbox") == [("sent", 2, 0)]
+
+
+async def test_a_run_that_begins_and_is_stopped_in_one_commit_behind_a_backlog(start):
+    harness = await start(channels=[Platform(takes=SECOND, traits=Traits(text_limit=10))])
+    await write_to(harness, ["ada"], " ".join(WORDS))
+    ada = harness.person("ada")
+    await asyncio.gather(*map(harness.gateway.receive, [ada.message("hi"), ada.message("/stop")]))
+    await harness.clock.advance(MINUTE)
+    assert ada.replies[-1] == "Stopped."
