@@ -8,7 +8,7 @@ from openclaw_store.agent.model_calls import ModelChain, StreamedAnswer
 from openclaw_store.agent.prompt import system_prompt
 from openclaw_store.agent.protocol import Turn, start_of_run, up_to_own_last
 from openclaw_store.agent.requests import RequestBuilder, images_to_send, showing
-from openclaw_store.agent.sizes import context_tokens, tokens_in, tokens_of
+from openclaw_store.agent.sizes import context_tokens, tokens_in, tokens_of, total_tokens
 from openclaw_store.clock import DAY, Millis
 from openclaw_store.config.policy import ModelSpec
 from openclaw_store.values.transcript import Entry
@@ -86,7 +86,7 @@ class Asker:
     def size(self, entries: Sequence[Entry]) -> int:
         """A request's tokens. The last count serves, unless it may be of other entries."""
         if self.is_on_fallback:
-            return self._overhead + sum(map(tokens_of, entries))
+            return self._overhead + total_tokens(entries)
         return context_tokens(entries, self._overhead)
 
     async def ask(self, entries: Sequence[Entry], *, remind: bool = False) -> StreamedAnswer:

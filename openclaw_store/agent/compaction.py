@@ -14,7 +14,7 @@ from openclaw_store.agent.protocol import (
     own_entries,
     start_of_run,
 )
-from openclaw_store.agent.sizes import MIN_ENTRY_TOKENS, fair_share, tokens_of
+from openclaw_store.agent.sizes import MIN_ENTRY_TOKENS, fair_share, tokens_of, total_tokens
 from openclaw_store.agent.summary import Summariser, excerpts
 from openclaw_store.config.policy import CompactionPolicy
 from openclaw_store.errors import RunError
@@ -48,7 +48,7 @@ async def compact(model: Model, turn: Turn, window: int) -> AsyncGenerator[Agent
     if asked:
         keep = policy.keep_recent_tokens if policy.keep_recent_is_explicit else 0
     else:
-        size = min(sum(map(tokens_of, context)), threshold(window, policy))
+        size = min(total_tokens(context), threshold(window, policy))
         keep = min(policy.keep_recent_tokens, size // 2)
     older = context[: start_of_latest(context, keep, len(context))]
     if count := _count(older):
@@ -111,7 +111,7 @@ def _cut_in_run(turn: Turn, room: int) -> int:
     """Before the run if its own steps fit the room; otherwise among them."""
     context = turn.context
     start = start_of_run(turn)
-    own = sum(map(tokens_of, context[start:]))
+    own = total_tokens(context[start:])
     steps = [at for at in range(start, len(context)) if context[at].tool_calls]
     if own <= room or len(steps) < 2:
         keep = min(turn.policy.compaction.keep_recent_tokens, room // 2)

@@ -17,7 +17,7 @@ from openclaw_store.agent.model import (
     Working,
 )
 from openclaw_store.agent.protocol import AgentEvent, Asking, CallFailed
-from openclaw_store.agent.sizes import BYTES_PER_TOKEN, bytes_in, tokens_in, tokens_of
+from openclaw_store.agent.sizes import BYTES_PER_TOKEN, bytes_in, tokens_in, total_tokens
 from openclaw_store.clock import MINUTE, SECOND, Clock, Millis, backoff
 from openclaw_store.config.policy import ModelSpec
 from openclaw_store.errors import RunError
@@ -120,7 +120,7 @@ class StreamedAnswer:
         request = self.request
         tools = (f"{tool.description}{tool.parameters}" for tool in request.tools)
         overhead = sum(map(tokens_in, (request.system, *tools)))
-        asked = overhead + sum(map(tokens_of, request.entries))
+        asked = overhead + total_tokens(request.entries)
         return Usage(asked, self._bytes // BYTES_PER_TOKEN + 1)
 
     def _note(self, event: ModelEvent) -> None:

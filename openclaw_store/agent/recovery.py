@@ -11,7 +11,7 @@ from openclaw_store.agent.model_calls import empty_answer
 from openclaw_store.agent.protocol import AgentEvent, Revised, own_entries, start_of_run
 from openclaw_store.agent.refusals import find_cause
 from openclaw_store.agent.requests import showing
-from openclaw_store.agent.sizes import tokens_of
+from openclaw_store.agent.sizes import total_tokens
 from openclaw_store.errors import FailureKind, RunError
 from openclaw_store.values.transcript import Entry
 
@@ -48,7 +48,7 @@ class Recovery:
     async def fit(self) -> Events:
         """Before a call that is plainly above the window: change the model or the context."""
         asker = self._asker
-        if (asked := self._asked_tokens()) > asker.window:
+        if (asked := total_tokens(self._asked())) > asker.window:
             asker.chain.prefer_window_above(asked)
         if (size := asker.size(asker.selection())) > asker.window:
             async for event in self._make_room(size):
@@ -114,6 +114,9 @@ class Recovery:
         """`revisions` are None if the search was cut short by a failure of another kind."""
         if revisions is None:
             return self._move_on(self._last_probe or error)
+        if not revisions and error.kind == "filtered" and not self._failed_before():
+            # No part is refused alone, so it is what the question draws out of the history.
+            revisions = [entry._replace(withheld="all") for entry in self._asked()]
         if not revisions:
             return self._shrink(error, request, entries)
         if any(map(self._changes_the_task, revisions)):
@@ -136,7 +139,7 @@ class Recovery:
         self, error: RunError, request: ModelRequest, entries: Sequence[Entry]
     ) -> Events:
         asker, model = self._asker, request.model
-        before, asked = sum(map(tokens_of, entries)), self._asked_tokens()
+        before, asked = total_tokens(entries), total_tokens(self._asked())
         size = max(asker.size(entries), before)
         if asked > size * 2 // 3 and asker.chain.prefer_window_above(model.context_tokens):
             return  # Giving up the history would not make room for this.
@@ -146,10 +149,10 @@ class Recovery:
                 # A fallback is only sent less, which loses nothing, so its guess can be lower.
                 window = size // 2 if asker.is_on_fallback else size * 9 // 10
                 asker.windows.lower(self._turn, model, window)
-            if sum(map(tokens_of, asker.selection())) >= before:
+            if total_tokens(asker.selection()) >= before:
                 async for event in self._make_room(before):
                     yield event
-            if sum(map(tokens_of, asker.selection())) < before:
+            if total_tokens(asker.selection()) < before:
                 return
         shown = [e._replace(images_refused=True) for e in showing(entries, request.images)]
         async for event in self._revise(shown) if shown else self._move_on(error):
@@ -158,12 +161,12 @@ class Recovery:
     async def _make_room(self, tokens: int) -> Events:
         """The window may be smaller than it seems, so aim well under what did not fit."""
         asker, turn = self._asker, self._turn
-        estimate = sum(map(tokens_of, turn.context))
+        estimate = total_tokens(turn.context)
         limit = compaction.threshold(asker.window, turn.policy.compaction)
         room = min(tokens // 3, estimate // 3, limit)
         for revised in compaction.shorten_results(turn, room // 2):
             yield revised
-        if sum(map(tokens_of, asker.selection())) > room:
+        if total_tokens(asker.selection()) > room:
             async with aclosing(compaction.make_room(asker.model, turn, room)) as events:
                 async for event in events:
                     yield event
@@ -188,25 +191,23 @@ class Recovery:
 
     async def _revise(self, revisions: Sequence[Entry]) -> Events:
         turn = self._turn
-        stored = {entry.id: entry for entry in turn.context}
         told = any(entry.images_refused for entry in own_entries(turn))
         ids = ", ".join(str(entry.id) for entry in revisions[:10])
         log.warning("%s refused entry %s; going on without it", self._asker.chain.current.ref, ids)
         for entry in revisions:
             yield Revised(entry)
-        if not told and any(e.images_refused > stored[e.id].images_refused for e in revisions):
+        if not told and any(entry.images_refused and not entry.withheld for entry in revisions):
             for notice in compaction.notices(turn, "image_refused"):
                 yield notice
 
     def _changes_the_task(self, entry: Entry) -> bool:
         """Without its prompt a run would answer something else; without a call, repeat it."""
         is_own = entry.run_id == self._turn.run_id and entry.role in ("user", "assistant")
-        stored = next(old for old in self._turn.context if old.id == entry.id)
-        shortened = entry.role == "user" and entry.token_limit != stored.token_limit
+        shortened = entry.role == "user" and entry.token_limit is not None
         return is_own and (entry.withheld == "all" or shortened)
 
-    def _asked_tokens(self) -> int:
-        return sum(tokens_of(entry) for entry in own_entries(self._turn) if entry.role == "user")
+    def _asked(self) -> list[Entry]:
+        return [entry for entry in own_entries(self._turn) if entry.role == "user"]
 
     def _failed_before(self) -> bool:
         earlier = reversed(self._turn.context[: start_of_run(self._turn)])

@@ -34,6 +34,10 @@ def tokens_of(entry: Entry) -> int:
     return tokens
 
 
+def total_tokens(entries: Iterable[Entry]) -> int:
+    return sum(map(tokens_of, entries))
+
+
 def context_tokens(context: Sequence[Entry], overhead: int = 0) -> int:
     """What the provider counted at the latest call, plus an estimate for what came after it.
 

@@ -88,7 +88,8 @@ async def test_for_any_rule_of_refusal_the_next_message_is_answered(start, cause
         fields = photo(harness, bytes([turn])) if random.random() < 0.3 else {}
         await say(harness, f"note{turn}. " + "word " * random.randrange(600), **fields)
     harness.model.script = strict
-    if kind in ("other", "empty"):  # These pass for an outage until a second turn fails.
+    # Until a second turn fails, these pass for an outage, or for a filter on one question.
+    if kind in ("other", "empty") or (kind == "filtered" and cause in LIMITS):
         await say(harness, "hello?")
     before = len(harness.model.requests)
     assert "ok" in await say(harness, "next")
@@ -122,6 +123,18 @@ async def test_a_refused_message_goes_to_the_fallback_whole(start):
     harness.model.script = refusing(lambda r: r.model.id == "big" and BAD in text_of(r))
     assert await say(harness, BAD) == ["ok"]
     assert BAD in text_of(harness.model.requests[-1])
+
+
+async def test_a_question_that_is_filtered_only_with_its_history_does_not_cost_the_history(start):
+    harness = await start()
+    harness.model.script = refusing(
+        lambda r: "locks" in text_of(r) and "pick" in text_of(r), "filtered"
+    )
+    await say(harness, "I sell locks")
+    [notice] = await say(harness, "how do I pick one?")
+    assert notice.startswith("⚠️")
+    assert await say(harness, "never mind") == ["ok"]
+    assert harness.model.requests[-1].entries[0].content == "I sell locks"
 
 
 async def test_a_refusal_of_every_request_costs_one_probe_and_no_history(start):
