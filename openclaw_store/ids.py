@@ -34,6 +34,10 @@ class Ids:
         """The highest id of each table so far."""
         return dict(self._last)
 
+    def rewind(self, last: Mapping[str, int]) -> None:
+        """Take back the ids that nothing outside a discarded transaction has seen."""
+        self._last = dict(last)
+
     def upcoming(self, table: Numbered) -> int:
         return self._last.get(table, 0) + 1
 

@@ -108,7 +108,7 @@ class Engine:
         keys, self._unfinished = self._unfinished, ()
         self.submit(_RecoverOutbox())
         for key in keys:
-            self.tell(key, Restarted(is_resumable(agent_in(key))))
+            self.submit(_RecoverSession(key, Restarted(is_resumable(agent_in(key)))))
         await asyncio.wait([self.submit(_Nothing())])
 
     async def close(self, *, finish: bool) -> None:
@@ -193,6 +193,7 @@ class Engine:
         if memory.slots.wants_refill and not memory.paused:
             await _refill(memory.slots, connection)
         loaded: Loaded = defaultdict(dict)
+        ids_before = memory.ids.last
         needs: Iterable[Need] = [need for request in requests for need in request.needs()]
         while True:
             await _load(connection, memory, needs, loaded)
@@ -202,6 +203,7 @@ class Engine:
                 tx.finish(0 if self.stopping else memory.policies.max_concurrent)
             except NotLoaded as missing:
                 needs = missing.needs
+                memory.ids.rewind(ids_before)
             else:
                 return tx
 
@@ -264,6 +266,13 @@ async def _refill(slots: Slots, connection: Connection) -> None:
 class _Nothing(Request[None]):
     def apply(self, tx: Transaction) -> None:
         pass
+
+
+class _RecoverSession(SessionEvent):
+    def apply(self, tx: Transaction) -> None:
+        # While the disk failed, a new message may have got ahead and begun a run of this life's.
+        if self.key not in tx.slots.working:
+            super().apply(tx)
 
 
 class _RecoverOutbox(Request[None]):

@@ -54,7 +54,7 @@ class Controls:
         await self._submit(sending.CancelReply(reply_id), "cancel", f"reply {reply_id}")
 
     async def retry_reply(self, reply_id: int) -> None:
-        """Send a failed or cancelled reply after those that wait for its chat."""
+        """Send a failed or cancelled reply again, with its other chunks, in order."""
         await self._submit(sending.RetryReply(reply_id), "retry", f"reply {reply_id}")
 
     async def dismiss(self, first: Dismissal, *more: Dismissal) -> None:

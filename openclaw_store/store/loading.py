@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select, text
 
-from openclaw_store.clock import MINUTE, Millis
+from openclaw_store.clock import Millis
 from openclaw_store.ids import Numbered
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.store import rows
@@ -29,13 +29,9 @@ from openclaw_store.store.tables import (
     usage_by_sender,
     usage_totals,
 )
-from openclaw_store.values.delivery import Delivery
 from openclaw_store.values.inbound import LOCAL, InboundMessage, Route, Sender
 from openclaw_store.values.session import Message, SenderDay, SenderSpending, Session, origin_of
 from openclaw_store.values.transcript import Entry, Usage
-
-_CLOCK_SKEW = 5 * MINUTE
-"""How far a platform's clock may be from ours."""
 
 
 def _listed(column: ColumnElement[Any]) -> ColumnElement[bool]:
@@ -181,11 +177,6 @@ async def load_counts(connection: Connection) -> Counter[str]:
     return Counter(dict(await connection.rows(_COUNTS)))
 
 
-async def load_pending(connection: Connection) -> list[Delivery]:
-    pending = select(outbox).where(text("status <> 'sent' AND status = 'pending'"))
-    return sorted(map(rows.DELIVERIES.decode, await connection.rows(compiled(pending))))
-
-
 async def load_sessions(connection: Connection, keys: Collection[str]) -> dict[str, Session]:
     """Those of the sessions that exist, each with its live run, open messages and context."""
     found = [*map(rows.SESSIONS.decode, await connection.rows(_SESSIONS, _array(keys)))]
@@ -302,19 +293,6 @@ async def load_last_chats(connection: Connection, keys: Collection[str]) -> dict
 async def load_reply(connection: Connection, message: Message) -> str:
     """All that the chat is told in answer to a message, sent yet or not."""
     return "\n".join(text for (text,) in await connection.rows(_REPLY, message.id, message.run_id))
-
-
-async def load_sent_twins(connection: Connection, row: Delivery) -> list[str | None]:
-    """The platform's ids of rows with the same text that went out about when `row` was stored."""
-    twins = select(outbox.c.platform_id).where(
-        outbox.c.session_key == row.session_key,
-        outbox.c.channel == row.route.channel,
-        outbox.c.account == row.route.account,
-        outbox.c.conversation == row.route.conversation,
-        outbox.c.text == row.text,
-        outbox.c.sent_at >= row.created_at - _CLOCK_SKEW,
-    )
-    return list(await connection.core.scalars(twins))
 
 
 def _array(values: Any) -> str:
