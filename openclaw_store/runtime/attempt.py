@@ -1,5 +1,6 @@
 """One attempt at a run: takes the agent's events, presents them, and commits each step."""
 
+import asyncio
 import json
 import logging
 import traceback
@@ -61,6 +62,7 @@ class Attempt:
         model = turn.policy.models[0]
         assumed = _UNKNOWN_MODEL if model.ref == DEMO_MODEL else model
         self._meter = CallMeter(turn.policy, turn.clock, assumed)
+        self._recorded: asyncio.Future[None] | None = None
         self._replay: JsonValue = None
         self._unstarted_calls: deque[ToolCall] = deque()
         self._media: list[Media] = []
@@ -126,6 +128,8 @@ class Attempt:
                 self._keep_text_private()
             case protocol.Asking(model, purpose):
                 self._record_call()
+                if self._recorded:  # The budget counts only what is committed.
+                    await asyncio.shield(self._recorded)
                 await check_budget(turn)
                 if purpose == "answer":
                     await self._restart_answer(model)
@@ -230,7 +234,7 @@ class Attempt:
     def _record_call(self, status: CallStatus = "ok", error: str | None = None) -> None:
         """End the current model call, which leaves no entry to be stored with."""
         if call := self._meter.end(status, error):
-            self._turn.report_call(call)
+            self._recorded = self._turn.report_call(call)
 
     def _notices(self, name: str) -> tuple[Reply, ...]:
         text = notice(self._turn.reply_policy, name)

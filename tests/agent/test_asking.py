@@ -65,7 +65,7 @@ async def test_the_fallback_takes_over_for_the_rest_of_the_run(start, beat):
 
 
 async def test_when_every_model_fails_the_notice_is_about_the_first(start):
-    harness = await start(with_fallback())
+    harness = await start(with_fallback() | {"commands": {"ownerAllowFrom": ["memory:ada"]}})
     harness.model.will(RunError("auth", "bad key"))
     harness.model.script = lambda request: [busy()]
     ada = harness.person("ada")
@@ -94,7 +94,7 @@ async def test_a_stream_without_progress_is_ended_and_the_queue_moves_on(start, 
     assert ada.replies == ["re: old"]
     await harness.clock.advance(SECOND)
     _, notice, answer = ada.replies
-    assert "stopped responding" in notice and answer.endswith("two")
+    assert "took too long" in notice and answer.endswith("two")
 
 
 async def test_a_slow_stream_that_keeps_moving_is_left_alone(start):
