@@ -3,7 +3,7 @@
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from openclaw_store.channel import Traits
 from openclaw_store.clock import Millis
@@ -29,35 +29,51 @@ class SessionCache:
 
     def __init__(self) -> None:
         self.working: dict[str, Session] = {}
-        self._others: OrderedDict[str, tuple[Session, int]] = OrderedDict()
+        self._sessions: OrderedDict[str, _Sized] = OrderedDict()
         self._bytes = 0
 
     def get(self, key: str) -> Session | None:
-        if key in self._others:
-            return self._others[key][0]
-        return self.working.get(key)
+        sized = self._sessions.get(key)
+        return sized.session if sized else self.working.get(key)
 
     def put(self, session: Session, *, working: bool) -> None:
-        self.discard(session.key)
+        sized = _sized(session, self.discard(session.key))
+        self._sessions[session.key] = sized
+        self._bytes += sized.total
         if working:
             self.working[session.key] = session
-            return
-        size = _size_of(session)
-        self._others[session.key] = session, size
-        self._bytes += size
         while self._bytes > CACHE_BYTES:
-            self.discard(next(iter(self._others)))
+            self._bytes -= self._sessions.popitem(last=False)[1].total
 
-    def discard(self, key: str) -> None:
+    def discard(self, key: str) -> "_Sized | None":
         self.working.pop(key, None)
-        if key in self._others:
-            self._bytes -= self._others.pop(key)[1]
+        if old := self._sessions.pop(key, None):
+            self._bytes -= old.total
+        return old
 
 
-def _size_of(session: Session) -> int:
-    entries = [len(entry.content) + len(entry.prompt or "") for entry in session.context]
-    messages = [len(message.words) + _BYTES_PER_MESSAGE for message in session.messages]
-    return sum(entries) + sum(messages) + (len(entries) + 2) * _BYTES_PER_ENTRY
+class _Sized(NamedTuple):
+    """A session and an estimate of its bytes."""
+
+    session: Session
+    context: int
+    total: int
+
+
+def _sized(session: Session, old: _Sized | None) -> _Sized:
+    """A context that has only grown is not measured again."""
+    size, entries = 0, session.context
+    if (
+        old
+        and (known := old.session.context)
+        and entries[len(known) - 1 : len(known)] == known[-1:]
+        and entries[0] is known[0]
+    ):
+        size, entries = old.context, entries[len(known) :]
+    for entry in entries:
+        size += len(entry.content) + len(entry.prompt or "") + _BYTES_PER_ENTRY
+    messages = sum([len(message.words) + _BYTES_PER_MESSAGE for message in session.messages])
+    return _Sized(session, size, size + messages + 2 * _BYTES_PER_ENTRY)
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""A live run as its agent (`Turn`) and its presenter (`Stage`) see it."""
+"""A live run as its agent (`Turn`) and its presenter (`PresentedRun`) see it."""
 
 import asyncio
 from collections.abc import Coroutine, Sequence
@@ -68,9 +68,9 @@ class LiveTurn:
     def report(self, event: Event) -> asyncio.Future[None]:
         return self._engine.tell(self.session_key, event)
 
-    def report_call(self, call: ModelCall) -> None:
+    def report_call(self, call: ModelCall) -> asyncio.Future[None]:
         """Record a model call that left no entry, even if the run has just ended."""
-        self.report(ModelCalled(self._committed[1], call))
+        return self.report(ModelCalled(self._committed[1], call))
 
     async def commit(self, event: RunEvent) -> None:
         """An agent that outlives its run, by ignoring its cancellation, gets no further."""
