@@ -45,7 +45,8 @@ _COUNTS = f"""SELECT
 _PREVIEWS = """SELECT session_key, channel, account, conversation, thread, chat_type, sender_id,
     sender_name, json_extract(payload, '$.subject') AS subject, substr(text, 1, 160) AS text
 FROM json_each(?) asked CROSS JOIN messages ON messages.id = (SELECT id FROM messages
-    WHERE session_key = asked.value AND kind = 'chat' AND status <> 'rejected' ORDER BY id DESC)
+    WHERE session_key = asked.value AND kind = 'chat' AND status <> 'rejected'
+    AND reason IS NOT 'erased' ORDER BY id DESC)
 """
 
 
@@ -165,8 +166,8 @@ class Reader:
         return self._by_id("v_outbox", before, after, limit, also, **equal)
 
     def accounts_in(self, channel: str, conversation: str) -> list[str]:
-        """Our accounts to which somebody has written in a chat with that id."""
-        chat = {"channel = ?": channel, "conversation = ?": conversation, "kind = ?": "chat"}
+        """Our accounts that have a chat with that id."""
+        chat = {"channel = ?": channel, "conversation = ?": conversation}
         return [
             row["account"] for row in self._select("SELECT DISTINCT account FROM messages", chat)
         ]

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from openclaw_store.errors import InvalidRequest, StoreError
-from openclaw_store.store.schema import REVISIONS, explained, read_only, revision_of
+from openclaw_store.store.files import explained, read_only
+from openclaw_store.store.schema import REVISIONS, revision_of
 
 
 @contextmanager

@@ -74,7 +74,10 @@ def _run_of(database: sqlite3.Connection, message: MessageRow) -> RunRow | None:
 def _arrival(message: MessageRow, waiting: dict[str, Any]) -> Iterator[TraceStep]:
     at, sender = message["received_at"], message["sender_name"] or message["sender_id"]
     chat = f"{message['channel']} chat {message['conversation']}"
-    yield TraceStep(at=at, step="received", detail=f"from {sender or 'the owner'} in {chat}")
+    origin = f"from {sender or message['author'] or 'the owner'} in {chat}"
+    if message["reason"] == "erased" and message["text"] is None:
+        origin = "from someone who has been erased"
+    yield TraceStep(at=at, step="received", detail=origin)
     if waiting["batch_id"] != message["id"]:
         yield TraceStep(at=at, step="debounced", detail=f"joined message {waiting['batch_id']}")
     if waiting["queued_at"]:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 TOKEN_VARIABLE = "OPENCLAW_STORE_TOKEN"
 """Stands in for `gateway.auth.token`, as in a container."""
+CLI, CLI_AGENT = "cli", "openclaw-store-cli"
+"""The command line's name in `v_audit`, and the `User-Agent` by which it is known."""
 TIMEOUT_SECONDS = 60
 """Above both a wait for an outcome and the pause between an event stream's pings."""
 
@@ -49,6 +51,7 @@ class Client:
 
     def __init__(self, url: str, token: str) -> None:
         self.url = url
+        self.user_agent = "openclaw-store"
         self._token = token
 
     @classmethod
@@ -67,7 +70,9 @@ class Client:
         return cls(url, token or _token_from(config_file))
 
     def send(self, text: str, **fields: Any) -> Json:
-        """`{"id", "sessionKey", "duplicate"}`, after the commit."""
+        """`{"id", "sessionKey", "duplicate"}`, after the commit. With no `sender`, as the owner."""
+        if fields.get("sender", "") is None:  # Left out, it would give them the owner's rights.
+            raise InvalidRequest("sender: is None. Name who wrote this, or leave it out.")
         return self.post("/api/messages", text=text, **fields)
 
     def attach(self, path: Path) -> Json:
@@ -117,6 +122,35 @@ class Client:
 
     def revoke(self, channel: str, sender_id: str) -> None:
         self.post("/api/pairings/revoke", channel=channel, senderId=sender_id)
+
+    def block(self, channel: str, sender_id: str) -> bool:
+        """False if the sender was blocked already."""
+        return bool(self.post("/api/senders/block", channel=channel, senderId=sender_id)["changed"])
+
+    def unblock(self, channel: str, sender_id: str) -> bool:
+        """False if the sender was not blocked."""
+        answer = self.post("/api/senders/unblock", channel=channel, senderId=sender_id)
+        return bool(answer["changed"])
+
+    def schedule(self, text: str, **fields: Any) -> Json:
+        """`{"id", "nextAt"}`. Give `to`, and one of `at`, `afterMs`, `everyMs` and `cron`."""
+        return self.post("/api/schedules", text=text, **fields)
+
+    def cancel_schedule(self, schedule_id: int) -> None:
+        self.post(f"/api/schedules/{schedule_id}/cancel")
+
+    def approve_call(self, approval_id: int) -> None:
+        self.post(f"/api/approvals/{approval_id}/approve")
+
+    def deny_call(self, approval_id: int, reason: str | None = None) -> None:
+        self.post(f"/api/approvals/{approval_id}/deny", reason=reason)
+
+    def take_over(self, session_key: str, minutes: float | None = None) -> None:
+        self.post("/api/takeover", sessionKey=session_key, minutes=minutes)
+
+    def release(self, session_key: str) -> bool:
+        """False if nobody held the session."""
+        return bool(self.post("/api/release", sessionKey=session_key)["changed"])
 
     def status(self) -> Json:
         return self.get("/api/status")
@@ -189,6 +223,7 @@ class Client:
         # Unlike urllib, http.client knows nothing of proxies and follows no redirect.
         connection = HTTPConnection(urlsplit(self.url).netloc, timeout=timeout)
         headers = {"Authorization": f"Bearer {self._token}".encode(), "Content-Type": mime.encode()}
+        headers["User-Agent"] = self.user_agent.encode()
         try:
             with closing(connection):
                 connection.request(method, target, body, headers)

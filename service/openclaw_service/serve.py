@@ -19,6 +19,7 @@ from openclaw_service.plugins import Parts, load_parts
 from openclaw_service.reload import follow_edits
 from openclaw_service.web.server import Site, listen, serving, url_of
 from openclaw_store import ConfigError, Gateway
+from openclaw_store.agent.spending import budget_warnings
 from openclaw_store.config import Config, Policies, load_config
 from openclaw_store.config.operations import UNSERVED_BINDS, bind_address
 from openclaw_store.config.policy import NO_OVERRIDES
@@ -101,6 +102,7 @@ async def serve(
             site.end_revoked_streams()
             providers.reconfigure(edited)
             configure_logging(edited.logging, gateway.redact)
+            background.spawn(_warn_of_budgets(edited))
 
         await stack.enter_async_context(serving(site, socket))
         # Before the HTTP server stops, whose event streams end with the gateway.
@@ -114,11 +116,17 @@ async def serve(
         background.spawn(follow_edits(loaded, load, apply, gateway.clock))
         if "model" not in parts:
             background.spawn(asyncio.to_thread(providers.warm_up, model.provider))
+        background.spawn(_warn_of_budgets(config))
         is_own = "model" in parts or "agent" in parts
         announce(Ready(url, token, f"that {app} supplies" if is_own else model.ref))
 
         await stop.wait()
         log.info("Stopping. What is unfinished goes on at the next start.")
+
+
+async def _warn_of_budgets(config: Config) -> None:
+    for warning in await asyncio.to_thread(budget_warnings, config):  # It may load the prices.
+        log.warning("%s", warning)
 
 
 def _address(bind: str) -> str:

@@ -2,12 +2,13 @@ import asyncio
 import io
 import json
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
 from openclaw_service.cli import changing
-from openclaw_store import Refused, RetryLater, RunError
-from openclaw_store.clock import SECOND, Clock
+from openclaw_store import Refused, RetryLater, RunError, ToolCall, tool
+from openclaw_store.clock import MINUTE, SECOND, Clock
 from openclaw_store.reading.invariants import violations
 from openclaw_store.reading.snapshot import snapshot
 from openclaw_store.testing import MemoryChannel
@@ -70,13 +71,13 @@ async def test_a_cancelled_message_gets_no_turn(start, operate):
     assert (ada.replies, harness.sql("SELECT status FROM v_messages")) == ([], ["cancelled"])
 
 
-async def test_the_command_that_a_stranger_is_given_lets_them_in(start, operate, cli):
+async def test_the_code_that_a_stranger_is_given_lets_them_in(start, operate, cli):
     harness = await start({"channels": {"memory": {"dmPolicy": "pairing", "allowFrom": []}}})
     await catch_up(harness)
     await (eve := harness.person("eve")).says("hi")
-    _, *command = eve.replies[0].splitlines()[-1].split()
-    assert command[-1] in (await cli("pairing")).out
-    await operate(harness, *command, "--owner")
+    [code] = harness.sql("SELECT code FROM v_pairings")
+    assert code in eve.replies[0] and code in (await cli("pairing")).out
+    await operate(harness, "pairing", "approve", "memory", code, "--owner")
     await eve.says("now?")
     assert eve.replies[-1] == "re: now?"
     assert [row["owner"] for row in (await cli("pairing", "list", "--json")).json] == [1]
@@ -166,3 +167,99 @@ async def test_send_waits_through_a_crash(start, serve, cli):
     ran = await sending
     assert (ran.status, ran.out) == (0, "re: hi\n") and "Waiting for it" in ran.err
     assert harness.sql("SELECT count(*) FROM v_messages") == [1]
+
+
+@pytest.fixture
+async def shop(start, tmp_path):
+    """A gateway with a tool that needs approval, whose channel is in the command's config too."""
+
+    @tool(approval=True)
+    def refund(order: int) -> str:
+        """Refund an order."""
+        return f"Refunded {order}."
+
+    (tmp_path / ".openclaw-store").mkdir()
+    (tmp_path / ".openclaw-store/config.json5").write_text("{channels: {memory: {}}}")
+    harness = await start(tools=[refund])
+    await catch_up(harness)
+    return harness
+
+
+ADA = ("--channel", "memory", "--to", "ada")
+
+
+def audit(harness):
+    return harness.sql("SELECT actor || ' ' || action FROM v_audit ORDER BY id")
+
+
+async def test_schedules_are_added_listed_and_cancelled(shop, operate, cli):
+    await operate(shop, "schedules", "add", "Tea", *ADA, "--in", "20m", "--kind", "text")
+    year = datetime.now(UTC).year + 2
+    at = "--at", f"{year}-03-01 17:00", "--tz", "Asia/Seoul"
+    added = await operate(shop, "schedules", "add", "Plan", *ADA, *at, "--json")
+    assert added.json == {"id": 2, "nextAt": f"{year}-03-01T08:00:00.000Z"}
+    await shop.clock.advance(20 * MINUTE)
+    assert shop.person("ada").replies == ["Tea"]
+    listed = (await cli("schedules")).out
+    assert "Plan" in listed and "Tea" not in listed
+    await operate(shop, "schedules", "cancel", 2)
+    assert (await cli("schedules", "list", "--json")).json == []
+    assert audit(shop) == ["cli schedule", "cli schedule", "cli cancel"]
+
+
+async def test_a_length_of_time_is_read_as_people_type_it(shop, cli, serve):
+    await serve(shop)
+    for length in ("90s", "1.5 min", "1H30m", "2 days", "1 hour 30 minutes"):
+        await cli("schedules", "add", "hi", *ADA, "--every", length)
+    for length in ("20", "0m", "-5m", "5ms", "3 months", "1h30", ""):
+        assert "such as 90s" in (await cli("schedules", "add", "hi", *ADA, f"--in={length}")).err
+    seconds = shop.sql("SELECT every_ms / 1000 FROM v_schedules ORDER BY id")
+    assert seconds == [90, 90, 5400, 172_800, 5400]
+
+
+@pytest.mark.parametrize(
+    ("decision", "told"), [(["approve"], "Refunded 7."), (["deny", "--reason", "late"], "late")]
+)
+async def test_a_call_is_decided(shop, operate, cli, decision, told):
+    shop.model.will(ToolCall("c1", "refund", '{"order": 7}'))
+    await shop.person("eve").says("refund me")
+    assert '{"order": 7}' in (await cli("approvals")).out
+    await operate(shop, "approvals", *decision, 1)
+    assert any(told in entry.model_text for entry in shop.model.requests[-1].entries)
+    assert audit(shop) == [f"cli {decision[0]}"]
+
+
+async def test_a_session_is_taken_over_answered_and_released(shop, operate):
+    key = (await (ada := shop.person("ada")).says("hi")).session_key
+    await operate(shop, "takeover", key)
+    await ada.says("a person, please")
+    await operate(shop, "deliver", "Refund?", *ADA, "--choice", "Yes", "--choice", "No")
+    await operate(shop, "release", key)
+    await ada.says("thanks")
+    assert ada.replies[1].startswith("Refund?") and "No" in ada.replies[1]
+    assert ada.replies[::2] == ["re: hi", "re: thanks"]
+    assert shop.sql("SELECT author FROM v_transcript WHERE author IS NOT NULL") == ["cli"]
+    assert audit(shop) == ["cli takeover", "cli deliver", "cli release"]
+
+
+async def test_a_sender_is_blocked_and_unblocked(shop, operate, cli):
+    await operate(shop, "senders", "block", "memory", "eve")
+    await (eve := shop.person("eve")).says("spam")
+    assert "eve" in (await cli("senders")).out
+    await operate(shop, "senders", "unblock", "memory", "eve")
+    await eve.says("sorry")
+    assert eve.replies == ["re: sorry"]
+    assert audit(shop) == ["cli block", "cli unblock"]
+
+
+async def test_maintenance_is_audited(shop, operate):
+    await operate(shop, "prune", "--outbox-days", 1)
+    assert audit(shop) == ["cli prune"]
+
+
+async def test_status_says_when_people_are_not_being_answered(shop, cli, serve):
+    await serve(shop)
+    shop.model.will(RunError("billing", "no credit"))
+    await shop.person("ada").says("hi")
+    status = (await cli("status")).out
+    assert "1 failed since the last answer" in status and "not being answered" in status

@@ -51,6 +51,8 @@ async def test_refusals_become_the_librarys_errors(client, api):
         await asyncio.to_thread(client.stop, "nobody")
     with pytest.raises(InvalidRequest, match="chatType"):
         await asyncio.to_thread(client.send, "hi", chatType="room")
+    with pytest.raises(InvalidRequest, match="sender: is None"):
+        client.send("hi", sender=None)
     with pytest.raises(GatewayError, match="token is missing or wrong"):
         await asyncio.to_thread(Client(api.url, "guess").status)
 

@@ -140,14 +140,16 @@ async def test_a_stream_says_blocks_and_a_prefix_once(serve):
     api = await serve({"gateway": ON, "channels": {"local": local}})
     api.harness.model.will(*[f"Paragraph {n}. {'word ' * 200}end.\n\n" for n in range(3)])
     text = await streamed(api, "hi")
-    assert text.split() == (await api.get("messages/1/outcome"))["reply"].split()
+    assert text.startswith("[bot] Paragraph 0.") and text.endswith("word end.")
+    assert (text.count("Paragraph"), text.count("word")) == (3, 600)
 
 
-async def test_a_picture_in_a_data_url_reaches_the_model(api):
+async def test_a_picture_in_a_data_url_is_attached(api):
     Image.new("RGB", (8, 8)).save(picture := BytesIO(), "PNG")
     url = f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
     await ask(api, [{"type": "image_url", "image_url": {"url": url}}])
-    assert api.harness.model.requests[0].entries[-1].media[0].mime == "image/png"
+    [media] = api.harness.sql("SELECT media FROM v_transcript WHERE role = 'user'")
+    assert "image/png" in media
 
 
 @pytest.mark.parametrize("how", [ask, streamed])

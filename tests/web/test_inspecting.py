@@ -1,6 +1,6 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from openclaw_store import Refused, RetryLater, Usage
+from openclaw_store import Refused, RetryLater, RunError, Usage
 from openclaw_store.clock import MINUTE
 from openclaw_store.testing import MemoryChannel
 
@@ -68,6 +68,7 @@ async def test_health_says_what_is_wrong_and_keeps_the_cause_behind_the_token(se
         "waitingMessages": 0,
         "pendingReplies": 1,
         "oldestPendingMs": 6 * MINUTE,
+        "failedRuns": 0,
     }
     assert "chat 4242 is gone" in (await api.get("status"))["channels"][0]["cause"]
 
@@ -84,3 +85,15 @@ async def test_health_is_503_for_as_long_as_nothing_can_be_stored(api):
     await engine.read(lambda db: db.rows("PRAGMA query_only = 0"))
     assert (await api.post("messages", text="kept")).status_code == 202
     assert (await api.http.get("/healthz")).json()["status"] == "ok"
+
+
+async def test_health_says_when_people_are_not_being_answered(api):
+    api.harness.model.will(RunError("billing", "acme has no credit"))
+    await api.post("messages", text="hi")
+    health = (await api.http.get("/healthz")).json()
+    assert (health["status"], health["failedRuns"]) == ("degraded", 1)
+    assert health["problems"] == ["People are not being answered"]
+    assert "acme has no credit" in (await api.get("status"))["problems"][0]
+    assert "openclaw_store_failed_runs 1.0" in (await api.http.get("/api/metrics")).text
+    await api.post("messages", text="and now?")
+    assert (await api.get("status"))["status"] == "ok"

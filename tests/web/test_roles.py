@@ -23,7 +23,9 @@ GET /api/schedules, GET /api/approvals, GET /api/senders/blocked, GET /api/audit
 GET /api/events, GET /api/status, GET /api/metrics, GET /api/openapi.json, POST /api/sql"""
 OPERATING = """POST /api/deliveries, POST /api/abort, POST /api/messages/{id}/cancel,
 POST /api/messages/{id}/retry, POST /api/outbox/{id}/cancel, POST /api/outbox/{id}/retry,
-POST /api/pairings/approve, POST /api/pairings/revoke"""
+POST /api/pairings/approve, POST /api/pairings/revoke, POST /api/senders/block,
+POST /api/senders/unblock, POST /api/approvals/{id}/approve, POST /api/approvals/{id}/deny,
+POST /api/takeover, POST /api/release, POST /api/schedules, POST /api/schedules/{id}/cancel"""
 OWNING = "POST /api/prompts, POST /api/erase, POST /api/prune"
 
 

@@ -1,19 +1,24 @@
-"""How a command changes something: through the running gateway, or else in its place."""
+"""How a command changes something: through the running gateway, or else through a paused one."""
 
+import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+import typer
+
 from openclaw_service import home
-from openclaw_service.cli.output import note
-from openclaw_store.errors import DatabaseInUse
+from openclaw_service.cli.options import database_path
+from openclaw_service.cli.output import note, say
+from openclaw_store import DatabaseInUse, NotFound
 
 if TYPE_CHECKING:
     from openclaw_service.client import Client
-    from openclaw_store.gateway import Gateway
+    from openclaw_store import Config, Gateway
 
 T = TypeVar("T")
+Chat = Mapping[str, str | None]
 
 PATIENCE_SECONDS = 10
 PAUSE_SECONDS = 0.2
@@ -24,21 +29,26 @@ def change(
     config_file: Path | None,
     *,
     running: Callable[["Client"], T],
-    stopped: Callable[["Gateway"], Awaitable[T]],
-    with_channels: bool = False,
+    stopped: Callable[["Gateway"], Awaitable[T]] | None = None,
+    to: Chat | None = None,
     create: bool = False,
 ) -> T:
-    """Call `running` with a client, or, if no gateway runs, `stopped` with a paused one.
+    """Call `running` with a client of the gateway. If none runs, a paused one stands in.
 
-    `with_channels` gives that one the configured channels, unconnected, so that it can chunk a
-    reply. Without `create`, a database that does not exist is an error.
+    `stopped` is then called in place of `running`, if it is given. `to` is the chat that the
+    change speaks in. Without `create`, a database that does not exist is an error.
     """
-    from openclaw_service.client import Client
+    from openclaw_service.client import CLI_AGENT, Client
 
+    def as_cli(client: Client) -> T:
+        client.user_agent = CLI_AGENT
+        return running(client)
+
+    work = stopped or (lambda gateway: _over_http(gateway, as_cli))
     give_up_at = time.monotonic() + PATIENCE_SECONDS
     while not home.running_address(database):
         try:
-            return _in_its_place(database, config_file, stopped, with_channels, create)
+            return _with_paused_gateway(database, config_file, work, to, create)
         except DatabaseInUse:
             # The lock is held by a gateway that is starting or stopping, or by another command.
             if time.monotonic() > give_up_at:
@@ -47,7 +57,26 @@ def change(
                     "Try again when it has ended."
                 ) from None
             time.sleep(PAUSE_SECONDS)
-    return running(Client.find(database, config_file))
+    return as_cli(Client.find(database, config_file))
+
+
+def for_each(
+    ids: list[int],
+    action: Callable[["Client", int], None],
+    done: str,
+    config: Path | None,
+    db: Path | None,
+) -> None:
+    """Change each row in turn, and say `done` with its id."""
+    if not all(0 < id < 2**63 for id in ids):
+        raise typer.BadParameter("no row has such an id.")
+
+    def running(client: "Client") -> None:
+        for id in ids:
+            action(client, id)
+            say(done.format(id))
+
+    change(database_path(db), config, running=running)
 
 
 def remind_if_stopped(database: Path) -> None:
@@ -55,27 +84,56 @@ def remind_if_stopped(database: Path) -> None:
         note("No gateway is running, so this waits for `openclaw-store serve`.")
 
 
-def _in_its_place(
+def _with_paused_gateway(
     database: Path,
     config_file: Path | None,
     work: Callable[["Gateway"], Awaitable[T]],
-    with_channels: bool,
+    to: Chat | None,
     create: bool,
 ) -> T:
     import asyncio
 
     from openclaw_service.channels import build_channels
-    from openclaw_store.config import load_config
-    from openclaw_store.gateway import Gateway
+    from openclaw_service.client import CLI
+    from openclaw_store import Gateway, load_config
     from openclaw_store.reading.snapshot import require_file
 
     if not create:
         require_file(database)
     config = load_config(config_file, home.state_folder()).config
+    if to:
+        _require_account(config, to)
 
     async def run() -> T:
-        channels = build_channels(config) if with_channels else []
+        channels = build_channels(config) if to else []  # Unconnected, they can still cut a reply.
         async with Gateway(database, config=config, channels=channels, paused=True) as gateway:
+            gateway.controls = gateway.controls.acting_as(CLI)
             return await work(gateway)
 
     return asyncio.run(run())
+
+
+def _require_account(config: "Config", to: Chat) -> None:
+    """A paused gateway takes any channel on trust."""
+    from openclaw_store import LOCAL
+
+    channels, channel = config.channels, to["channel"] or ""
+    account = to["account"] or channels.default_account(channel)
+    known = [(name, id) for name in channels.configured for id in channels.account_ids(name)]
+    if channel != LOCAL and (channel, account) not in known:
+        names = ", ".join([LOCAL, *(f"{name} ({id})" for name, id in known if name != LOCAL)])
+        raise NotFound(f"No channel {channel} ({account}) is in the config, only {names}.")
+
+
+async def _over_http(gateway: "Gateway", work: Callable[["Client"], T]) -> T:
+    """Serve for this one command, so that the same code checks it and carries it out."""
+    import asyncio
+
+    from openclaw_service.client import Client
+    from openclaw_service.web.server import listen, serving, url_of
+    from openclaw_service.web.site import Site
+
+    token = secrets.token_urlsafe(32)
+    with listen(0) as listener:
+        async with serving(Site(gateway, token), listener):
+            return await asyncio.to_thread(work, Client(url_of(listener), token))

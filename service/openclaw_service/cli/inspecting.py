@@ -31,6 +31,13 @@ commands = typer.Typer()
 
 TABLE_ROWS = 1000
 
+_LIVE = (
+    ("failedRuns", "Runs", "{:,} failed since the last answer"),
+    ("failingSchedules", "Schedules", "{:,} keep failing"),
+    ("pendingApprovals", "Approvals", "{:,} waiting for a decision"),
+    ("waitingForStaff", "Handoffs", "{:,} waiting for a person"),
+)
+
 MessageStatus = Literal[
     "debouncing", "queued", "running", "history", "answered", "silent", "command", "context",
     "summarized", "dropped", "superseded", "cancelled", "rejected", "failed",
@@ -52,6 +59,8 @@ def status(
     for line in live.get("channels", ()) if live else ():
         facts.append(("Channel", f"{line['channel']} ({line['account']}): {line['state']}"))
         facts += [("Warning", warning) for warning in line["warnings"]]
+    if live:
+        facts += [(name, text.format(live[key])) for key, name, text in _LIVE if live.get(key)]
     facts += [("Problem", problem) for problem in (live["problems"] if live else ())]
     for name, value in facts:
         say(f"{name:<15}{' '.join(value.splitlines())}")
@@ -148,7 +157,12 @@ def messages(
         {
             "Id": row["id"],
             "Received": local_time(row["received_at"]),
-            "From": excerpt(row["sender_name"] or row["sender_id"] or "owner"),
+            "From": excerpt(
+                row["sender_name"]
+                or row["sender_id"]
+                or row["author"]
+                or ("(erased)" if row["reason"] == "erased" else "owner")
+            ),
             "Status": row["status"],
             "Text": excerpt(row["text"] or (row["reason"] and f"({row['reason']})")),
         }

@@ -1,9 +1,11 @@
-"""The options that commands share."""
+"""The options and arguments that commands share."""
 
 import shlex
 import sys
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -45,6 +47,34 @@ LimitOption = Annotated[int, typer.Option("--limit", metavar="N", help="The most
 BeforeOption = Annotated[
     int | None, typer.Option("--before", metavar="ID", help="Only rows older than this one.")
 ]
+AccountOption = Annotated[
+    str | None, typer.Option(metavar="ID", help="Our account there. Unset: its defaultAccount.")
+]
+ThreadOption = Annotated[str | None, typer.Option(metavar="ID", help="A thread or topic.")]
+ChatTypeOption = Annotated[
+    Literal["direct", "group", "channel"] | None,
+    typer.Option(help="Needed only for a group that has not written yet."),
+]
+Ids = Annotated[list[int], typer.Argument(metavar="ID...", help="One or more.")]
+ChannelArgument = Annotated[str, typer.Argument(metavar="CHANNEL", help="Such as telegram.")]
+SenderArgument = Annotated[str, typer.Argument(metavar="SENDER", help="Their id.")]
+
+
+def lists(group: typer.Typer) -> Callable[[Callable[..., None]], None]:
+    """Make a function both the group's `list` and what the group does by itself."""
+
+    def register(listing: Callable[..., None]) -> None:
+        @wraps(listing)
+        def unless_sub_command(context: typer.Context, **options: object) -> None:
+            if context.invoked_subcommand is None:
+                listing(context, **options)
+            else:  # They may come before the word `list`.
+                context.default_map = {"list": options}
+
+        group.callback(invoke_without_command=True)(unless_sub_command)
+        group.command("list")(listing)
+
+    return register
 
 
 def database_path(option: Path | None) -> Path:

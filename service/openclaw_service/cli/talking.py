@@ -5,19 +5,26 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from openclaw_service.cli.changing import PAUSE_SECONDS, change, remind_if_stopped
-from openclaw_service.cli.options import ConfigOption, DatabaseOption, JsonOption, database_path
+from openclaw_service.cli.options import (
+    AccountOption,
+    ChatTypeOption,
+    ConfigOption,
+    DatabaseOption,
+    JsonOption,
+    ThreadOption,
+    database_path,
+)
 from openclaw_service.cli.output import note, print_json, say
 from openclaw_store.errors import GatewayError, InvalidRequest, StoreError
 from openclaw_store.limits import MAX_TEXT_BYTES
 
 if TYPE_CHECKING:
     from openclaw_service.client import Client, Json
-    from openclaw_store.gateway import Gateway
 
 commands = typer.Typer()
 
@@ -57,11 +64,11 @@ def send(
     """
     from openclaw_service.client import Client, NotRunning
 
-    text, database = _read(text), database_path(db)
+    text, database = read_text(text), database_path(db)
     client = Client.find(database, config)
     fields = {
         "conversation": conversation,
-        "sender": sender,
+        **({} if sender is None else {"sender": sender}),
         "attachments": [client.attach(path) for path in attach or ()],
         "id": id or secrets.token_hex(16),  # Makes it safe to submit again after a crash.
     }
@@ -88,13 +95,11 @@ def deliver(
     to: Annotated[
         str | None, typer.Option(metavar="CHAT", help="The platform's id of the chat.")
     ] = None,
-    account: Annotated[
-        str | None, typer.Option(metavar="ID", help="Our account there. Unset: its defaultAccount.")
-    ] = None,
-    thread: Annotated[str | None, typer.Option(metavar="ID", help="A thread or topic.")] = None,
-    chat_type: Annotated[
-        Literal["direct", "group", "channel"] | None,
-        typer.Option(help="Needed only for a group that has not written yet."),
+    account: AccountOption = None,
+    thread: ThreadOption = None,
+    chat_type: ChatTypeOption = None,
+    choice: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Add a button. May be repeated.")
     ] = None,
     prompt: Annotated[
         bool, typer.Option("--prompt", help="Give TEXT to the agent, and send its answer.")
@@ -115,34 +120,22 @@ def deliver(
         raise typer.BadParameter("name the chat with both --channel and --to.")
     if session and not prompt:
         raise typer.BadParameter("--session goes with --prompt.")
-    text, database = _read(text), database_path(db)
+    if choice and prompt:
+        raise typer.BadParameter("--choice goes with exact text, not with --prompt.")
+    text, database = read_text(text), database_path(db)
     chat = {"channel": channel, "account": account, "conversation": to, "thread": thread}
 
     def running(client: "Client") -> "Json":
         submit = client.prompt if prompt else client.deliver
-        return submit(text, to=chat if to else None, chatType=chat_type, sessionKey=session, id=id)
+        fields = {"chatType": chat_type, "sessionKey": session, "choices": choice, "id": id}
+        return submit(text, to=chat if to else None, **fields)
 
-    async def stopped(gateway: "Gateway") -> "Json":
-        from openclaw_store.values.inbound import Route
-
-        route = None
-        if channel and to:
-            ours = account or gateway.config.channels.default_account(channel)
-            route = Route(channel, ours, to, thread)
-        if route and not prompt:
-            receipt = await gateway.deliver(text, route, chat_type=chat_type, id=id)
-        else:
-            receipt = await gateway.prompt(
-                text, route, chat_type=chat_type, session_key=session, id=id
-            )
-        return {"id": receipt.id, "sessionKey": receipt.session_key, "duplicate": receipt.duplicate}
-
-    receipt = change(database, config, running=running, stopped=stopped, with_channels=True)
+    receipt = change(database, config, running=running, to=chat if to else None)
     _print_receipt(receipt, as_json)
     remind_if_stopped(database)
 
 
-def _read(text: str) -> str:
+def read_text(text: str) -> str:
     if text != "-":
         return text
     if len(given := sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:

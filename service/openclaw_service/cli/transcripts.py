@@ -82,7 +82,7 @@ def _print_readably(key: str, entries: Iterator[TranscriptRow], markdown: bool) 
 
 
 def _speaker(entry: TranscriptRow) -> str:
-    words = [entry["role"], entry["sender_id"], entry["tool_name"]]
+    words = [entry["role"], entry["sender_id"], entry["author"], entry["tool_name"]]
     return " ".join(" ".join(filter(None, words)).split()) + " (failed)" * entry["is_error"]
 
 

@@ -6,7 +6,6 @@ from base64 import b64decode
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from hashlib import blake2b
-from itertools import islice
 from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import Depends, Header, Request, Response
@@ -287,18 +286,19 @@ class _VisibleText:
         self._untaken: list[str] = []
         self._latest: list[str] = []
         """The text of the latest model call that had any."""
+        self._has_restarted = False
+        """Another call has begun since."""
 
     async def follow(self, feed: AsyncIterator[FeedEvent], message_id: int) -> None:
-        run_id, has_restarted = None, False
+        run_id = None
         with suppress(FellBehind):
             async for event in feed:
                 if isinstance(event, Message) and event.id == message_id:
                     run_id = event.run_id
                 elif isinstance(event, Delta) and event.run_id == run_id:
-                    has_restarted |= event.kind == "restart"
+                    self._has_restarted |= event.kind == "restart"
                     if event.kind == "visible":
-                        self._add(event.text, afresh=has_restarted)
-                        has_restarted = False
+                        self._add(event.text)
 
     def take(self) -> str:
         text, self._untaken = "".join(self._untaken), []
@@ -306,19 +306,22 @@ class _VisibleText:
         return text
 
     def finish(self, reply: str) -> str:
-        """All that is still to be said. Blocks are stored with other white space between them."""
+        """All that is still to be said."""
+        letters = iter(reply)
+        # The stored reply may have more between its letters, such as a prefix on each block.
         said = "".join("".join(self._latest).split())
-        if (start := "".join(reply.split()).find(said) if said else -1) >= 0:
-            places = (place for place, letter in enumerate(reply) if not letter.isspace())
-            self._add(reply[next(islice(places, start + len(said) - 1, None)) + 1 :], afresh=False)
+        if not self._has_restarted and all(letter in letters for letter in said):
+            self._add("".join(letters))
         elif reply:
-            self._add(reply, afresh=True)
+            self._has_restarted = True
+            self._add(reply)
         return self.take()
 
-    def _add(self, text: str, *, afresh: bool) -> None:
-        if afresh and self._latest:  # What has been sent cannot be taken back.
+    def _add(self, text: str) -> None:
+        if self._has_restarted and self._latest:  # What has been sent cannot be taken back.
             self._untaken.append("\n\n")
             self._latest = []
+        self._has_restarted = False
         self._latest.append(text)
         self._untaken.append(text)
         self.grew.set()

@@ -32,6 +32,8 @@ class Outline(Shape):
     waiting_messages: int
     pending_replies: int
     oldest_pending_ms: int
+    failed_runs: int
+    """Since each agent's last answer."""
 
 
 class Status(Outline):
@@ -41,6 +43,9 @@ class Status(Outline):
     sessions: dict[str, int]
     """How many are in each state but `idle`."""
     slow_runs: int
+    failing_schedules: int
+    pending_approvals: int
+    waiting_for_staff: int
     blocked_wal_bytes: int
 
 

@@ -8,9 +8,9 @@ from typing import Annotated
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
-from openclaw_service.web.routing import JsonRoute, TheGateway, router
+from openclaw_service.web.routing import JsonRoute, TheControls, router
 from openclaw_service.web.shapes import Body, Name, Shape, Text
-from openclaw_store.errors import GatewayError
+from openclaw_store import GatewayError
 
 json_routes = router("Maintaining", JsonRoute)
 routes = router("Maintaining")
@@ -46,9 +46,9 @@ class Erased(Shape):
     trimmed: int
     """Other rows, from which something was cut."""
     pairings: int
-    schedules: int = 0
-    approvals: int = 0
-    still_blocked: bool = False
+    schedules: int
+    approvals: int
+    still_blocked: bool
     """A block keeps their id, or an erasure would lift it."""
     attachments: int
     stopped_runs: int
@@ -59,16 +59,16 @@ class Erased(Shape):
 
 
 @json_routes.post("/erase")
-async def erase(body: Erase, gateway: TheGateway) -> Erased:
+async def erase(body: Erase, controls: TheControls) -> Erased:
     """Remove a sender's words, or a session, for good."""
-    receipt = await gateway.controls.erase(
+    receipt = await controls.erase(
         sender=body.sender, session=body.session_key, dry_run=body.dry_run
     )
     return Erased.model_validate(receipt)
 
 
 @routes.post("/prune", response_class=EventSourceResponse)
-async def prune(body: Prune, gateway: TheGateway) -> AsyncIterator[ServerSentEvent]:
+async def prune(body: Prune, controls: TheControls) -> AsyncIterator[ServerSentEvent]:
     """Delete old rows and unused files. `progress` events come, then `pruned` or `error`."""
     limits = body.model_dump(exclude={"dry_run"}, exclude_none=True, by_alias=False)
     events: asyncio.Queue[ServerSentEvent | None] = asyncio.Queue()
@@ -76,9 +76,7 @@ async def prune(body: Prune, gateway: TheGateway) -> AsyncIterator[ServerSentEve
     def progress(table: str, rows: int) -> None:
         events.put_nowait(ServerSentEvent(event="progress", data={"table": table, "rows": rows}))
 
-    pruning = asyncio.create_task(
-        gateway.controls.prune(**limits, dry_run=body.dry_run, progress=progress)
-    )
+    pruning = asyncio.create_task(controls.prune(**limits, dry_run=body.dry_run, progress=progress))
     pruning.add_done_callback(lambda _: events.put_nowait(None))
     try:
         while event := await events.get():

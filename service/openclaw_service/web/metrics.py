@@ -37,9 +37,13 @@ class _Scrape(NamedTuple):
             ("can_store", "1 while the database takes writes.", status.can_store),
             ("problems", "How many problems the status lists.", len(status.problems)),
             ("stored_messages", "Inbound messages in the database.", counts["messages"]),
-            ("waiting_messages", "Messages in a batch or a queue.", status.waiting_messages),
+            ("waiting_messages", "Messages that wait for a turn.", status.waiting_messages),
             ("failed_messages", "Messages whose run failed.", counts["failed_messages"]),
             ("slow_runs", "Runs with no progress for two minutes.", status.slow_runs),
+            ("failed_runs", "Since each agent's last answer.", status.failed_runs),
+            ("failing_schedules", "Schedules that keep failing.", status.failing_schedules),
+            ("pending_approvals", "Tool calls that await a decision.", status.pending_approvals),
+            ("waiting_for_staff", "Sessions that wait for a person.", status.waiting_for_staff),
             ("pending_replies", "Replies that are not sent yet.", status.pending_replies),
             ("failed_replies", "Replies that were given up on.", counts["failed_replies"]),
             ("oldest_pending_seconds", "The oldest one's age.", status.oldest_pending_ms / SECOND),
@@ -54,8 +58,8 @@ class _Scrape(NamedTuple):
         channels = GaugeMetricFamily(
             _PREFIX + "channel_connected", "1 while connected.", labels=["channel", "account"]
         )
-        for line in self.status.channels:
-            channels.add_metric([line.channel, line.account], line.state == "connected")
+        for each in self.status.channels:
+            channels.add_metric([each.channel, each.account], each.state == "connected")
         yield from (sessions, channels)
 
     def _spending(self) -> Iterator[Metric]:

@@ -14,9 +14,10 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from openclaw_service.client import CLI, CLI_AGENT
 from openclaw_service.web.errors import RESPONSES
-from openclaw_service.web.site import Caller, Site
-from openclaw_store import Gateway, Reader
+from openclaw_service.web.site import OWNER, Caller, Site
+from openclaw_store import Controls, Gateway, Reader
 from openclaw_store.config.operations import Role
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
 
@@ -69,6 +70,18 @@ async def _caller(request: Request) -> Caller:
     return caller
 
 
+async def _actor(request: Request) -> str:
+    """The name for `v_audit`. The command line shares the owner's token, and says what it is."""
+    name = (await _caller(request)).name
+    return CLI if name == OWNER and request.headers.get("user-agent") == CLI_AGENT else name
+
+
+async def _controls(request: Request) -> Controls:
+    return (await _gateway(request)).controls.acting_as(await _actor(request))
+
+
+TheActor = Annotated[str, Depends(_actor)]
+TheControls = Annotated[Controls, Depends(_controls)]
 TheCaller = Annotated[Caller, Depends(_caller)]
 TheSite = Annotated[Site, Depends(_site)]
 TheGateway = Annotated[Gateway, Depends(_gateway)]

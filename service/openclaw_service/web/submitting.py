@@ -14,6 +14,7 @@ from openclaw_service.web.routing import (
     WRITERS,
     JsonRoute,
     RowId,
+    TheActor,
     TheCaller,
     TheGateway,
     TheReader,
@@ -22,12 +23,21 @@ from openclaw_service.web.routing import (
 from openclaw_service.web.shapes import Body, Name, Shape, Text
 from openclaw_service.web.site import Caller
 from openclaw_service.web.uploads import Upload, file_of
-from openclaw_store import LOCAL, InboundMessage, InvalidRequest, Media, Route
+from openclaw_store import (
+    DEFAULT_ACCOUNT,
+    LOCAL,
+    Gateway,
+    InboundMessage,
+    InvalidRequest,
+    Media,
+    Reader,
+    Route,
+)
 from openclaw_store.clock import MINUTE, SECOND
-from openclaw_store.config import Config
 from openclaw_store.values.inbound import GivenChatType
 
 MAX_ATTACHMENTS = 20
+OWNERS_CHAT = "main"
 
 json_routes = router("Submitting", JsonRoute)
 routes = router("Submitting")
@@ -72,6 +82,8 @@ class NewMessage(Body):
     """The group's title."""
     mentioned: bool | None = None
     """In a group, whether the message addresses the agent."""
+    choice: Name | None = None
+    """The `id` of the reply's button that was pressed. `text` is then its label."""
     reply_to: Quoted | None = None
     attachments: Annotated[list[Upload], Field(max_length=MAX_ATTACHMENTS)] | None = None
     """What `POST /api/attachments` answered."""
@@ -96,7 +108,7 @@ class NewMessage(Body):
         fields = self.model_dump(by_alias=False, exclude_none=True)
         for upload in fields.get("attachments", ()):
             upload["ref"] = file_of(caller, upload["ref"])
-        fields.setdefault("conversation", self.sender.id if self.sender else "main")
+        fields.setdefault("conversation", self.sender.id if self.sender else OWNERS_CHAT)
         return InboundMessage(channel=LOCAL, account=caller.account, **fields)
 
     @property
@@ -109,15 +121,26 @@ class Chat(Body):
     channel: Name
     conversation: Name
     account: Name | None = None
-    """Unset: the channel's `defaultAccount`."""
+    """Unset: the channel's `defaultAccount`, or on `local` the one that the chat is on."""
     thread: Name | None = None
 
-    def route(self, config: Config) -> Route:
-        account = self.account or config.channels.default_account(self.channel)
+    async def route(self, gateway: Gateway) -> Route:
+        account = self.account or gateway.config.channels.default_account(self.channel)
+        if not self.account and self.channel == LOCAL and gateway.config.gateway.auth.tokens:
+            account = await self._local_account(Reader(gateway.database))
         return Route(self.channel, account, self.conversation, self.thread)
 
+    async def _local_account(self, reader: Reader) -> str:
+        """That of the chat token whose visitor it is. No token can claim the owner's chats."""
+        used = await run_in_threadpool(reader.accounts_in, LOCAL, self.conversation)
+        if not used or DEFAULT_ACCOUNT in used or self.conversation == OWNERS_CHAT:
+            return DEFAULT_ACCOUNT
+        if len(used) > 1:
+            raise InvalidRequest(f"to.account: name one of {', '.join(sorted(used))}.")
+        return used[0]
 
-class _Originated(Body):
+
+class Originated(Body):
     text: Text
     id: Name | None = None
     """Yours. A second request with the same id is a duplicate."""
@@ -125,11 +148,13 @@ class _Originated(Body):
     """Needed only for a group that has not written yet."""
 
 
-class NewDelivery(_Originated):
+class NewDelivery(Originated):
     to: Chat
+    choices: list[Name] | None = None
+    """The labels of buttons."""
 
 
-class NewPrompt(_Originated):
+class NewPrompt(Originated):
     to: Chat | None = None
     """The chat that gets the answer."""
     session_key: Name | None = None
@@ -164,20 +189,19 @@ async def submit_message(body: NewMessage, gateway: TheGateway, caller: TheCalle
 
 
 @json_routes.post("/deliveries", status_code=202, openapi_extra=OPERATORS)
-async def deliver_text(body: NewDelivery, gateway: TheGateway) -> Receipt:
+async def deliver_text(body: NewDelivery, gateway: TheGateway, actor: TheActor) -> Receipt:
     """Send exact text to a chat, and record it in that chat's transcript."""
-    to = body.to.route(gateway.config)
-    receipt = await gateway.deliver(body.text, to, chat_type=body.chat_type, id=body.id)
-    return Receipt.model_validate(receipt)
+    options = body.model_dump(by_alias=False, exclude={"to"}, exclude_none=True)
+    to = await body.to.route(gateway)
+    return Receipt.model_validate(await gateway.deliver(to=to, actor=actor, **options))
 
 
 @json_routes.post("/prompts", status_code=202)
-async def prompt_agent(body: NewPrompt, gateway: TheGateway) -> Receipt:
+async def prompt_agent(body: NewPrompt, gateway: TheGateway, actor: TheActor) -> Receipt:
     """Queue an internal turn, such as a reminder."""
     options = body.model_dump(by_alias=False, exclude={"to"})
-    return Receipt.model_validate(
-        await gateway.prompt(to=body.to.route(gateway.config) if body.to else None, **options)
-    )
+    to = await body.to.route(gateway) if body.to else None
+    return Receipt.model_validate(await gateway.prompt(to=to, actor=actor, **options))
 
 
 @routes.get(
