@@ -26,6 +26,13 @@ def call(name, arguments):
         case "grow":
             names.append("grown")
             send(method="notifications/tools/list_changed")
+        case "flood":
+            stream = getattr(sys, arguments["stream"])
+            for _ in range(arguments["times"]):
+                stream.write(arguments["text"])
+            stream.flush()
+        case "halve":
+            return text("a\ud83db")
         case "variable":
             return text(os.environ.get(arguments["name"], "unset"))
     return text(f"{name} in {os.getpid()}")
@@ -36,7 +43,8 @@ def page(start):
         {
             "name": name,
             "inputSchema": {"type": "object"},
-            "annotations": {"readOnlyHint": name == "look"},
+            "annotations": {"readOnlyHint": name == "look"}
+            | ({"destructiveHint": name == "die"} if name in ("die", "grow") else {}),
         }
         for name in names[start : start + 3]
     ]

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import gzip
 import socket
 import sys
 from contextlib import asynccontextmanager
@@ -14,10 +15,11 @@ from aiohttp import test_utils, web
 from mcp.server.mcpserver import Context, MCPServer
 
 from openclaw_service.channels.contract import until
-from openclaw_service.mcp import McpTools
+from openclaw_service.mcp import McpTools, connection, transports
 from openclaw_store.agent.tool import ToolContext, ToolError
-from openclaw_store.config.agents import McpServer
+from openclaw_store.config import McpServer
 from openclaw_store.values.inbound import File, Route
+from tests.models.server import FakeProvider, Refusal
 
 CONTEXT = ToolContext(Route("local", "default", "main"), None, True, "main", "agent:main:main", "1")
 SCRIPT = str(Path(__file__).with_name("stdio_server.py"))
@@ -86,6 +88,12 @@ async def test_structured_content_is_the_content_when_there_is_no_other(toolbox)
     assert (result.content, result.details, result.is_error) == ('{"n":1}', {"n": 1}, True)
 
 
+async def test_structured_content_is_the_content_beside_empty_text(toolbox):
+    blank = [{"type": "text", "text": " "}]
+    result = await call(toolbox, "box__reply", content=blank, structuredContent={"n": 1})
+    assert result.content == '{"n":1}'
+
+
 async def test_a_structured_result_may_leave_the_content_out(toolbox):
     result = await call(toolbox, "box__reply", structuredContent={"n": 1})
     assert (result.content, result.details) == ('{"n":1}', {"n": 1})
@@ -112,6 +120,46 @@ async def test_only_declared_tools_are_idempotent():
     async with McpTools({"box": python(SCRIPT, idempotentTools=["var*"])}) as toolbox:
         repeatable = [tool.spec.name for tool in await toolbox.tools() if tool.idempotent]
     assert repeatable == ["box__look", "box__variable"]
+
+
+async def test_only_a_tool_that_is_said_to_be_destructive_is(toolbox):
+    assert [tool.spec.name for tool in await toolbox.tools() if tool.destructive] == ["box__die"]
+
+
+async def test_half_a_character_costs_only_that_character():
+    async with McpTools({"box": python(SCRIPT, "halve")}) as toolbox:
+        assert (await call(toolbox, "box__halve")).content == "a\ufffdb"
+
+
+@pytest.mark.parametrize(("text", "times"), [("x" * 1000, 2000), ("[]," * 1000, 300)])
+async def test_a_message_past_the_limit_ends_the_connection_and_says_so(monkeypatch, text, times):
+    monkeypatch.setattr(transports, "MAX_MESSAGE_BYTES", 1_000_000)
+    async with McpTools({"box": python(SCRIPT, "flood")}) as toolbox:
+        with pytest.raises(ToolError, match="past the limit of 1,000,000 bytes"):
+            await call(toolbox, "box__flood", stream="stdout", text=text, times=times)
+        assert (await call(toolbox, "box__look")).content.startswith("look in")
+
+
+async def test_a_server_that_asks_without_reading_the_answers_is_cut_off():
+    ping = '{"jsonrpc": "2.0", "id": "%s", "method": "ping"}\n' % ("x" * 500)
+    async with McpTools({"box": python(SCRIPT, "flood")}) as toolbox:
+        with pytest.raises(ToolError, match="does not read"):
+            await call(toolbox, "box__flood", stream="stdout", text=ping, times=3000)
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+async def test_a_flood_of_log_lines_does_not_cost_the_answer(stream):
+    async with McpTools({"box": python(SCRIPT, "flood")}) as toolbox:
+        result = await call(toolbox, "box__flood", stream=stream, text="working\n", times=100_000)
+    assert result.content.startswith("flood in")
+
+
+@pytest.mark.parametrize("limit", ["MAX_TOOLS", "MAX_LISTING_BYTES"])
+async def test_a_list_of_tools_past_the_limit_is_refused(monkeypatch, limit):
+    monkeypatch.setattr(connection, limit, 4)
+    async with McpTools({"box": python(SCRIPT)}) as toolbox:
+        assert await names(toolbox) == []
+        assert "list of tools is past the limit" in toolbox.status()["box"].cause
 
 
 async def test_a_server_that_dies_in_a_call_is_restarted_and_the_call_is_not_repeated(toolbox):
@@ -167,7 +215,15 @@ async def http_server(listener):
     def whoami(context: Context) -> str:
         return context.request_context.request.headers["x-key"]
 
-    server = uvicorn.Server(uvicorn.Config(app.streamable_http_app(), log_config=None))
+    @app.tool()
+    async def grow(context: Context) -> str:
+        app.add_tool(lambda: "new", name="grown")
+        await context.notify_tools_changed()
+        return "done"
+
+    # It would otherwise wait for the stream on which changes are announced.
+    settings = {"log_config": None, "timeout_graceful_shutdown": 0.1}
+    server = uvicorn.Server(uvicorn.Config(app.streamable_http_app(), **settings))
     serving = asyncio.create_task(server.serve([listener]))
     try:
         yield
@@ -187,6 +243,30 @@ async def test_a_remote_server_gets_the_headers_and_is_reached_again_after_an_ou
             await call(toolbox, "far__whoami")
         async with http_server(socket.create_server(address)):
             assert (await call(toolbox, "far__whoami")).content == "sesame"
+
+
+async def test_a_local_server_is_reached_without_a_proxy_and_its_changes_are_heard(monkeypatch):
+    listener = socket.create_server(("127.0.0.1", 0))
+    config = McpServer(url=f"http://127.0.0.1:{listener.getsockname()[1]}/mcp")
+    async with FakeProvider() as proxy, http_server(listener):
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        async with McpTools({"far": config}) as toolbox:
+            assert await names(toolbox) == ["far__grow", "far__whoami"]
+            await asyncio.sleep(0.5)  # past the listing that follows the subscription
+            await call(toolbox, "far__grow")
+            await until(lambda: toolbox.status()["far"].tools == 3)
+    assert proxy.asked == []
+
+
+async def test_a_compressed_body_is_measured_as_it_unpacks(monkeypatch):
+    monkeypatch.setattr(transports, "MAX_MESSAGE_BYTES", 1_000_000)
+    headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
+    async with FakeProvider() as server:
+        server.rule = lambda body: Refusal(200, gzip.compress(b" " * 5_000_000), headers)
+        async with McpTools({"far": McpServer(url=server.url)}) as toolbox:
+            assert await names(toolbox) == []
+            assert "past the limit of 1,000,000 bytes" in toolbox.status()["far"].cause
 
 
 async def test_a_remote_server_that_refuses_the_key_is_reported_with_its_status():

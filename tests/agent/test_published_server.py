@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from openclaw_service.mcp import McpTools
-from openclaw_store.config.agents import McpServer
+from openclaw_store.config import McpServer
 from tests.agent.scripts import call, results_in
 
 pytestmark = pytest.mark.live

@@ -41,6 +41,8 @@ class FakeProvider:
 
     def __init__(self):
         self.replies = deque()
+        self.rule = None
+        """Given a request's body, the reply to make in place of the next scripted one, if any."""
         self.asked = []
         self.hung_up = asyncio.Event()
 
@@ -63,13 +65,13 @@ class FakeProvider:
         port = request.transport.get_extra_info("peername")[1]
         body = json.loads(await request.content.read())
         self.asked.append(Asked(request.path_qs, headers, body, port))
-        reply = self.replies.popleft()
+        reply = (self.rule and self.rule(body)) or self.replies.popleft()
         if reply is DROP:
             request.transport.close()
             return web.Response()
         if isinstance(reply, Refusal):
-            text = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
-            return web.Response(status=reply.status, text=text, headers=reply.headers)
+            content = reply.body if isinstance(reply.body, str | bytes) else json.dumps(reply.body)
+            return web.Response(status=reply.status, body=content, headers=reply.headers)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
         for step in reply:

@@ -3,31 +3,35 @@
 import asyncio
 import logging
 import math
-import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any, Literal, NamedTuple, TextIO
+from contextlib import asynccontextmanager, suppress
+from itertools import count
+from typing import Any, Literal, NamedTuple
 
 import anyio
-import httpx2
-from mcp import Client, StdioServerParameters, stdio_client, types
-from mcp.client import Transport
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client, types
+from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
-from pydantic import SecretStr, ValidationError
+from pydantic import ValidationError
+from pydantic_core import to_json
 
+from openclaw_service.mcp.transports import Streams, TooLarge, over_http, over_stdio, revealed
 from openclaw_store import McpServer, Redactor, ToolError
 from openclaw_store.clock import MINUTE, SECOND, backoff
-from openclaw_store.limits import MAX_ATTACHMENT_BYTES
+from openclaw_store.limits import MAX_TEXT_BYTES
 
 log = logging.getLogger(__name__)
 
 # The SDK logs a traceback, unmasked, for each stray line of a server's. We give the causes.
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
+MAX_TOOLS = 5000
+MAX_LISTING_BYTES = 8_000_000
+
 _MAX_PAGES = 100
+_PAUSE_SECONDS = 0.2
 _MAX_CAUSE_CHARS = 500
 
 
@@ -47,10 +51,12 @@ class Connection:
         """Kept while the server is down, so that a restart does not change what a model sees."""
         self._on_listed = on_listed
         self._redact = Redactor(
-            [*_revealed(config.env).values(), *_revealed(config.headers).values()]
+            [*revealed(config.env).values(), *revealed(config.headers).values()]
         )
         self._client: Client | None = None
         self._last_words = ""
+        self._breach = ""
+        """The limit that the server broke, if that is why the connection was ended."""
         self._running = anyio.CancelScope()
         self._wanted = asyncio.Event()
         self._changed = asyncio.Event()
@@ -71,7 +77,7 @@ class Connection:
                     self.status.state == "connected" and time.monotonic() - began > MINUTE / SECOND
                 )
                 failures = 1 if lasted else failures + 1
-                self._fail(cause)
+                self._fail(self._breach or cause)
                 with anyio.move_on_after(backoff(failures) / SECOND):
                     await self._wanted.wait()
 
@@ -92,15 +98,17 @@ class Connection:
                 # The server has restarted and did not act on the call, so it is safe to repeat.
                 return await self._call(tool, arguments)
         except ConnectionClosedError:
+            end = f"was cut off ({self._breach})" if self._breach else "went away"
             raise ToolError(
-                f"The server {self.name} went away during the call, so its outcome is unknown."
+                f"The server {self.name} {end} during the call, so its outcome is unknown."
             ) from None
         except ValidationError:
             raise ToolError(
                 f"The tool ran, but the server {self.name} gave a result that is not valid MCP."
             ) from None
         except MCPError as error:
-            raise ToolError(f"The server answered: {self._redact(error.message)}") from None
+            words = self._redact(error.message[:MAX_TEXT_BYTES])
+            raise ToolError(f"The server answered: {words}") from None
 
     async def _call(self, tool: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
         client = await self._connected()
@@ -123,14 +131,16 @@ class Connection:
 
     async def _serve(self) -> None:
         self._wanted.clear()
-        self._last_words = ""
+        self._last_words = self._breach = ""
         with anyio.fail_after(self.config.connection_timeout_ms / SECOND) as deadline:
-            async with Client(
+            client = Client(
                 self._transport(),
                 message_handler=self._hear,
                 cache=None,
                 validate_tool_results=False,
-            ) as client:
+            )
+            async with client, anyio.create_task_group() as tasks:
+                tasks.start_soon(self._subscribe, client)
                 self._changed.clear()
                 await self._list(client)
                 deadline.deadline = math.inf
@@ -141,13 +151,30 @@ class Connection:
                     with anyio.fail_after(self.config.request_timeout_ms / SECOND):
                         await self._list(client)
                     self._settle(ServerStatus("connected", tools=len(self.listing)))
+                    await anyio.sleep(_PAUSE_SECONDS)  # a server may announce changes without end
+                tasks.cancel_scope.cancel()
+
+    async def _subscribe(self, client: Client) -> None:
+        """Newer servers announce a change of tools only to a client that has asked them to."""
+        tools = client.server_capabilities.tools
+        with suppress(ListenNotSupportedError):
+            for attempt in count(1) if tools and tools.list_changed else ():
+                with suppress(MCPError, SubscriptionLost, TimeoutError):
+                    async with client.listen(tools_list_changed=True) as changes:
+                        self._changed.set()  # what changed before now is not announced
+                        async for _ in changes:
+                            self._changed.set()
+                await anyio.sleep(backoff(attempt) / SECOND)
 
     async def _list(self, client: Client) -> None:
         listing: list[types.Tool] = []
-        cursor = None
+        cursor, size = None, 0
         for _ in range(_MAX_PAGES if client.server_capabilities.tools else 0):
             page = await client.list_tools(cursor=cursor)
             listing += page.tools
+            if len(listing) > MAX_TOOLS or (size := size + len(to_json(page))) > MAX_LISTING_BYTES:
+                limit = f"{MAX_TOOLS:,} tools or {MAX_LISTING_BYTES:,} bytes"
+                raise TooLarge(f"its list of tools is past the limit of {limit}")
             if not (cursor := page.next_cursor):
                 break
         self.listing = listing
@@ -165,7 +192,7 @@ class Connection:
         self._client = None
         if self._last_words:
             cause += f"; it last wrote: {self._last_words}"
-        status = ServerStatus("failed", self._redact(cause)[:_MAX_CAUSE_CHARS])
+        status = ServerStatus("failed", self._redact(cause[:MAX_TEXT_BYTES])[:_MAX_CAUSE_CHARS])
         if status != self.status:
             log.warning("MCP server %s: %s. Trying again.", self.name, status.cause)
         self._settle(status)
@@ -191,16 +218,19 @@ class Connection:
         return str(error) or type(error).__name__
 
     @asynccontextmanager
-    async def _transport(self) -> AsyncIterator[Any]:
-        """The SDK's streams, with a relay between: it has no other way to tell that they ended."""
-        async with AsyncExitStack() as stack:
-            incoming, outgoing = await stack.enter_async_context(await self._open(stack))
+    async def _transport(self) -> AsyncIterator[Streams]:
+        """The server's streams, with a relay between: the SDK does not tell that they ended."""
+        transport = over_stdio if self.config.command else over_http
+        async with transport(self.config, self._overhear) as (incoming, outgoing):
             sink, source = anyio.create_memory_object_stream[SessionMessage | Exception]()
 
             async def relay() -> None:
                 with sink, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                    async for message in incoming:
-                        await sink.send(_with_content(message))
+                    try:
+                        async for message in incoming:
+                            await sink.send(_with_content(message))
+                    except (TooLarge, ConnectionError) as error:
+                        self._breach = str(error)
                 self._lose()
 
             async with anyio.create_task_group() as tasks:
@@ -208,36 +238,10 @@ class Connection:
                 yield source, outgoing
                 tasks.cancel_scope.cancel()
 
-    async def _open(self, stack: AsyncExitStack) -> Transport:
-        config = self.config
-        if config.command is None:
-            # No read timeout: each call has its own, and the event stream may be quiet for long.
-            timeout = httpx2.Timeout(config.connection_timeout_ms / SECOND, read=None)
-            http = httpx2.AsyncClient(
-                headers=_revealed(config.headers),
-                timeout=timeout,
-                event_hooks={"response": [self._note_status]},
-            )
-            await stack.enter_async_context(http)
-            return streamable_http_client(
-                str(config.url), http_client=http, max_sse_event_size=2 * MAX_ATTACHMENT_BYTES
-            )
-        program = StdioServerParameters(
-            command=config.command,
-            args=list(config.args),
-            env=_revealed(config.env),
-            cwd=config.cwd,
-        )
-        return stdio_client(program, await stack.enter_async_context(_listening(self._overhear)))
-
-    async def _note_status(self, response: httpx2.Response) -> None:
-        """The SDK's errors leave it out, so a wrong key would look like any other fault."""
-        if response.request.method == "POST":
-            status = f"HTTP {response.status_code} {response.reason_phrase}"
-            self._last_words = status if response.is_error else ""
-
     def _overhear(self, text: str) -> None:
-        if lines := self._redact(text).strip().splitlines():
+        if not text:
+            self._last_words = ""
+        elif lines := self._redact(text).strip().splitlines():
             log.debug("MCP server %s wrote %r", self.name, lines)
             self._last_words = lines[-1]
 
@@ -248,25 +252,3 @@ def _with_content(message: SessionMessage | Exception) -> SessionMessage | Excep
         case SessionMessage(message=types.JSONRPCResponse(result={"structuredContent": _} as body)):
             body.setdefault("content", [])
     return message
-
-
-def _revealed(secrets: Mapping[str, SecretStr]) -> dict[str, str]:
-    return {name: secret.get_secret_value() for name, secret in secrets.items()}
-
-
-@asynccontextmanager
-async def _listening(hear: Callable[[str], None]) -> AsyncIterator[TextIO]:
-    """A file for a child's standard error, which must not reach our terminal or log unmasked."""
-
-    class Listener(asyncio.Protocol):
-        def data_received(self, data: bytes) -> None:
-            hear(data.decode(errors="replace"))
-
-    read_end, write_end = os.pipe()
-    with os.fdopen(write_end, "w") as stream:
-        loop = asyncio.get_running_loop()
-        pipe, _ = await loop.connect_read_pipe(Listener, os.fdopen(read_end, "rb"))
-        try:
-            yield stream
-        finally:
-            pipe.close()

@@ -56,8 +56,8 @@ class McpTools:
 
     def _gather(self) -> None:
         tools: list[Tool] = []
-        prefixes: set[str] = set()
-        names: set[str] = set()
+        prefixes: dict[str, int] = {}
+        names: dict[str, int] = {}
         for server in self._connections:
             prefix = _unique(server.name, _MAX_SERVER_NAME, prefixes)
             for listed in sorted(server.listing, key=lambda listed: listed.name):
@@ -77,6 +77,8 @@ class _McpTool:
         self.idempotent = matches_any(listed.name, server.config.idempotent_tools) or bool(
             hints and (hints.idempotent_hint or hints.read_only_hint)
         )
+        # The protocol's default is true, which would hold up every tool of a silent server.
+        self.destructive = bool(hints and hints.destructive_hint)
         self._name = listed.name
         self._server = server
 
@@ -89,27 +91,30 @@ def _passes_filter(name: str, config: McpServer) -> bool:
     return (include is None or matches_any(name, include)) and not matches_any(name, exclude)
 
 
-def _unique(wanted: str, limit: int, taken: set[str]) -> str:
-    """A name that providers accept and that was not in `taken`, which gains it."""
+def _unique(wanted: str, limit: int, taken: dict[str, int]) -> str:
+    """A name that providers accept and that was not in `taken`, which gains it.
+
+    `taken` has the last serial that was added to each name.
+    """
     name = base = tool_name(wanted)[:limit]
-    serial = 1
     while name.lower() in taken:
-        serial += 1
+        serial = taken[base.lower()] = taken[base.lower()] + 1
         name = f"{base[: limit - len(str(serial)) - 1]}-{serial}"
-    taken.add(name.lower())
+    taken[name.lower()] = 1
     return name
 
 
 def _as_result(result: types.CallToolResult) -> ToolResult:
     parts = [_as_part(block) for block in result.content]
     details = structured = result.structured_content
-    if not parts and structured is not None:
-        parts = [to_json(structured).decode()]
+    texts = [part for part in parts if isinstance(part, str)]
+    if structured is not None and not any(map(str.strip, texts)):
+        texts = [to_json(structured).decode()]
     if result.meta:
         fields = structured if isinstance(structured, dict | None) else {"value": structured}
         details = {**(fields or {}), "_meta": result.meta}
     return ToolResult(
-        "\n".join(part for part in parts if isinstance(part, str)),
+        "\n".join(texts),
         details,
         [part for part in parts if isinstance(part, File)],
         result.is_error,
