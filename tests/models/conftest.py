@@ -2,7 +2,7 @@ import pytest
 
 from openclaw_service.models import Providers
 from tests.models.calls import KEY, config_of, outcome_of, request
-from tests.models.server import FakeProvider
+from tests.models.server import FakeProvider, Refusal
 from tests.models.streams import STREAMS
 
 
@@ -32,7 +32,11 @@ async def providers(api, server):
 @pytest.fixture
 def ask(providers, server):
     async def ask(reply, *entries, **fields):
-        server.replies.append(reply)
+        """A refusal is given to every form of the request."""
+        if isinstance(reply, Refusal):
+            server.rule = lambda body: reply
+        else:
+            server.replies.append(reply)
         return await outcome_of(providers, request(*entries, **fields))
 
     return ask

@@ -1,10 +1,11 @@
 """Each protocol's streams, built with its SDK's types so that a wrong shape cannot pass."""
 
+import json
 from functools import cache
 
-from anthropic.types import RawMessageStreamEvent
+from anthropic.types import Message, RawMessageStreamEvent
 from openai.types import responses as r
-from openai.types.chat import ChatCompletionChunk
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from pydantic import TypeAdapter
 
 DONE = b"data: [DONE]\n\n"
@@ -160,6 +161,31 @@ def messages(text="", thought="", call=None, ending="complete"):
     usage = {"output_tokens": 20, "output_tokens_details": {"thinking_tokens": 5}}
     events.append(message_event("message_delta", delta=delta, usage=usage))
     return [*events, message_event("message_stop")]
+
+
+def whole_answer(api, text, call):
+    """The JSON body of an answer that is not streamed."""
+    if api == "openai-responses":
+        *events, end = responses(text, call=call)
+        output = [event.item for event in events if event.type.endswith("item.done")]
+        answer = end.response.model_copy(update={"output": output, "status": "completed"})
+    elif api == "anthropic-messages":
+        use = {"id": call.id, "name": call.name, "input": json.loads(call.arguments)}
+        content = [{"type": "text", "text": text}, {"type": "tool_use", **use}]
+        usage = {"input_tokens": 30, "output_tokens": 20}
+        answer = Message(
+            id="m", type="message", role="assistant", model="m", content=content, usage=usage
+        )
+    else:
+        function = {"name": call.name, "arguments": call.arguments}
+        calls = [{"id": call.id, "type": "function", "function": function}]
+        message = {"role": "assistant", "content": text, "tool_calls": calls}
+        choices = [{"index": 0, "message": message, "finish_reason": "tool_calls"}]
+        usage = {"prompt_tokens": 30, "completion_tokens": 20, "total_tokens": 50}
+        answer = ChatCompletion(
+            id="c", object="chat.completion", created=1, model="m", choices=choices, usage=usage
+        )
+    return answer.to_dict(mode="json")
 
 
 def halves(text):

@@ -1,15 +1,17 @@
 """Chat Completions, and the dialects of the servers that speak it."""
 
+import json
 import re
 
 import pytest
 
 from openclaw_service.models.completions import body
 from openclaw_service.models.endpoint import Endpoint
+from openclaw_store import CutOff
 from openclaw_store.values.inbound import Media
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 from tests.models.calls import CALL, QUESTION, RESULT, request
-from tests.models.streams import chunk, completions
+from tests.models.streams import DONE, chunk, completions
 
 FOREIGN_CALL = Entry("assistant", "", tool_calls=(CALL,), model="anthropic/claude")
 
@@ -64,6 +66,112 @@ async def test_whole_calls_are_kept_apart_without_useful_indexes(ask, marks):
         [*(calling(mark | {"function": function}) for mark in marks), chunk("stop")]
     )
     assert [call.arguments for call in outcome.calls] == ['{"n":1}', '{"n":1}']
+
+
+def part(index=None, id=None, name=None, arguments=None):
+    return calling({"index": index, "id": id, "function": {"name": name, "arguments": arguments}})
+
+
+ONE, TWO = ("one", {"n": 1}), ("two", {"n": 2})
+ODD_DELTAS = {
+    "an id that changes": ([(0, "a", "one", '{"n"'), (0, "b", None, ": 1}")], [ONE]),
+    "and the name each time": ([(0, "a", "one", '{"n"'), (0, "b", "one", ": 1}")], [ONE]),
+    "empty ids and names": ([(0, "a", "one", ""), (0, "", "", '{"n": 1}')], [ONE]),
+    "no index later": ([(0, "a", "one", '{"n"'), (None, None, None, ": 1}")], [ONE]),
+    "an index that grows": ([(0, "a", "one", '{"n"'), (1, None, None, ": 1}")], [ONE]),
+    "the name last": ([(0, "a", None, '{"n": 1}'), (0, None, "one")], [ONE]),
+    "the name in pieces": ([(0, "a", "o"), (0, None, "ne"), (0, None, None, '{"n": 1}')], [ONE]),
+    "braces first": (
+        [(0, "a", "one", "{}"), (0, None, None, '{"n"'), (0, None, None, ":1}")],
+        [ONE],
+    ),
+    "all so far": ([(0, "a", "one", '{"n"'), (0, "a", "one", '{"n": 1}')], [ONE]),
+    "all again at the end": ([(0, "a", "one", '{"n": 1}')] * 2, [ONE]),
+    "one call at two indexes": ([(at, "a", "one", '{"n": 1}') for at in (0, 1)], [ONE]),
+    "one id for all": ([(0, "a", "one", '{"n": 1}'), (1, "a", "two", '{"n": 2}')], [ONE, TWO]),
+    "one index and no ids": (
+        [(0, None, "one", '{"n":1}'), (0, None, "two", '{"n":2}')],
+        [ONE, TWO],
+    ),
+    "a head at the wrong index": (
+        [(0, "a", "one", '{"n": 1}'), (0, "b", "two"), (1, None, None, '{"n": 2}')],
+        [ONE, TWO],
+    ),
+    "one tool twice, at one index": (
+        [(0, "a", "one", '{"n": 1}'), (0, "b", "one"), (0, None, None, '{"n": 2}')],
+        [ONE, ("one", {"n": 2})],
+    ),
+    "braces in a string": (
+        [(0, None, "one", '{"n": "{a}'), (0, None, "one", '{b}"}')],
+        [("one", {"n": "{a}{b}"})],
+    ),
+}
+
+
+@pytest.mark.parametrize(("pieces", "calls"), ODD_DELTAS.values(), ids=ODD_DELTAS)
+async def test_odd_deltas_give_the_calls_that_were_meant(ask, pieces, calls):
+    outcome = await ask([*(part(*piece) for piece in pieces), chunk("stop")])
+    assert [(call.name, json.loads(call.arguments)) for call in outcome.calls] == calls
+
+
+async def test_a_stream_that_is_done_needs_no_finish_reason(ask):
+    outcome = await ask([chunk(content="Hi"), part(0, "a", "one", "{}"), DONE])
+    assert (outcome.text, len(outcome.calls), outcome.error) == ("Hi", 1, None)
+
+
+async def test_half_a_call_is_not_whole_because_the_stream_is_done(ask):
+    outcome = await ask([part(0, "a", "one", '{"n'), DONE])
+    assert (outcome.calls, outcome.error.retryable) == ([], True)
+
+
+@pytest.mark.parametrize("reason", ["MAX_TOKENS", "model_length", "model_context_window_exceeded"])
+async def test_a_cut_is_known_by_other_names(ask, reason):
+    outcome = await ask([chunk(content="Once"), {"choices": [{"finish_reason": reason}]}])
+    assert outcome.events[-1] == CutOff()
+
+
+async def test_empty_reasoning_goes_back_too(ask, server):
+    first = await ask([chunk(reasoning_content=""), *completions(call=CALL)])
+    await ask(completions("Sunny"), QUESTION, first.entry, RESULT)
+    assert server.body["messages"][2]["reasoning_content"] == ""
+
+
+COUNTS = {"prompt_tokens": 100, "completion_tokens": 20}
+STOP = {"finish_reason": "stop"}
+
+
+@pytest.mark.parametrize(
+    ("event", "usage"),
+    [
+        ({"choices": [STOP | {"usage": COUNTS}]}, Usage(100, 20)),
+        ({"choices": [STOP], "x_groq": {"usage": COUNTS}}, Usage(100, 20)),
+        ({"usage": {"input_tokens": 100, "output_tokens": 20}}, Usage(100, 20)),
+        ({"usage": COUNTS | {"prompt_cache_hit_tokens": 60}}, Usage(40, 20, 60)),
+        ({"usage": COUNTS | {"cached_tokens": 60}}, Usage(40, 20, 60)),
+        ({"usage": COUNTS | {"cache_creation_input_tokens": 900}}, Usage(100, 20, 0, 900)),
+        ({"usage": COUNTS | {"cost": 0.25}}, Usage(100, 20, cost=0.25)),
+        ({"usage": COUNTS | {"cost": {"total_cost": 0.25}}}, Usage(100, 20, cost=0.25)),
+        ({"usage": COUNTS | {"cost_in_usd_ticks": 2_500_000_000}}, Usage(100, 20, cost=0.25)),
+        ({"usage": COUNTS | {"cost": -1}}, Usage(100, 20)),
+        (
+            {
+                "usage": COUNTS
+                | {"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 5}}
+            },
+            Usage(100, 20, cost=5.25),
+        ),
+    ],
+)
+async def test_usage_and_cost_are_found_where_each_server_puts_them(ask, event, usage):
+    zeros = {"usage": {"prompt_tokens": 0}}
+    assert (await ask([chunk("stop", content="Hi"), event, zeros])).usage == usage
+
+
+@pytest.mark.parametrize(("level", "switch"), [("off", "disabled"), ("high", "enabled")])
+def test_a_provider_whose_thinking_has_a_switch_gets_no_effort(level, switch):
+    endpoint = Endpoint("deepseek", "openai-completions", "https://api.deepseek.com", "", {})
+    sent = body(request(reasoning=True, thinking=level), endpoint)
+    assert (sent["thinking"], "reasoning_effort" in sent) == ({"type": switch}, False)
 
 
 async def test_geminis_thought_signature_goes_back_on_its_call(ask, server):

@@ -10,7 +10,7 @@ from openclaw_store.values.inbound import Media
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 from tests.models.calls import CALL, QUESTION, RESULT, WEATHER, as_the_sdk_reads, request
 from tests.models.server import Refusal, frame
-from tests.models.streams import STREAMS
+from tests.models.streams import STREAMS, whole_answer
 
 PHOTO = Media("abc.png", "image/png")
 
@@ -103,18 +103,27 @@ async def test_a_stale_signature_is_left_out_so_that_the_session_goes_on(ask, st
     assert ["SEALED" in json.dumps(asked.body) for asked in server.asked[1:]] == [True, False]
 
 
-async def test_a_model_that_rejects_the_thinking_level_still_answers(ask, stream, server, caplog):
-    server.replies.append(Refusal(400, {"error": {"message": "thinking is not supported"}}))
-    outcome = await ask(stream("Sunny"), thinking="xhigh", reasoning=True)
-    assert outcome.text == "Sunny"
-    controls = {"reasoning_effort", "reasoning", "thinking"}
-    assert [len(controls & asked.body.keys()) for asked in server.asked] == [1, 0]
-    assert "thinking is not supported" in caplog.text
+async def test_an_answer_that_is_not_streamed_is_read_all_the_same(ask, api):
+    outcome = await ask(Refusal(200, json.dumps(whole_answer(api, "Wait.", CALL), indent=2)))
+    assert (outcome.text, outcome.error, outcome.usage.output) == ("Wait.", None, 20)
+    assert [json.loads(call.arguments) for call in outcome.calls] == [{"city": "Seoul"}]
 
 
-async def test_a_request_with_nothing_to_leave_out_is_made_once(ask, server):
-    outcome = await ask(Refusal(400, {"error": {"message": "bad thinking signature"}}))
-    assert (outcome.error.kind, len(server.asked)) == ("other", 1)
+async def test_the_output_limit_leaves_room_for_the_prompt(ask, stream, server):
+    await ask(stream("Hi"), Entry("user", "word " * 30_000), params={"maxTokens": 200_000})
+    [limit] = [value for name, value in server.body.items() if name.startswith("max_")]
+    assert 100_000 < limit <= 200_000 - 30_000
+
+
+async def test_a_tool_with_alternatives_at_the_top_keeps_all_its_arguments(ask, stream, server):
+    by_id = {"properties": {"page_id": {"type": "string"}}, "required": ["page_id"]}
+    by_title = {"properties": {"title": {"type": "string"}}}
+    schema = {"$defs": {"ById": by_id}, "anyOf": [{"$ref": "#/$defs/ById"}, by_title]}
+    await ask(stream("Hi"), tools=[WEATHER._replace(parameters=schema)])
+    [tool] = server.body["tools"]
+    sent = tool.get("input_schema") or tool.get("function", tool)["parameters"]
+    assert sent.keys() == {"$defs", "type", "properties"}
+    assert sent["properties"].keys() == {"page_id", "title"}
 
 
 async def test_params_are_translated_and_unknown_ones_are_reported(ask, stream, server, caplog):

@@ -63,10 +63,11 @@ def test_results_and_the_words_after_them_are_one_message():
     ],
 )
 def test_the_system_prompt_and_the_conversation_are_cached(retention, marker):
-    history = (QUESTION, Entry("assistant", "Sunny"), QUESTION)
+    history = (*[QUESTION, Entry("assistant", "Sunny")] * 2, QUESTION)
     sent = body(request(*history, params={"cacheRetention": retention}), PROXY)
     blocks = [*sent["system"], *(message["content"][0] for message in sent["messages"])]
-    assert [part.get("cache_control") for part in blocks] == [marker, None, None, marker]
+    markers = [part.get("cache_control") for part in blocks]
+    assert markers == [marker, None, None, marker, None, marker]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,8 @@ def test_the_system_prompt_and_the_conversation_are_cached(retention, marker):
     [
         ("claude-sonnet-5-6", "medium", ADAPTIVE, "medium", False),
         ("claude-sonnet-5-6", "adaptive", ADAPTIVE, None, False),
-        ("claude-sonnet-5-6", "off", {"type": "disabled"}, None, False),
+        ("claude-sonnet-5-6", "off", ADAPTIVE, "low", False),
+        ("claude-sonnet-5", "off", {"type": "disabled"}, None, False),
         ("claude-fable-5-1", "off", ADAPTIVE, "low", False),
         ("claude-opus-4-6", "xhigh", ADAPTIVE, "high", False),
         ("claude-opus-4-6", "off", {"type": "disabled"}, None, True),

@@ -1,6 +1,7 @@
 """Keys, addresses, connections, reloading and the demo."""
 
 import asyncio
+import os
 import subprocess
 import sys
 
@@ -61,6 +62,30 @@ async def test_a_local_server_is_not_reached_through_a_proxy(ask, stream, monkey
     assert proxy.asked == []
 
 
+@pytest.mark.parametrize("variable", ["http_proxy", "ALL_PROXY"])
+async def test_a_distant_server_is_reached_through_the_proxy(
+    ask, providers, server, api, stream, monkeypatch, variable
+):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv(variable, server.url.replace("//", "//me:pass@"))
+    distant = {"api": api, "baseUrl": "http://acme.invalid", "apiKey": KEY}
+    providers.reconfigure(config_of(acme=distant))
+    assert (await ask(stream("Hi"))).text == "Hi"
+    headers = server.asked[0].headers
+    assert (headers["host"], headers["proxy-authorization"]) == (
+        "acme.invalid",
+        "Basic bWU6cGFzcw==",
+    )
+
+
+async def test_a_login_in_the_address_is_sent(ask, providers, server, api, stream):
+    url = server.url.replace("//", "//me:pass@")
+    providers.reconfigure(config_of(acme={"api": api, "baseUrl": url, "apiKey": KEY}))
+    await ask(stream("Hi"))
+    assert server.asked[0].headers["authorization"] == "Basic bWU6cGFzcw=="
+
+
 @pytest.mark.parametrize(
     ("provider", "settings", "kind", "cure"),
     [
@@ -68,6 +93,7 @@ async def test_a_local_server_is_not_reached_through_a_proxy(ask, stream, monkey
         ("acme", {"baseUrl": "https://acme.invalid"}, "auth", "models.providers.acme.apiKey"),
         ("acme", {"baseUrl": "https://acme.invalid", "apiKey": "a\nb"}, "auth", "line break"),
         ("acme", {"baseUrl": "https://acme.invalid", "api": "x"}, "model_not_found", "ollama"),
+        ("groq", {}, "auth", "set GROQ_API_KEY or models.providers.groq.apiKey"),
         ("acme", {}, "model_not_found", "models.providers.acme.baseUrl"),
     ],
 )
@@ -113,7 +139,7 @@ def test_local_means_this_machine_or_a_private_network(host, is_local):
 )
 async def test_each_protocol_finds_its_path(ask, providers, server, api, base, path):
     providers.reconfigure(config_of(acme={"api": api, "baseUrl": server.url + base}))
-    await ask([])
+    await ask([b"\n"])
     assert server.asked[0].path == path
 
 
@@ -166,19 +192,19 @@ async def test_a_reload_changes_the_next_call_but_not_one_under_way(
     assert server.asked[1].headers["authorization"] == "Bearer new"
 
 
-def test_an_sdk_is_imported_only_when_it_is_needed():
+def test_the_http_client_is_imported_only_when_it_is_needed():
     script = """
 import sys
 from openclaw_service.models import Providers
 from openclaw_store.config import Config
-heavy = {"httpx2", "openai", "openai.resources", "anthropic"}
+heavy = {"aiohttp", "httpx2", "openai", "anthropic", "pydantic_ai"}
 providers = Providers(Config())
 for name in ("demo", "ollama"):
     providers.warm_up(name)
     print(sorted(heavy & sys.modules.keys()))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed.splitlines() == ["[]", "['httpx2', 'openai']"]
+    assert printed.splitlines() == ["[]", "['aiohttp']"]
 
 
 class Stopwatch(Clock):

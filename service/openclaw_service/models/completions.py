@@ -5,27 +5,41 @@ import re
 
 from pydantic_core import to_json
 
-from openclaw_service.models.answer import Answer, Ending, Json, openai_usage, tool_call
+from openclaw_service.models.answer import (
+    AnswerReader,
+    Ending,
+    Json,
+    is_json,
+    openai_usage,
+    tool_call,
+)
 from openclaw_service.models.endpoint import Endpoint
 from openclaw_service.models.failures import Reported
-from openclaw_service.models.history import arguments_text, image_urls, replay_of
-from openclaw_service.models.params import COMPLETIONS, Params, openai_effort
-from openclaw_service.models.wire import Wire
+from openclaw_service.models.request import (
+    COMPLETIONS,
+    Params,
+    arguments_text,
+    image_urls,
+    openai_effort,
+    replay_of,
+)
+from openclaw_service.models.schemas import function_of
 from openclaw_store import Entry, ModelRequest, ToolCall
+from openclaw_store.config import BUILT_IN
 
 _FOLDERS = {"ollama": ("v1",), "google-generative-ai": ("v1beta", "openai")}
 _OPENAI_REASONER = re.compile(r"gpt-[5-9]|o\d")
 _MISTRAL = re.compile(r"(?:mis|mix|devs|codes|magis|minis|pix)tral", re.IGNORECASE)
-_NEEDS_ITS_REASONING = re.compile(r"deepseek|kimi", re.IGNORECASE)
+_NEEDS_ITS_REASONING = re.compile(r"deepseek|kimi|mimo", re.IGNORECASE)
 # Google's documented stand-in for the signature of a call that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
-_ENDINGS: dict[str, Ending] = {
-    "length": "length",
-    "model_length": "context",
-    "content_filter": "refused",
-}
-_BROKEN_OFF = re.compile(r"error|abort|insufficient|malformed", re.IGNORECASE)
+_ENDINGS: tuple[tuple[re.Pattern[str], Ending], ...] = (
+    (re.compile("context|model_length"), "context"),
+    (re.compile("length|max_|limit|truncat"), "length"),
+    (re.compile("filter|sensitive|safety|recitation|prohibited|block|spii|guardrail"), "filtered"),
+)
+_BROKEN_OFF = re.compile("error|abort|insufficient|malformed|cancel|time_?out")
 
 
 def url(endpoint: Endpoint) -> str:
@@ -33,7 +47,7 @@ def url(endpoint: Endpoint) -> str:
 
 
 def body(request: ModelRequest, endpoint: Endpoint) -> Json:
-    model, params = request.model, Params(request.model)
+    model, params = request.model, Params(request)
     fields: Json = {
         "model": model.id,
         "messages": _messages(request, endpoint),
@@ -42,7 +56,7 @@ def body(request: ModelRequest, endpoint: Endpoint) -> Json:
         **params.for_openai(COMPLETIONS, request, endpoint),
     }
     if request.tools:
-        fields["tools"] = [{"type": "function", "function": t._asdict()} for t in request.tools]
+        fields["tools"] = [{"type": "function", "function": function_of(t)} for t in request.tools]
     else:
         fields.pop("parallel_tool_calls", None)
     if params.max_tokens:
@@ -63,6 +77,8 @@ def _is_openrouter(endpoint: Endpoint) -> bool:
 def _effort_field(effort: str, endpoint: Endpoint) -> Json:
     if _is_openrouter(endpoint):
         return {"reasoning": {"effort": effort}}
+    if (built_in := BUILT_IN.get(endpoint.provider)) and built_in.thinking_switch:
+        return {"thinking": {"type": "disabled" if effort == "none" else "enabled"}}
     if endpoint.is_google or endpoint.api == "ollama":
         effort = {"minimal": "low", "xhigh": "high", "max": "high"}.get(effort, effort)
     return {"reasoning_effort": effort}
@@ -90,13 +106,19 @@ def _messages(request: ModelRequest, endpoint: Endpoint) -> list[Json]:
 
 def _for_mistral(messages: list[Json]) -> list[Json]:
     """Its call ids are nine letters and digits, and a user may not speak right after a tool."""
-    fitted: list[Json] = []
     for message in messages:
         for call in message.get("tool_calls", ()):
             call["id"] = _short_id(call["id"])
         if message["role"] == "tool":
             message["tool_call_id"] = _short_id(message["tool_call_id"])
-        elif message["role"] == "user" and fitted and fitted[-1]["role"] == "tool":
+    return with_answer_after_results(messages)
+
+
+def with_answer_after_results(messages: list[Json]) -> list[Json]:
+    """For a chat template that lets no user speak right after a tool."""
+    fitted: list[Json] = []
+    for message in messages:
+        if message["role"] == "user" and fitted and fitted[-1]["role"] == "tool":
             fitted.append({"role": "assistant", "content": "[The results are in.]"})
         fitted.append(message)
     return fitted
@@ -120,8 +142,9 @@ def _calling(entry: Entry, request: ModelRequest, endpoint: Endpoint) -> Json:
     for call, signature in zip(calls, signatures, strict=False):
         if signature:
             call["extra_content"] = signature
-    if not fields and request.model.reasoning and _NEEDS_ITS_REASONING.search(request.model.id):
-        fields["reasoning_content"] = " "
+    needed = request.model.reasoning and _NEEDS_ITS_REASONING.search(request.model.id)
+    if needed and not any(fields.values()):
+        fields = {"reasoning_content": " "}
     return fields | {"content": entry.model_text.strip() or None, "tool_calls": calls}
 
 
@@ -138,30 +161,37 @@ def _joined(first: str | list[Json], second: str | list[Json] | None) -> str | l
 
 
 class _Call:
+    """A tool call as its pieces arrive. Servers repeat, omit and change its id, index and name."""
+
     def __init__(self) -> None:
         self.id: str | None = None
-        self.name: str | None = None
-        self.arguments: list[str] = []
+        self.name = ""
+        self.pieces: list[str] = []
         self.extra_content: Json | None = None
 
-    def is_followed_by(self, call_id: str | None, index: int | None) -> bool:
-        """Whether a named piece begins a new call. Gemini and Ollama repeat or omit indexes."""
-        return bool(self.name) and (call_id != self.id if call_id else index is None)
+    def whole(self) -> ToolCall:
+        """Some servers open with `{}`, or send all the arguments so far with each piece."""
+        joined = "".join(self.pieces)
+        readings = (joined, joined.removeprefix("{}"), *self.pieces[-1:])
+        arguments = next((r for r in readings if r.lstrip()[:1] == "{" and is_json(r)), joined)
+        return tool_call(self.id, self.name, arguments)
 
 
-class CompletionsAnswer(Answer):
+class CompletionsReader(AnswerReader):
     def __init__(self) -> None:
         super().__init__()
         self._calls: list[_Call] = []
         self._call_at: dict[int | None, _Call] = {}
+        self._call_with: dict[str | None, _Call] = {}
         self._thoughts: dict[str, list[str]] = {}
         self._details: list[Json] = []
+        self._detail_pieces: dict[tuple[int, str], list[str]] = {}
 
     def read(self, event: Json) -> None:
         if error := event.get("error"):
             raise Reported(error)
         if usage := event.get("usage"):
-            self.usage = openai_usage(usage, "prompt_tokens", "completion_tokens")
+            self._read_usage(usage)
         if not (choices := event.get("choices")):
             if event.get("object") == "error":  # vLLM
                 raise Reported(event)
@@ -173,12 +203,26 @@ class CompletionsAnswer(Answer):
                 self.say(content)
             else:
                 self._read_delta(delta)
+        elif "message" in choice and not (self._spoke or self._calls):  # not streamed
+            self._read_delta(choice["message"] or {})
+            self.closed = "delta" not in choice
+        if usage := choice.get("usage"):  # Moonshot
+            self._read_usage(usage)
         if reason := choice.get("finish_reason"):
-            if _BROKEN_OFF.search(reason):
+            self._read_usage((event.get("x_groq") or {}).get("usage") or {})
+            if _BROKEN_OFF.search(reason := reason.lower()):
                 raise Reported(choice.get("error") or f"the answer ended with {reason}")
-            self.ending = _ENDINGS.get(reason.partition(":")[0], "complete")
+            ending = next((end for words, end in _ENDINGS if words.search(reason)), None)
+            self.ending = ending or self.ending or "complete"
+
+    def _read_usage(self, usage: Json) -> None:
+        """Some servers send zeros before or after the real counts."""
+        if usage and ((counted := openai_usage(usage)).tokens or counted.cost):
+            self.usage = counted
 
     def _read_delta(self, delta: Json) -> None:
+        if delta.get("reasoning_content") == "":  # DeepSeek wants even that back
+            self._thoughts.setdefault("reasoning_content", [])
         for name in ("reasoning_content", "reasoning"):
             if thought := delta.get(name):
                 self._thoughts.setdefault(name, []).append(thought)
@@ -205,41 +249,73 @@ class CompletionsAnswer(Answer):
         last = self._details[-1] if self._details else {}
         same_block = all(last.get(key) == detail.get(key) for key in ("type", "index"))
         if not last or not same_block or "data" in detail or last.get("signature"):
-            self._details.append(detail)
-            return
+            self.work(detail)
+            self._details.append(last := dict(detail))
         for key, value in detail.items():
-            if value:
-                last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
+            if value and key in ("text", "summary"):
+                self.work(value)
+                self._detail_pieces.setdefault((len(self._details) - 1, key), []).append(value)
+            elif value and value != last.get(key):
+                self.work({key: value})
+                last[key] = value
 
     def _read_call(self, piece: Json) -> None:
         function = piece.get("function") or {}
-        index, call_id, name = piece.get("index"), piece.get("id"), function.get("name")
+        index, call_id, name = piece.get("index"), piece.get("id") or None, function.get("name")
+        arguments = function.get("arguments") or ""
+        if not isinstance(arguments, str):
+            arguments = to_json(arguments).decode()
         call = self._call_at.get(index)
-        if call is None or (name and call.is_followed_by(call_id, index)):
-            call = self._call_at[index] = _Call()
-            self._calls.append(call)
+        if call_id and (call is None or call.id != call_id):
+            call = self._call_with.get(call_id) or call
+        elif call is None and self._calls and not name:
+            call = self._calls[-1]
+        if call is None or (name and self._begins_another(call, piece, name, arguments)):
+            self._calls.append(call := _Call())
             self.calling = True
-            self.work()
-        call.id, call.name = call.id or call_id, call.name or name
-        call.extra_content = piece.get("extra_content") or call.extra_content
-        if arguments := function.get("arguments"):
-            is_text = isinstance(arguments, str)
-            call.arguments.append(arguments if is_text else to_json(arguments).decode())
-            self.work()
+        if self._call_at.get(index) is not call or (call_id and not call.id):
+            self.work([index, call_id])
+            call.id = call.id or call_id
+            self._call_at[index] = self._call_with[call.id] = call
+        if name and name != call.name:
+            self.work(call.name + name)
+            call.name = name if name.startswith(call.name) else call.name + name
+        if extra_content := piece.get("extra_content"):
+            self.work(extra_content)
+            call.extra_content = extra_content
+        if arguments:
+            self.work(arguments)
+            call.pieces.append(arguments)
+
+    def _begins_another(self, call: _Call, piece: Json, name: str, arguments: str) -> bool:
+        """Whether a piece with a name begins a new call, instead of going on with `call`."""
+        same_place = self._call_at.get(piece.get("index")) is call
+        if not call.name or (same_place and call.id and piece.get("id") == call.id):
+            return bool(call.pieces) and call.name not in ("", name)
+        if name != call.name:
+            return bool(call.pieces or piece.get("id"))
+        if not call.pieces:
+            return not same_place or piece.get("index") is None
+        opens = arguments.lstrip().startswith("{") or (not arguments and piece.get("id"))
+        if not opens or not call.pieces[-1].rstrip().endswith("}"):
+            return False
+        self.keep(so_far := "".join(call.pieces))  # which bounds the time spent here
+        return is_json(so_far)
 
     def calls(self) -> list[ToolCall]:
-        return [tool_call(call.id, call.name, "".join(call.arguments)) for call in self._calls]
+        """LocalAI sends one call under several indexes. It must run once."""
+        calls = [call.whole() for call in self._calls]
+        return list({call if call.id else at: call for at, call in enumerate(calls)}.values())
 
     def replay(self) -> Json:
         """Only a message with calls needs its reasoning back, under the name that it came by."""
         if not self._calls:
             return {}
         fields: Json = {name: "".join(pieces) for name, pieces in self._thoughts.items()}
+        for (at, key), pieces in self._detail_pieces.items():
+            self._details[at][key] = "".join(pieces)
         if self._details:
             fields = {"reasoning_details": self._details}
         if any(signatures := [call.extra_content for call in self._calls]):
             fields["extra_content"] = signatures
         return fields
-
-
-WIRE = Wire("openai", url, body, CompletionsAnswer)

@@ -22,7 +22,8 @@ class DemoModel:
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         unanswered = list(takewhile(lambda entry: entry.role == "user", reversed(request.entries)))
-        words = "\n".join(entry.content for entry in reversed(unanswered))
+        # A document's text follows a form feed.
+        words = "\n".join(entry.content.partition("\f")[0] for entry in reversed(unanswered))
         if len(words) > _MAX_ECHO_CHARS:
             words = f"…{words[-_MAX_ECHO_CHARS:]}"
         text = f"{_INTRODUCTION}\n\n{words}"

@@ -1,12 +1,13 @@
 """Where a provider is, and what it is shown to let us in."""
 
-import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-_LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".ts.net")
+from openclaw_store import RunError
+from openclaw_store.config import APIS, BUILT_IN, Provider, is_local_url
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,7 @@ class Endpoint:
 
     @cached_property
     def is_local(self) -> bool:
-        """Whether it is on this machine or a private network."""
-        try:
-            return not ipaddress.ip_address(self.host).is_global
-        except ValueError:
-            return "." not in self.host or self.host.endswith(_LOCAL_SUFFIXES)
+        return is_local_url(self.base_url)
 
     @cached_property
     def is_openai(self) -> bool:
@@ -44,3 +41,32 @@ class Endpoint:
         for folder in reversed(under):
             root = root.removesuffix(f"/{folder}")
         return parts._replace(path="/".join((root, *under, path))).geturl()
+
+
+def key_variables(provider_id: str) -> tuple[str, ...]:
+    return BUILT_IN[provider_id].key_variables if provider_id in BUILT_IN else ()
+
+
+def endpoint_of(provider_id: str, provider: Provider | None) -> Endpoint:
+    """Raises `RunError`, naming the setting to change, if the provider cannot be called."""
+    place = f"models.providers.{provider_id}"
+    is_adapted = provider is not None and provider.api == "pydantic-ai"
+    if is_adapted and not find_spec("pydantic_ai"):
+        detail = f"{place} needs pydantic-ai; install openclaw-store with its `pydantic-ai` extra"
+        raise RunError("model_not_found", detail, provider=provider_id)
+    if provider is None or not (provider.base_url or is_adapted):
+        detail = f"provider {provider_id} has no address; set {place}.baseUrl"
+        raise RunError("model_not_found", detail, provider=provider_id)
+    if provider.api not in APIS:
+        detail = f"{place}.api is {provider.api}; use one of {', '.join(APIS[:-1])}"
+        raise RunError("model_not_found", detail, provider=provider_id)
+    key = provider.api_key.get_secret_value().strip() if provider.api_key else ""
+    headers = {n.lower(): v.get_secret_value().strip() for n, v in provider.headers.items()}
+    endpoint = Endpoint(provider_id, provider.api, provider.base_url or "", key, headers)
+    if not (key or headers or is_adapted or endpoint.is_local):
+        cures = " or ".join((*key_variables(provider_id), f"{place}.apiKey"))
+        raise RunError("auth", f"{provider_id} has no API key; set {cures}", provider=provider_id)
+    if not all(text.isascii() and text.isprintable() for text in (key, *headers.values())):
+        detail = f"the apiKey or a header of {place} has a line break or a character outside ASCII"
+        raise RunError("auth", detail, provider=provider_id)
+    return endpoint

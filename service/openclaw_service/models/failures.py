@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from openclaw_store import FailureKind, ModelRequest, RunError
+from openclaw_store import FailureKind, Redactor, RunError
 from openclaw_store.clock import SECOND, Millis
 
 
@@ -19,13 +19,14 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 ABOUT_REPLAY = _any_of("signature", "encrypted", r"\brs_\w", "thinking.{0,40}block")
-ABOUT_THINKING = _any_of("thinking", "reasoning", "effort", "output_config")
 
 _NO_CREDIT = _any_of(
     "insufficient[_ ](quota|balance|credit|funds)",
     "billing_(error|hard_limit|not_active)",
     "credit balance",
     "specified.{0,20} usage limit",
+    "arrearage",
+    "余额不足",
 )
 _BAD_KEY = _any_of("(invalid|incorrect|valid)[_ ]api[_ ]key", "api[_ ]key.{0,10}(valid|expired)")
 _NO_MODEL = _any_of(
@@ -39,7 +40,28 @@ _OVERFLOW = _any_of(
     "too many (input )?tokens",
     "token limit",
     "reduce the length",
+    "input length",
+    "(max_model_len|max_seq_len|n_ctx|model_max_prompt_tokens)",
+    "prompt exceeds",
 )
+_NEVER_FITS = _any_of("request too large")  # said with a 429, of a limit on tokens per minute
+_FILTER = _any_of(
+    "content[_ ]?(filter|policy|management|moderation|exists risk)",
+    "data_?inspection",
+    "inappropriate content",
+    "(sensitive|unsafe|prohibited)[_ ]content",
+    "considered high risk",
+    r"\bflagged\b",
+)
+# The server could not parse what the model wrote. The model may do better next time.
+_BAD_GENERATION = _any_of("tool_use_failed", "output_parse_failed", "error parsing tool call")
+_DELAY = re.compile(
+    r"(?:retry.?(?:delay|after|in)(?:_seconds)?|try again (?:in|after))\W{1,4}"
+    r"((?:[0-9][0-9.]{0,20} ?[a-z]{0,12} ?){1,3})",
+    re.IGNORECASE,
+)
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?(ms|milli|[hms]|)")
+_UNITS = {"ms": 1, "milli": 1, "m": 60 * SECOND, "h": 3600 * SECOND}
 _IMAGE = _any_of("image", r"\bvision", "multimodal")
 
 # An error inside a stream has no status of its own, only one of these names.
@@ -65,6 +87,7 @@ _KIND_BY_STATUS: dict[int, FailureKind] = {
 }
 _LARGE_IMAGE_BYTES = 500_000
 _MAX_ERROR_CHARS = 8192
+_MAX_DETAIL_CHARS = 1000
 
 
 class Reported(Exception):
@@ -79,18 +102,31 @@ class Reported(Exception):
         self.headers = headers or {}
 
 
-def classify(report: Reported, request: ModelRequest) -> RunError:
+def classify(report: Reported, image_bytes: int = 0) -> RunError:
+    """`image_bytes` is the size of the pictures in the request."""
     words, code = _read(report.error)
     searched = words[:_MAX_ERROR_CHARS]
     status = report.status or code
     status = status or next((s for name, s in _STATUS_BY_NAME if name.search(searched)), 500)
-    kind = _kind(status, searched, request)
+    kind = _kind(status, searched, image_bytes)
     passing = kind in ("rate_limit", "overloaded", "timeout", "other")
     return RunError(
         kind,
         f"answered {report.status}: {words}" if report.status else f"reported: {words}",
-        retryable=passing and (status in (408, 409, 429) or status >= 500),
-        retry_after_ms=_retry_after(report.headers),
+        retryable=passing and (status in (400, 408, 409, 429) or status >= 500),
+        retry_after_ms=_retry_after(report.headers, str(report.error)[:_MAX_ERROR_CHARS]),
+    )
+
+
+def fit_to_store(error: RunError, provider: str, redact: Redactor) -> RunError:
+    """`error` with its provider's name, without secrets, and on one short line."""
+    detail = " ".join(redact(error.detail[:_MAX_ERROR_CHARS])[:_MAX_DETAIL_CHARS].split())
+    return RunError(
+        error.kind,
+        f"{provider} {detail}",
+        provider=provider,
+        retryable=error.retryable,
+        retry_after_ms=error.retry_after_ms,
     )
 
 
@@ -107,7 +143,7 @@ def _read(error: Any) -> tuple[str, int | None]:
         error = error.get("error") or error
     if not isinstance(error, dict):
         return str(error), None
-    parts = [error.get(key) for key in ("type", "code", "status", "message", "detail")]
+    parts = [error.get(key) for key in ("type", "code", "status", "message", "detail", "param")]
     if isinstance(metadata := error.get("metadata"), dict):  # OpenRouter's upstream error
         parts.append(metadata.get("raw"))
     code = error.get("code")
@@ -115,14 +151,20 @@ def _read(error: Any) -> tuple[str, int | None]:
     return ": ".join(dict.fromkeys(str(part) for part in parts if part)) or str(error), status
 
 
-def _kind(status: int, words: str, request: ModelRequest) -> FailureKind:
+def _kind(status: int, words: str, image_bytes: int) -> FailureKind:
     if _NO_CREDIT.search(words):
         return "billing"
+    if status == 429 and _NEVER_FITS.search(words):
+        return "context_overflow"
     if status in (401, 402, 429):
         return _KIND_BY_STATUS[status]
-    if request.images and _IMAGE.search(words):
+    if _BAD_GENERATION.search(words):
+        return "other"
+    if _FILTER.search(words):
+        return "filtered"
+    if image_bytes and _IMAGE.search(words):
         return "image_refused"
-    if status == 413 and sum(map(len, request.images.values())) > _LARGE_IMAGE_BYTES:
+    if status == 413 and image_bytes > _LARGE_IMAGE_BYTES:
         return "image_refused"
     if _OVERFLOW.search(words):
         return "context_overflow"
@@ -130,23 +172,20 @@ def _kind(status: int, words: str, request: ModelRequest) -> FailureKind:
         return "auth"
     if status < 500 and _NO_MODEL.search(words):
         return "model_not_found"
-    if request.images and status in (400, 415, 422) and not _is_about_reasoning(words):
-        # Giving up an image by mistake costs less than a session that fails for ever.
-        return "image_refused"
     if status >= 500 and "overloaded" in words.lower():  # a proxy's 500 or 502 around a 529
         return "overloaded"
-    return _KIND_BY_STATUS.get(status, "other")
+    is_about_request = 400 <= status < 500 and status != 409
+    return _KIND_BY_STATUS.get(status, "rejected" if is_about_request else "other")
 
 
-def _is_about_reasoning(words: str) -> bool:
-    return bool(ABOUT_REPLAY.search(words) or ABOUT_THINKING.search(words))
-
-
-def _retry_after(headers: Mapping[str, str]) -> Millis | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> Millis | None:
     for name, unit in (("retry-after-ms", 1), ("retry-after", SECOND)):
         with suppress(KeyError, ValueError, OverflowError):
             return max(0, math.ceil(float(headers[name]) * unit))
     with suppress(KeyError, ValueError, OverflowError):
         seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
         return max(0, math.ceil(seconds * SECOND))
+    if delay := _DELAY.search(body):
+        parts = _DURATION.findall(delay[1].lower())
+        return math.ceil(sum(float(number) * _UNITS.get(unit, SECOND) for number, unit in parts))
     return None

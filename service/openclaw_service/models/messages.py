@@ -4,12 +4,19 @@ import re
 
 from pydantic_core import to_json
 
-from openclaw_service.models.answer import Answer, Ending, Json, count, tool_call
+from openclaw_service.models.answer import AnswerReader, Ending, Json, count, own_cost, tool_call
 from openclaw_service.models.endpoint import Endpoint
 from openclaw_service.models.failures import Reported
-from openclaw_service.models.history import arguments_of, images_of, replay_of, with_calls
-from openclaw_service.models.params import MESSAGES, SAMPLING, Params
-from openclaw_service.models.wire import Wire
+from openclaw_service.models.request import (
+    MESSAGES,
+    SAMPLING,
+    Params,
+    arguments_of,
+    images_of,
+    replay_of,
+    with_calls,
+)
+from openclaw_service.models.schemas import object_schema
 from openclaw_store import Entry, ModelRequest, ToolCall, Usage
 
 _HOST = "api.anthropic.com"
@@ -18,7 +25,7 @@ _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 # From 4.6, Claude takes an effort in place of a budget; after 4.6, no sampling settings.
 _ADAPTIVE = re.compile(r"claude-[a-z]+-(?:4[-.][6-9]|[5-9])")
 _FIRST_ADAPTIVE = re.compile(r"claude-[a-z]+-4[-.]6")
-_ALWAYS_THINKS = re.compile(r"claude-(?:fable|mythos|opus-5[-.][5-9])")
+_ALWAYS_THINKS = re.compile(r"claude-(?:fable|mythos|(?:opus|sonnet)-(?:5[-.][5-9]|[6-9]))")
 
 _MIN_BUDGET = 1024
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "adaptive": 8192}
@@ -29,9 +36,13 @@ _ENDINGS: dict[str, Ending] = {
     "max_tokens": "length",
     "schema_enforcement_failed": "length",
     "model_context_window_exceeded": "context",
-    "refusal": "refused",
+    "refusal": "filtered",
 }
 _THOUGHTS = ("thinking", "redacted_thinking")
+
+
+def url(endpoint: Endpoint) -> str:
+    return endpoint.url("messages", under=("v1",))
 
 
 def headers(endpoint: Endpoint) -> dict[str, str]:
@@ -43,7 +54,7 @@ def headers(endpoint: Endpoint) -> dict[str, str]:
 
 
 def body(request: ModelRequest, endpoint: Endpoint) -> Json:
-    model, params = request.model, Params(request.model)
+    model, params = request.model, Params(request)
     messages = _messages(request)
     if _ADAPTIVE.search(model.id):
         fields = _by_effort(request, params, endpoint)
@@ -57,14 +68,16 @@ def body(request: ModelRequest, endpoint: Endpoint) -> Json:
         fields["stop_sequences"] = params.stop
     if request.tools:
         fields["tools"] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-            for tool in request.tools
+            {"name": name, "description": description, "input_schema": object_schema(parameters)}
+            for name, description, parameters in request.tools
         ]
     if request.system.strip():
         fields["system"] = [{"type": "text", "text": request.system}]
     if marker := params.cache_control():
-        # The first marker is shared by all of an agent's sessions; the second serves the next turn.
-        for block in (*fields.get("system", ()), messages[-1]["content"][-1]):
+        # The system prompt is shared by an agent's sessions, and the end serves the next request.
+        # The last request's end is marked again, since a cached prefix is sought 20 blocks back.
+        ends = (message["content"][-1] for message in messages[::-2][:2])
+        for block in (*fields.get("system", ()), *ends):
             block["cache_control"] = marker
     return fields | params.extra_body
 
@@ -160,7 +173,7 @@ class _Block:
         return None
 
 
-class MessagesAnswer(Answer):
+class MessagesReader(AnswerReader):
     def __init__(self) -> None:
         super().__init__()
         self._blocks: dict[int, _Block] = {}
@@ -171,21 +184,33 @@ class MessagesAnswer(Answer):
             case "content_block_delta":
                 self._read_piece(self._blocks[event["index"]], event["delta"])
             case "content_block_start":
-                block = self._blocks[event["index"]] = _Block(event["content_block"])
-                self.calling |= block.type == "tool_use"
-                if block.type != "text":
-                    self.work()
-                self._read_piece(block, block.start)
+                self._begin(event["index"], event["content_block"])
             case "message_start":
                 self._read_usage(event["message"].get("usage"))
             case "message_delta":
-                self._read_usage(event.get("usage"))
-                if reason := event["delta"].get("stop_reason"):
-                    self.ending = _ENDINGS.get(reason, "complete")
+                self._read_end(event.get("usage"), event["delta"].get("stop_reason"))
+            case "message":  # not streamed
+                for index, block in enumerate(event["content"]):
+                    self._begin(index, block)
+                self._read_end(event.get("usage"), event.get("stop_reason") or "end_turn")
+                self.closed = True
             case "message_stop":
                 self.closed = True
             case kind if kind == "error" or event.get("error"):
                 raise Reported(event)
+
+    def _begin(self, index: int, start: Json) -> None:
+        block = self._blocks[index] = _Block(start)
+        self.calling |= block.type == "tool_use"
+        self.keep(start)
+        if block.type != "text":
+            self.work()
+        self._read_piece(block, start)
+
+    def _read_end(self, usage: Json | None, reason: str | None) -> None:
+        self._read_usage(usage)
+        if reason:
+            self.ending = _ENDINGS.get(reason, "complete")
 
     def _read_piece(self, block: _Block, delta: Json) -> None:
         if piece := delta.get("text"):
@@ -193,15 +218,19 @@ class MessagesAnswer(Answer):
         elif piece := delta.get("thinking"):
             self.think(piece)
         elif piece := delta.get("partial_json"):
-            self.work()
+            self.work(piece)
         if piece:
             block.pieces.append(piece)
-        block.signature = delta.get("signature") or block.signature
+        if signature := delta.get("signature"):
+            self.work(signature)
+            block.signature = signature
 
     def _read_usage(self, usage: Json | None) -> None:
         """The counts are running totals, and a later event may leave some out."""
         counts = self._counts
-        counts.update((name, value) for name, value in (usage or {}).items() if value)
+        fresh = {name: value for name, value in (usage or {}).items() if value}
+        self.keep(fresh)
+        counts |= fresh
         if counts:
             self.usage = Usage(
                 count(counts, "input_tokens"),
@@ -209,6 +238,7 @@ class MessagesAnswer(Answer):
                 count(counts, "cache_read_input_tokens"),
                 count(counts, "cache_creation_input_tokens"),
                 count(counts.get("output_tokens_details"), "thinking_tokens"),
+                own_cost(counts),
             )
 
     def calls(self) -> list[ToolCall]:
@@ -218,12 +248,3 @@ class MessagesAnswer(Answer):
         """All the blocks: thinking must come back unchanged, and in its place among the rest."""
         blocks = [whole for block in self._blocks.values() if (whole := block.whole())]
         return {"blocks": blocks} if any(block["type"] in _THOUGHTS for block in blocks) else {}
-
-
-WIRE = Wire(
-    "anthropic",
-    lambda endpoint: endpoint.url("messages", under=("v1",)),
-    body,
-    MessagesAnswer,
-    headers,
-)

@@ -1,123 +1,139 @@
 """One call to a provider over HTTP, from the request to events or a classified failure."""
 
-import asyncio
 import logging
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing, closing
 from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from openclaw_service.models.answer import Answer
+from openclaw_service.models import completions, messages, responses
+from openclaw_service.models.answer import AnswerReader, Json, is_json
 from openclaw_service.models.endpoint import Endpoint
-from openclaw_service.models.failures import ABOUT_REPLAY, ABOUT_THINKING, Reported, classify
-from openclaw_service.models.history import replay_of
+from openclaw_service.models.failures import ABOUT_REPLAY, Reported, classify, fit_to_store
+from openclaw_service.models.negotiation import Negotiation, Quirks
+from openclaw_service.models.request import replay_of
 from openclaw_service.models.sse import EventReader, parse
-from openclaw_service.models.transport import Pools, Transport
-from openclaw_service.models.wire import Wire
+from openclaw_service.models.transport import Body, Pools, Transport
 from openclaw_store import ModelEvent, ModelRequest, Redactor, RunError
+from openclaw_store.clock import Clock
 
 log = logging.getLogger(__name__)
 
-_MAX_DETAIL_CHARS = 1000
-_LINGER_SECONDS = 0.1
+_HEADERS = {"content-type": "application/json", "accept": "text/event-stream, application/json"}
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
+class WireProtocol(NamedTuple):
+    """How requests are written and answers read. All of it is pure."""
+
+    url: Callable[[Endpoint], str]
+    body: Callable[[ModelRequest, Endpoint], Json]
+    reader: Callable[[], AnswerReader]
+    headers: Callable[[Endpoint], Mapping[str, str]] = lambda endpoint: endpoint.headers
+
+
+_COMPLETIONS = WireProtocol(completions.url, completions.body, completions.CompletionsReader)
+_OTHER_PROTOCOLS = {
+    "openai-responses": WireProtocol(responses.url, responses.body, responses.ResponsesReader),
+    "anthropic-messages": WireProtocol(
+        messages.url, messages.body, messages.MessagesReader, messages.headers
+    ),
+}
+
+
 class RemoteModel:
-    def __init__(self, endpoint: Endpoint, wire: Wire, pools: Pools, redact: Redactor) -> None:
+    def __init__(self, endpoint: Endpoint, pools: Pools, redact: Redactor, clock: Clock) -> None:
         self._endpoint = endpoint
-        self._wire = wire
         self._redact = redact
-        self._transport = Transport(endpoint, wire, pools)
+        self._clock = clock
+        self._protocol = protocol = _OTHER_PROTOCOLS.get(endpoint.api, _COMPLETIONS)
+        headers = {**_HEADERS, **protocol.headers(endpoint)}
+        self._transport = Transport(endpoint, protocol.url(endpoint), headers, pools)
+        self._quirks: dict[str, Quirks] = defaultdict(lambda: Quirks(endpoint.api))
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
+        negotiation = self._negotiation(request)
         while True:
-            answer = self._wire.answer()
-            body = to_json(self._wire.body(request, self._endpoint), inf_nan_mode="null")
+            answer, is_accepted = self._protocol.reader(), False
             try:
-                async with aclosing(self._read(body, answer)) as events:
-                    async for event in events:
-                        yield event
+                content = to_json(negotiation.body, inf_nan_mode="null")
+                with closing(await self._transport.post(content)) as body:
+                    async with aclosing(_read(body, answer)) as events:
+                        async for event in events:
+                            if not is_accepted:
+                                is_accepted = True
+                                negotiation.accepted()
+                            yield event
                 return
             except Reported as report:
-                error = self._fit_to_store(classify(report, request))
-                rejected = report.status in (400, 422) and error.kind == "other"
-                if not rejected or not (plainer := _without_the_cause(request, error)):
-                    break
-                log.warning("%s; asking again without that", error.detail)
-                request = plainer
+                error = self._described(classify(report, sum(map(len, request.images.values()))))
             except RunError as failure:
-                error = self._fit_to_store(failure)
+                error = self._described(failure)
+                break
+            if is_accepted or answer.has_begun:
+                break
+            if _is_about_replay(error, request):
+                log.warning("%s; asking again without the earlier reasoning", error.detail)
+                entries = [entry._replace(replay=None) for entry in request.entries]
+                negotiation = self._negotiation(request := replace(request, entries=entries))
+            elif not negotiation.refused(error):
                 break
         if answer.usage:  # a failed call is billed too
             yield answer.usage
         raise error
 
-    async def _read(self, body: bytes, answer: Answer) -> AsyncGenerator[ModelEvent]:
-        reader = EventReader()
-        try:
-            async with aclosing(self._transport.post(body)) as chunks:
-                while not (reader.done or answer.closed):
-                    chunk = await _next_chunk(chunks, answer)
-                    # The last event may lack its blank line.
-                    for data in reader.feed(chunk or b"\n\n"):
-                        answer.read(parse(data))
-                    for event in answer.news():
-                        yield event
-                    if not chunk:
-                        break
-                await _linger(chunks)
-            if answer.ending is None and reader.stray:
-                raise Reported(reader.stray)
-            closing = answer.finish()
-        except _MALFORMED as fault:
-            detail = f"sent a malformed answer ({type(fault).__name__}: {fault})"
-            raise RunError("other", detail, retryable=True) from None
-        for event in closing:
-            yield event
+    def _negotiation(self, request: ModelRequest) -> Negotiation:
+        body = self._protocol.body(request, self._endpoint)
+        return Negotiation(request, body, self._quirks[request.model.id], self._clock)
 
-    def _fit_to_store(self, error: RunError) -> RunError:
-        """`error` with its provider's name, without secrets, and on one short line."""
+    def _described(self, error: RunError) -> RunError:
         provider = self._endpoint.provider
-        detail = " ".join(self._redact(error.detail)[:_MAX_DETAIL_CHARS].split())
+        error = fit_to_store(error, provider, self._redact)
         if error.kind == "auth" and not self._endpoint.api_key:
-            detail += f" (models.providers.{provider}.apiKey is not set)"
-        return RunError(
-            error.kind,
-            f"{provider} {detail}",
-            provider=provider,
-            retryable=error.retryable,
-            retry_after_ms=error.retry_after_ms,
-        )
+            error.detail += f" (models.providers.{provider}.apiKey is not set)"
+        return error
 
 
-async def _next_chunk(chunks: AsyncGenerator[bytes], answer: Answer) -> bytes:
+async def _read(body: Body, answer: AnswerReader) -> AsyncGenerator[ModelEvent]:
+    reader = EventReader()
+    try:
+        while not (reader.done or answer.closed):
+            piece = await _next_piece(body, answer)
+            for data in reader.feed(piece or b"\n\n"):  # the last event may lack its blank line
+                answer.read(parse(data))
+            for event in answer.news():
+                yield event
+            if not piece:
+                break
+        await body.linger()
+        if answer.ending is None and (stray := bytes(reader.stray).strip()):
+            if stray.startswith(b"{") and is_json(stray):
+                answer.read(parse(stray))
+            if not answer.closed:
+                raise Reported(stray)
+        answer.closed |= reader.done
+        last_events = [*answer.news(), *answer.finish()]
+    except _MALFORMED as fault:
+        detail = f"sent a malformed answer ({type(fault).__name__}: {fault})"
+        raise RunError("other", detail, retryable=True) from None
+    for event in last_events:
+        yield event
+
+
+async def _next_piece(body: Body, answer: AnswerReader) -> bytes:
     """Empty at the end. A connection that breaks after the answer has ended loses nothing."""
     try:
-        return await anext(chunks, b"")
+        return await body.piece()
     except RunError:
         if answer.ending is None:
             raise
         return b""
 
 
-async def _linger(chunks: AsyncGenerator[bytes]) -> None:
-    """Read to the end of the body, if that comes soon: only then can the connection be reused."""
-    with suppress(TimeoutError, RunError):
-        async with asyncio.timeout(_LINGER_SECONDS):
-            async for _ in chunks:
-                pass
-
-
-def _without_the_cause(request: ModelRequest, error: RunError) -> ModelRequest | None:
-    """The request without the stale signatures or the thinking level that the provider rejected.
-
-    Either would fail again at every turn, and an answer can be had without them.
-    """
-    entries, model = request.entries, request.model
-    if ABOUT_REPLAY.search(error.detail) and any(replay_of(e, request) for e in entries):
-        return replace(request, entries=[entry._replace(replay=None) for entry in entries])
-    if ABOUT_THINKING.search(error.detail) and (request.thinking != "off" or model.reasoning):
-        return replace(request, thinking="off", model=replace(model, reasoning=False))
-    return None
+def _is_about_replay(error: RunError, request: ModelRequest) -> bool:
+    """Whether stale signatures were refused. An answer can be had without them."""
+    is_named = error.kind == "rejected" and ABOUT_REPLAY.search(error.detail) is not None
+    return is_named and any(replay_of(entry, request) for entry in request.entries)

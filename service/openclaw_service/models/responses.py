@@ -1,18 +1,29 @@
 """`openai-responses`: OpenAI's Responses API, with nothing stored on its side."""
 
-from openclaw_service.models.answer import Answer, Json, openai_usage, tool_call
+from openclaw_service.models.answer import AnswerReader, Json, openai_usage, tool_call
 from openclaw_service.models.endpoint import Endpoint
 from openclaw_service.models.failures import Reported
-from openclaw_service.models.history import arguments_text, image_urls, replay_of, with_calls
-from openclaw_service.models.params import RESPONSES, Params, openai_effort
-from openclaw_service.models.wire import Wire
+from openclaw_service.models.request import (
+    RESPONSES,
+    Params,
+    arguments_text,
+    image_urls,
+    openai_effort,
+    replay_of,
+    with_calls,
+)
+from openclaw_service.models.schemas import function_of
 from openclaw_store import Entry, ModelRequest, ToolCall
 
 _MIN_OUTPUT_TOKENS = 16
 
 
+def url(endpoint: Endpoint) -> str:
+    return endpoint.url("responses")
+
+
 def body(request: ModelRequest, endpoint: Endpoint) -> Json:
-    params = Params(request.model)
+    params = Params(request)
     fields: Json = {
         "model": request.model.id,
         "input": [item for entry in request.entries for item in _items(entry, request)],
@@ -25,7 +36,7 @@ def body(request: ModelRequest, endpoint: Endpoint) -> Json:
     if request.tools:
         # Strict is the default here, and it would make every optional argument required.
         fields["tools"] = [
-            {"type": "function", "strict": False, **tool._asdict()} for tool in request.tools
+            {"type": "function", "strict": False, **function_of(tool)} for tool in request.tools
         ]
     if params.max_tokens:
         fields["max_output_tokens"] = max(params.max_tokens, _MIN_OUTPUT_TOKENS)
@@ -58,7 +69,7 @@ def _items(entry: Entry, request: ModelRequest) -> list[Json]:
     return [{"type": "message", "role": "assistant", "content": entry.model_text}, *calls]
 
 
-class ResponsesAnswer(Answer):
+class ResponsesReader(AnswerReader):
     def __init__(self) -> None:
         super().__init__()
         self._output: list[Json] = []
@@ -82,6 +93,7 @@ class ResponsesAnswer(Answer):
                 self.calling |= event["item"]["type"] == "function_call"
                 self.work()
             case "response.output_item.done":
+                self.work(event["item"])
                 self._output.append(event["item"])
                 if event["item"]["type"] == "message" and self._spoke:
                     self._text_gap = "\n\n"
@@ -89,17 +101,24 @@ class ResponsesAnswer(Answer):
                 self._read_end(event["type"], event["response"])
             case kind if kind == "error" or event.get("error"):
                 raise Reported(event)
+            case None if "output" in event:  # not streamed
+                self._read_end(f"response.{event.get('status')}", event)
 
     def _read_end(self, kind: str, response: Json) -> None:
         if usage := response.get("usage"):
-            self.usage = openai_usage(usage, "input_tokens", "output_tokens")
+            self.usage = openai_usage(usage)
         if kind == "response.failed":
             raise Reported(response.get("error") or "the response failed")
         self.closed = True
         self._output = self._output or response.get("output") or []
+        self.calling |= any(item["type"] == "function_call" for item in self._output)
+        if not self._spoke:  # the server sent no deltas
+            messages = (item for item in self._output if item["type"] == "message")
+            parts = (part for message in messages for part in message["content"])
+            self.say("\n\n".join(filter(None, (p.get("text") or p.get("refusal") for p in parts))))
         reason = (response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter":
-            self.ending = "refused"
+            self.ending = "filtered"
         elif kind == "response.incomplete" or any(
             item.get("status") == "incomplete" for item in self._output
         ):
@@ -121,6 +140,3 @@ class ResponsesAnswer(Answer):
             return {}
         needed = thoughts or any(item.get("phase") for item in self._output)
         return {"output": self._output} if needed else {}
-
-
-WIRE = Wire("openai", lambda endpoint: endpoint.url("responses"), body, ResponsesAnswer)

@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from openclaw_store import well_formed
+from openclaw_store import RunError, well_formed
 
-MAX_STREAM_BYTES = 100_000_000
-_MAX_STRAY_BYTES = 8192
+MAX_EVENT_BYTES = 4_000_000
+"""The most that is held of one event, or of an answer that is not streamed."""
+
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
@@ -17,35 +18,36 @@ class EventReader:
     def __init__(self) -> None:
         self.done = False
         """Whether OpenAI's closing `[DONE]` has come."""
-        self.stray = b""
-        """Lines that belong to no event: some servers write an error that way."""
-        self._open_line: list[bytes] = []
-        self._data: list[bytes] = []
-        self._size = 0
+        self.stray = bytearray()
+        """Lines that belong to no event: an error, or a whole answer in place of a stream."""
+        self._open_line = bytearray()
+        self._data = bytearray()
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The data of each event that `chunk` completes."""
-        self._size += len(chunk)
-        if self._size > MAX_STREAM_BYTES:
-            raise ValueError(f"the stream is longer than the limit of {MAX_STREAM_BYTES:,} bytes")
-        self._open_line.append(chunk)
+        if len(self._open_line) + len(self._data) + len(self.stray) > MAX_EVENT_BYTES:
+            raise RunError("other", f"sent an event past the limit of {MAX_EVENT_BYTES:,} bytes")
+        self._open_line += chunk
         if b"\n" not in chunk:
             return []
-        lines = b"".join(self._open_line).removeprefix(BOM_UTF8).split(b"\n")
-        self._open_line = [lines.pop()]
-        events = []
+        lines = bytes(self._open_line).removeprefix(BOM_UTF8).split(b"\n")
+        self._open_line[:] = lines.pop()
+        events: list[bytes] = []
         for line in lines:
-            if line.startswith(b"data:"):
-                self._data.append(line[5:])
-            elif line in (b"", b"\r"):
-                data = b"\n".join(self._data).strip()
-                self._data.clear()
+            if not line or line == b"\r":
+                if self._data:
+                    events.append(bytes(self._data).strip())
+                    self._data.clear()
+            elif line[:5] == b"data:":
+                data = line[5:].strip()
                 if data == b"[DONE]":
                     self.done = True
+                elif data[-1:] == b"}" and not self._data and data[:1] == b"{":
+                    events.append(data)  # some servers put no blank line after it
                 elif data:
-                    events.append(data)
+                    self._data += data + b"\n"
             elif not line.startswith(_OTHER_FIELDS):
-                self.stray = (self.stray + line)[:_MAX_STRAY_BYTES]
+                self.stray += line
         return events
 
 

@@ -1,138 +1,180 @@
-"""A streamed POST through an official SDK's client, which is imported only when asked for.
+"""POST to a provider, and read its body in bounded pieces."""
 
-It takes bytes and gives bytes: the SDKs' typed methods cost several times the CPU.
-"""
-
-import logging
+import asyncio
+import io
+import os
 import ssl
-from collections.abc import AsyncGenerator, Mapping
-from importlib import import_module
-from typing import Any
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import httpx2
+from yarl import URL
 
 from openclaw_service.models.endpoint import Endpoint
 from openclaw_service.models.failures import Reported
-from openclaw_service.models.wire import Sdk, Wire
 from openclaw_store import RunError
 
-_CONNECT_SECONDS = 15
-_KEEPALIVE_SECONDS = 60
-_HUNG_UP = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError)
+MAX_BODY_BYTES = 100_000_000
+"""The most that is read of one response, after decompression."""
 
-# It logs every request's whole address at INFO.
-logging.getLogger("httpx2").setLevel(logging.WARNING)
+_PIECE_BYTES = 65_536
+_SLICED_FROM_BYTES = 1_000_000
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=15)
+_KEEPALIVE_SECONDS = 60
+_LINGER_SECONDS = 0.1
+_HUNG_UP = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError)
 
 
 class Pools:
     """The open connections. They outlast a change of config, and so do the streams on them."""
 
     def __init__(self) -> None:
-        self._pools: dict[tuple[Sdk, bool, bool], httpx2.AsyncClient] = {}
+        self._sessions: dict[str | None, aiohttp.ClientSession] = {}
 
-    def get(self, sdk: Sdk, endpoint: Endpoint) -> httpx2.AsyncClient:
-        plain = endpoint.is_local and endpoint.base_url.startswith("http:")
-        key = (sdk, endpoint.is_local, plain)
-        if key not in self._pools:
-            self._pools[key] = import_module(sdk).DefaultAioHttpClient(
-                # An empty context trusts nobody, and saves loading roots that would go unused.
-                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                if plain
-                else httpx2.create_ssl_context(),
-                trust_env=not endpoint.is_local,  # no proxy for a local server
-                follow_redirects=False,  # they would take the credentials elsewhere
-                # To aiohttp, 0 is no limit and None is 100.
-                limits=httpx2.Limits(max_connections=0, keepalive_expiry=_KEEPALIVE_SECONDS),
-            )
-        return self._pools[key]
+    def session(self, proxy: str | None) -> aiohttp.ClientSession:
+        if proxy not in self._sessions:
+            self._sessions[proxy] = _session(proxy)
+        return self._sessions[proxy]
 
     async def close(self) -> None:
-        while self._pools:
-            await self._pools.popitem()[1].aclose()
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+
+def _session(proxy: str | None) -> aiohttp.ClientSession:
+    connector: aiohttp.TCPConnector
+    if proxy and proxy.startswith("socks"):
+        from aiohttp_socks import ProxyConnector
+
+        url, proxy = proxy.replace("socks5h:", "socks5:", 1), None
+        connector = ProxyConnector.from_url(url, rdns=True, limit=0, ssl=_trust())
+    else:
+        connector = aiohttp.TCPConnector(
+            limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=_trust()
+        )
+    return aiohttp.ClientSession(
+        connector=connector, proxy=proxy, cookie_jar=aiohttp.DummyCookieJar(), timeout=_TIMEOUT
+    )
+
+
+def _trust() -> ssl.SSLContext | bool:
+    """Python finds the system's certificate authorities by itself, except on macOS."""
+    if sys.platform == "darwin" and not {"SSL_CERT_FILE", "SSL_CERT_DIR"} & os.environ.keys():
+        import truststore
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return True
+
+
+def _proxy_for(url: URL) -> str | None:
+    """Asked once. aiohttp's `trust_env` would ask at each call, and also send ~/.netrc's logins."""
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class Body:
+    """A response's body. Whoever opens one closes it."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        self._size = 0
+
+    @property
+    def content_type(self) -> str:
+        return self._response.content_type
+
+    async def piece(self) -> bytes:
+        """Empty at the end."""
+        try:
+            piece = await self._response.content.read(_PIECE_BYTES)
+        except Exception as error:
+            raise _unreachable(error) from None
+        self._size += len(piece)
+        if self._size > MAX_BODY_BYTES:
+            raise RunError("other", f"sent more than the limit of {MAX_BODY_BYTES:,} bytes")
+        if len(piece) == _PIECE_BYTES:  # more is ready, and others need their turn
+            await asyncio.sleep(0)
+        return piece
+
+    async def start(self, size: int) -> bytes:
+        """All of it, or else a little more than `size` bytes."""
+        content = bytearray()
+        while len(content) <= size and (piece := await self.piece()):
+            content += piece
+        return bytes(content)
+
+    async def linger(self) -> None:
+        """Read to the end, if that comes soon: only then can the connection be reused."""
+        if not self._response.content.is_eof():
+            with suppress(TimeoutError, RunError):
+                async with asyncio.timeout(_LINGER_SECONDS):
+                    await self.start(_PIECE_BYTES)
+
+    def close(self) -> None:
+        self._response.close()
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint, wire: Wire, pools: Pools) -> None:
-        self._sdk = import_module(wire.sdk)
-        self._url = wire.url(endpoint)
+    """One address of a provider. It sends that provider's credentials and no others."""
+
+    def __init__(
+        self, endpoint: Endpoint, url: str, headers: Mapping[str, str], pools: Pools
+    ) -> None:
+        self._url = URL(url)
+        self._proxy = None if endpoint.is_local else _proxy_for(self._url)
+        self._pools = pools
+        self._headers = {"user-agent": "openclaw-store"}
+        if endpoint.api_key and not self._url.user:  # a login in the address takes its place
+            self._headers["authorization"] = f"Bearer {endpoint.api_key}"
+        self._headers |= headers
         self._has_answered = False
-        settings: dict[str, Any] = {
-            "api_key": endpoint.api_key or "unused",  # given none, it reads the environment's
-            "base_url": endpoint.base_url,
-            "max_retries": 0,
-            "timeout": httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            "http_client": pools.get(wire.sdk, endpoint),
-        }
-        if wire.sdk == "openai":
-            self._client = self._sdk.AsyncOpenAI(**settings)
-        else:
-            self._client = self._sdk.AsyncAnthropic(**settings, open_telemetry=False)
-        self._headers = self._only(wire.headers(endpoint), with_key=bool(endpoint.api_key))
 
-    def _only(self, headers: Mapping[str, str], *, with_key: bool) -> dict[str, Any]:
-        """Overrides all of the client's headers, which include some from the environment."""
-        client = self._client
-        fields = {
-            name.lower(): self._sdk.omit for name in (*client.default_headers, "authorization")
-        }
-        fields |= {"content-type": "application/json", "accept": "text/event-stream"}
-        fields["user-agent"] = client.user_agent
-        if with_key:
-            fields |= {name.lower(): value for name, value in client.auth_headers.items()}
-        return fields | dict(headers)
-
-    async def post(self, body: bytes) -> AsyncGenerator[bytes]:
+    async def post(self, content: bytes) -> Body:
+        """Raises `Reported` for an error status, and `RunError` if there is no answer."""
+        response = await self._open(content)
+        body = Body(response)
+        if response.status < 300:
+            return body
+        words = b""
         try:
-            response = await self._open(body)
-            try:
-                async for chunk in response.aiter_bytes():
-                    yield chunk
-            finally:
-                await response.aclose()
-        except self._sdk.APIStatusError as error:
-            refusal = error.response
-            raise Reported(refusal.content, refusal.status_code, refusal.headers) from None
-        except Exception as error:  # the SDK wraps only some of what its layers raise
-            raise _unreachable(error) from None
+            with suppress(RunError):  # the status is enough
+                words = await body.start(_PIECE_BYTES)
+        finally:
+            body.close()
+        raise Reported(words, response.status, response.headers)
 
-    async def _open(self, body: bytes) -> httpx2.Response:
+    async def _open(self, content: bytes) -> aiohttp.ClientResponse:
         # A kept connection may be closing as we write: llama.cpp's does, after every stream.
         may_be_stale = self._has_answered
         while True:
             try:
-                response: httpx2.Response = await self._client.post(
+                response = await self._pools.session(self._proxy).post(
                     self._url,
-                    content=body,
-                    cast_to=httpx2.Response,
-                    options={"headers": self._headers},
-                    stream=True,
+                    data=io.BytesIO(content) if len(content) > _SLICED_FROM_BYTES else content,
+                    headers=self._headers,
+                    allow_redirects=False,  # they would take the credentials elsewhere
                 )
-            except self._sdk.APIConnectionError as error:
-                if not (may_be_stale and _was_hung_up_on(error)):
-                    raise
+            except Exception as error:
+                is_new = isinstance(error, aiohttp.ClientConnectorError)
+                if is_new or not (may_be_stale and isinstance(error, _HUNG_UP)):
+                    raise _unreachable(error) from None
                 may_be_stale = False
             else:
                 self._has_answered = True
                 return response
 
 
-def _cause_of(error: BaseException) -> BaseException:
-    """aiohttp's own error, from under those of the SDK and httpx."""
-    while error.__cause__ is not None and not isinstance(error, aiohttp.ClientError):
-        error = error.__cause__
-    return error
-
-
-def _was_hung_up_on(error: BaseException) -> bool:
-    cause = _cause_of(error)
-    return isinstance(cause, _HUNG_UP) and not isinstance(cause, aiohttp.ClientConnectorError)
-
-
-def _unreachable(error: BaseException) -> RunError:
-    error = _cause_of(error)
+def _unreachable(error: Exception) -> RunError:
+    cause = str(error)
+    if isinstance(error, aiohttp.ClientResponseError):  # whose text holds the whole address
+        cause = f"{error.status} {error.message}"
     return RunError(
         "timeout" if isinstance(error, TimeoutError) else "other",
-        f"could not be reached, or hung up: {str(error) or type(error).__name__}",
+        f"could not be reached, or hung up: {cause or type(error).__name__}",
         retryable=True,
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from openclaw_service.cli.output import say
 from openclaw_service.cli.setup.interview import Interview
-from openclaw_service.models.providers import Providers, key_variables
+from openclaw_service.models import Providers, key_variables
 from openclaw_service.terminal import excerpt
 from openclaw_store.agent.model import ModelRequest, Text
 from openclaw_store.config import Config, Policies, parse_config
