@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from openclaw_service import home
 from openclaw_service.channels import build_channels, unserved
 from openclaw_service.cli.inspecting import live_status
-from openclaw_service.models.providers import endpoint_of
+from openclaw_service.models import endpoint_of
 from openclaw_store.agent.spending import budget_warnings
 from openclaw_store.config import Config, Policies, load_config
 from openclaw_store.config.policy import NO_OVERRIDES
