@@ -22,7 +22,13 @@ _USUAL_STATUSES = {
 }
 """The other statuses have a partial index, which SQLite uses if a query repeats its condition."""
 
-_USAGE_COLUMNS = {"day": "day", "agent": "agent_id", "session": "session_key", "model": "model"}
+_USAGE_COLUMNS = {
+    "day": "day",
+    "agent": "agent_id",
+    "session": "session_key",
+    "model": "model",
+    "sender": "channel || ':' || sender_id",
+}
 
 _UNSENT = "v_outbox WHERE status <> 'sent' AND status ="
 _FRESH_PAIRINGS = (
@@ -219,6 +225,10 @@ class Reader:
         sums = ", ".join(f"sum({name}) AS {name}" for name in rows.Tokens.__annotations__)
         order = "key" if by == "day" else "sum(cost) DESC, sum(input_tokens + output_tokens) DESC"
         table = "usage_totals" if by != "session" and session is None else "usage"
+        if by == "sender":
+            if session is not None:
+                raise InvalidRequest("A sender's usage is counted across sessions. Name none.")
+            table = "v_sender_usage"
         return self._select(
             f"SELECT {_USAGE_COLUMNS[by]} AS key, sum(calls) AS calls, {sums} FROM {table}",
             {"day >= ?": since, "session_key = ?": session},

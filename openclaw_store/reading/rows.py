@@ -205,12 +205,12 @@ class AuditRow(TypedDict):
     target: str
 
 
-UsageKey = Literal["day", "agent", "session", "model"]
+UsageKey = Literal["day", "agent", "session", "model", "sender"]
 
 
 class UsageRow(Tokens):
     key: str
-    """The day, agent, session or model."""
+    """The day, agent, session or model, or the sender as `channel:id`."""
     calls: int
 
 

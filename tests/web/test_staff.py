@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from openclaw_store import ToolCall, tool
+from openclaw_store import ToolCall, Usage, tool
 from openclaw_store.clock import HOUR, MINUTE
 from tests.web.served import tokens
 
@@ -92,16 +92,24 @@ async def test_staff_take_over_a_websites_visitor_and_are_named_as_the_writer(ot
     await otto.post("deliveries", text="Here.", to=eve, choices=["Yes", "/new"])
     async with shop.stream("replies", after=1) as replies:
         [(_, reply)] = await replies.until("reply")
-    assert reply["text"].startswith("Here.") and "/new" in reply["choices"]
+    assert reply["text"].startswith("Here.") and "/new" in reply["text"]
     assert (await otto.items("transcript", "author", sessionKey=key))[-1] == "otto"
     assert (await otto.post("release", sessionKey=key)).json() == {"changed": True}
     await otto.harness.clock.advance(5 * MINUTE)
     assert len(otto.harness.model.requests) == 1
     assert audit(otto) == ["otto takeover", "otto deliver", "otto release"]
 
-    press = json.loads(reply["choices"])[1]
-    await shop.post("messages", text=press["label"], choice=press["id"], sender="eve")
-    assert (await otto.items("messages", "status"))[0] == "answered"
+
+async def test_the_label_of_a_pressed_button_is_not_a_command(api):
+    await api.post("messages", text="/new", choice="any")
+    assert await api.items("messages", "status") == ["answered"]
+
+
+async def test_usage_is_totalled_by_sender(otto):
+    otto.harness.model.will("Hi.", Usage(input=7))
+    await otto.harness.person("ada").says("hi")
+    [row] = await otto.get("usage", by="sender")
+    assert (row["key"], row["input_tokens"]) == ("memory:ada", 7)
 
 
 async def test_a_chat_token_cannot_draw_deliveries_that_are_for_another(otto):
