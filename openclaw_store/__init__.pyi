@@ -56,7 +56,7 @@ from .runtime.feed import Delta, FeedEvent, FellBehind
 from .runtime.health import Health
 from .runtime.outcomes import MessageResult
 from .runtime.supervisor import ChannelHealth
-from .values.delivery import Delivery
+from .values.delivery import Delivery, DeliveryStatus
 from .values.inbound import (
     DEFAULT_ACCOUNT,
     LOCAL,
@@ -64,6 +64,7 @@ from .values.inbound import (
     ChatType,
     Choice,
     File,
+    GivenChatType,
     InboundMessage,
     Media,
     Quote,
@@ -72,8 +73,9 @@ from .values.inbound import (
     well_formed,
 )
 from .values.pairing import Pairing
-from .values.schedule import Schedule
-from .values.session import Message, Run, Transition
+from .values.schedule import Schedule, ScheduleStatus
+from .values.session import Message, Run, RunStatus, State, Transition
+from .values.staff import ApprovalStatus
 from .values.transcript import Entry, ToolCall, Usage
 
 __all__ = [
@@ -82,6 +84,7 @@ __all__ = [
     "MAX_TOOL_NAME",
     "Agent",
     "AgentEvent",
+    "ApprovalStatus",
     "Asking",
     "Attachment",
     "CannotTell",
@@ -97,6 +100,7 @@ __all__ = [
     "CutOff",
     "DatabaseInUse",
     "Delivery",
+    "DeliveryStatus",
     "Delta",
     "DownloadRefused",
     "Entry",
@@ -106,6 +110,7 @@ __all__ = [
     "File",
     "Gateway",
     "GatewayError",
+    "GivenChatType",
     "Health",
     "InboundMessage",
     "Inbox",
@@ -134,11 +139,14 @@ __all__ = [
     "Route",
     "Run",
     "RunError",
+    "RunStatus",
     "SafeToResend",
     "Schedule",
+    "ScheduleStatus",
     "SendOutcome",
     "Sender",
     "Sent",
+    "State",
     "StoreError",
     "Text",
     "Tool",

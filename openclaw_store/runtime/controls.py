@@ -1,6 +1,5 @@
 """What an operator can do to a running gateway. Each change is recorded in `v_audit`."""
 
-import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -114,6 +113,7 @@ class Controls:
 
     def is_owner(self, channel: str, sender_id: str) -> bool:
         """On any account of the channel."""
+        channel, sender_id = _as_typed(channel, sender_id)
         sender, accounts = (
             Sender(id=sender_id),
             self._engine.policies.config.channels.account_ids(channel),
@@ -154,22 +154,22 @@ class Controls:
             self._engine, self._database, sender=sender, session=session, dry_run=dry_run
         )
         if not dry_run:  # The record must not name whom the erasure forgets.
-            await self._record("erase", "a sender" if sender else "a session")
+            self._record("erase", "a sender" if sender else "a session")
         return receipt
 
     async def _set_blocked(self, channel: str, sender_id: str, action: str) -> bool:
-        channel, sender_id = well_formed(channel).strip(), well_formed(sender_id).strip()
+        channel, sender_id = _as_typed(channel, sender_id)
         known = {LOCAL, *self._engine.policies.config.channels.configured}
         if action == "block" and channel not in known:
             raise NotFound(f"There is no channel {channel!r}, only {', '.join(sorted(known))}.")
-        if not (sender_id := without_prefix(sender_id, channel)):
+        if not sender_id:
             raise InvalidRequest("Give the sender's id, as `v_messages` shows it.")
         request = operating.SetBlocked(channel, sender_id, self._actor, action == "block")
         return await self._submit(request, action, f"{channel}:{sender_id}")
 
-    def _record(self, action: str, target: str) -> asyncio.Future[None]:
-        """For work that takes many commits. A full disk must not keep that work from starting."""
-        return self._engine.submit(operating.RecordAudit(self._actor, action, target))
+    def _record(self, action: str, target: str) -> None:
+        """For work that takes many commits. Nothing waits for it, since the disk may be full."""
+        self._engine.submit(operating.RecordAudit(self._actor, action, target))
 
     async def _submit(self, request: Request[T], action: str, target: str) -> T:
         """A request that gives False has changed nothing."""
@@ -177,3 +177,9 @@ class Controls:
             request, self._actor, action, lambda got: None if got is False else target
         )
         return await self._engine.submit(audited)
+
+
+def _as_typed(channel: str, sender_id: str) -> tuple[str, str]:
+    """With the spaces and the channel's prefix that a person may have put in taken out."""
+    channel = well_formed(channel).strip()
+    return channel, without_prefix(well_formed(sender_id).strip(), channel)
