@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,7 @@ from openclaw_store.values.inbound import Media
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 from tests.models.calls import CALL, QUESTION, RESULT, WEATHER, as_the_sdk_reads, request
 from tests.models.server import Refusal, frame
-from tests.models.streams import STREAMS, whole_answer
+from tests.models.streams import STREAMS, chunk, whole_answer
 
 PHOTO = Media("abc.png", "image/png")
 
@@ -29,6 +30,16 @@ async def test_text_arrives_before_the_answer_ends(providers, server, stream):
     assert await anext(event async for event in events if event != Working()) == Text("H")
     go_on.set()
     assert Text("i") in [event async for event in events]
+
+
+@pytest.mark.parametrize("api", ["openai-completions"])
+async def test_a_long_stream_arrives_whole_and_its_connection_is_kept(ask, stream, server):
+    pause = SimpleNamespace(wait=lambda: asyncio.sleep(0.001))
+    pieces = [step for number in range(200) for step in (chunk(content=f"{number} "), pause)]
+    outcome = await ask([*pieces, *stream("done")])
+    assert outcome.text.split() == [*map(str, range(200)), "done"]
+    assert (await ask(stream("Hi"))).text == "Hi"
+    assert len({asked.client_port for asked in server.asked}) == 1
 
 
 async def test_a_tool_call_is_put_together_and_counts_as_progress(ask, stream):

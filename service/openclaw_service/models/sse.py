@@ -53,7 +53,7 @@ class EventReader:
 
 def parse(data: bytes) -> Any:
     try:
-        return from_json(data)
+        return from_json(data, cache_strings="keys")
     except ValueError:
         # A server that cuts a character in two should cost that character, not the answer.
         lenient = json.loads(data.decode(errors="replace"))

@@ -24,6 +24,8 @@ _SLICED_FROM_BYTES = 1_000_000
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=15)
 _KEEPALIVE_SECONDS = 60
 _LINGER_SECONDS = 0.1
+_PROMPT_READS = 30
+_GATHER_SECONDS = 0.025
 _HUNG_UP = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError)
 
 
@@ -83,6 +85,8 @@ class Body:
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
         self._size = 0
+        self._small_reads = 0
+        self._is_drained = True
 
     @property
     def content_type(self) -> str:
@@ -90,6 +94,8 @@ class Body:
 
     async def piece(self) -> bytes:
         """Empty at the end."""
+        if self._is_drained and self._small_reads > _PROMPT_READS:
+            await self._gather()
         try:
             piece = await self._response.content.read(_PIECE_BYTES)
         except Exception as error:
@@ -97,9 +103,22 @@ class Body:
         self._size += len(piece)
         if self._size > MAX_BODY_BYTES:
             raise RunError("other", f"sent more than the limit of {MAX_BODY_BYTES:,} bytes")
-        if len(piece) == _PIECE_BYTES:  # more is ready, and others need their turn
+        self._is_drained = len(piece) < _PIECE_BYTES
+        self._small_reads += self._is_drained
+        if not self._is_drained:  # more is ready, and others need their turn
             await asyncio.sleep(0)
         return piece
+
+    async def _gather(self) -> None:
+        """Let a long stream's events collect in the socket: waking costs more than reading one."""
+        connection = self._response.connection
+        if connection and (socket := connection.transport) and socket.is_reading():
+            socket.pause_reading()
+            try:
+                await asyncio.sleep(_GATHER_SECONDS)
+            finally:
+                if not socket.is_closing():
+                    socket.resume_reading()
 
     async def start(self, size: int) -> bytes:
         """All of it, or else a little more than `size` bytes."""
@@ -110,6 +129,7 @@ class Body:
 
     async def linger(self) -> None:
         """Read to the end, if that comes soon: only then can the connection be reused."""
+        self._small_reads = 0
         if not self._response.content.is_eof():
             with suppress(TimeoutError, RunError):
                 async with asyncio.timeout(_LINGER_SECONDS):
