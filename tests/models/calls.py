@@ -1,6 +1,7 @@
 """Making requests, and reading what came of them."""
 
 from collections.abc import Iterator
+from contextlib import asynccontextmanager
 from functools import cache
 
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
@@ -8,6 +9,7 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsStr
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from pydantic import TypeAdapter
 
+from openclaw_service.models import Providers
 from openclaw_store.agent.model import ModelRequest, Reasoning, Replay, Text, ToolSpec
 from openclaw_store.config import Config
 from openclaw_store.config.policy import ModelSpec
@@ -95,3 +97,12 @@ def _in_full(value):
     if isinstance(value, dict):
         return {key: _in_full(item) for key, item in value.items()}
     return [_in_full(item) for item in value] if isinstance(value, list | Iterator) else value
+
+
+@asynccontextmanager
+async def open_providers(config):
+    providers = Providers(config)
+    try:
+        yield providers
+    finally:
+        await providers.close()

@@ -3,11 +3,10 @@
 import pytest
 from aiohttp import test_utils, web
 
-from openclaw_service.models import Providers
 from openclaw_store import File, RunError, parse_config
 from openclaw_store.config import Policies
 from openclaw_store.config.policy import NO_OVERRIDES
-from tests.models.calls import KEY
+from tests.models.calls import KEY, open_providers
 
 VOICE = File(b"OggS\x00\xff", "audio/ogg", "audio.ogg")
 
@@ -17,12 +16,10 @@ async def transcript_of(audio, provider, **model):
     config = parse_config(
         {"models": {"providers": {"ears": provider}}, "tools": {"media": {"audio": audio_settings}}}
     )
-    policies, providers = Policies(config), Providers(config)
+    policies = Policies(config)
     [spec] = policies.run(policies.default_agent, NO_OVERRIDES).transcription
-    try:
+    async with open_providers(config) as providers:
         return await providers.transcribe(audio, spec)
-    finally:
-        await providers.close()
 
 
 @pytest.fixture
