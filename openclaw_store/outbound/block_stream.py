@@ -6,7 +6,7 @@ from random import Random
 
 from openclaw_store.clock import Clock, Millis, Timer
 from openclaw_store.config.policy import BlockPolicy
-from openclaw_store.outbound.blocks import Block, BlockCutter
+from openclaw_store.outbound.blocks import BlockCutter, TextBlock
 from openclaw_store.outbound.fences import FENCE_LINE
 
 _JOINERS = {"paragraph": "\n\n", "newline": "\n", "sentence": " "}
@@ -23,7 +23,7 @@ class BlockStream:
         policy: BlockPolicy,
         limit: int,
         clock: Clock,
-        send: Callable[[list[Block]], None],
+        send: Callable[[list[TextBlock]], None],
         said: str,
     ) -> None:
         self._said = said.lstrip()
@@ -35,7 +35,7 @@ class BlockStream:
         )
         self._max = min(policy.coalesce_max_chars, limit)
         self._min = min(policy.coalesce_min_chars, self._max)
-        self._merged: Block | None = None
+        self._merged: TextBlock | None = None
         self._idle: Timer | None = None
 
     def feed(self, text: str) -> None:
@@ -49,7 +49,7 @@ class BlockStream:
                 self._policy.coalesce_idle_ms, lambda: self._send(self._release())
             )
 
-    def finish(self, text: str) -> list[Block]:
+    def finish(self, text: str) -> list[TextBlock]:
         """Take the last of the message, and return all that has not been sent."""
         self.close()
         return self._merge([*self._cutter.feed(text), *self._cutter.flush()]) + self._release()
@@ -58,7 +58,7 @@ class BlockStream:
         if self._idle:
             self._idle.cancel()
 
-    def _merge(self, blocks: list[Block]) -> list[Block]:
+    def _merge(self, blocks: list[TextBlock]) -> list[TextBlock]:
         due = []
         for block in dropwhile(self._repeats, blocks):
             joined = self._joined(self._merged, block) if self._merged else block
@@ -70,21 +70,21 @@ class BlockStream:
                 due += self._release()
         return due
 
-    def _repeats(self, block: Block) -> bool:
+    def _repeats(self, block: TextBlock) -> bool:
         """Whether the message has begun again, and is so far the same."""
         source = block.source.strip()
         repeats = bool(self._said) and self._said.startswith(source)
         self._said = self._said[len(source) :].lstrip() if repeats else ""
         return repeats
 
-    def _joined(self, first: Block, second: Block) -> Block:
+    def _joined(self, first: TextBlock, second: TextBlock) -> TextBlock:
         joiner = _JOINERS[self._policy.preference]
         last_line = first.text.rpartition("\n")[2]
         if joiner == " " and (FENCE_LINE.match(last_line) or FENCE_LINE.match(second.text)):
             joiner = "\n"
-        return Block(first.text + joiner + second.text, first.source + second.source)
+        return TextBlock(first.text + joiner + second.text, first.source + second.source)
 
-    def _release(self) -> list[Block]:
+    def _release(self) -> list[TextBlock]:
         merged, self._merged = self._merged, None
         return [merged] if merged else []
 

@@ -22,7 +22,7 @@ _WITHIN_LINE = {
 }
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     text: str
     """Complete Markdown: a fence that was cut is closed here and reopened in the next block."""
     source: str
@@ -45,7 +45,7 @@ class BlockCutter:
         """The whitespace before `_text`. None until something else follows it."""
         self._reopened = 0
 
-    def feed(self, text: str) -> Iterator[Block]:
+    def feed(self, text: str) -> Iterator[TextBlock]:
         for start in range(0, len(text), self._max):
             piece = text[start : start + self._max]
             self._text += piece
@@ -53,7 +53,7 @@ class BlockCutter:
                 while self._skip_gap() and (cut := self._next_break()):
                     yield self._take(cut.at, cut.fence)
 
-    def flush(self) -> Iterator[Block]:
+    def flush(self) -> Iterator[TextBlock]:
         if self._skip_gap() and self._text[self._reopened :].strip():
             yield self._take(len(self._text), None)
 
@@ -106,7 +106,7 @@ class BlockCutter:
             return _Break(_SPACE, at, fence)
         return _Break(_SPACE, at)
 
-    def _take(self, at: int, fence: Fence | None) -> Block:
+    def _take(self, at: int, fence: Fence | None) -> TextBlock:
         text, rest = self._text[:at], self._text[at:]
         source = (self._gap or "") + text[self._reopened :]
         if fence:
@@ -115,7 +115,7 @@ class BlockCutter:
             self._reopened = len(fence.opening)
         else:
             self._gap, self._text, self._reopened = None, rest, 0
-        return Block(_closed(text, fence), source)
+        return TextBlock(_closed(text, fence), source)
 
 
 def _closed(text: str, fence: Fence | None) -> str:

@@ -15,7 +15,7 @@ _VARIABLE = re.compile(r"\{([A-Za-z.]+)\}")
 _RELEASE = re.compile(r"-(?:\d{8}|latest)$")
 
 
-class Composer:
+class ReplyComposer:
     def __init__(self, run: PresentedRun) -> None:
         self._run = run
         self._first = not run.has_replied

@@ -27,7 +27,7 @@ _WAIT_FOR_EDIT: Millis = MINUTE
 """Longer than a channel's own timeout, since a late edit would overwrite the answer."""
 
 
-class Draft:
+class DraftMessage:
     """`content` gives what to show now. It is asked only when a request can be made."""
 
     def __init__(self, run: PresentedRun, kind: DraftKind, content: Callable[[], Reply]) -> None:

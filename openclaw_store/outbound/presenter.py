@@ -9,9 +9,9 @@ from openclaw_store.config.policy import ModelSpec
 from openclaw_store.errors import RunError
 from openclaw_store.outbound import notices
 from openclaw_store.outbound.block_stream import BlockStream, HumanPace
-from openclaw_store.outbound.blocks import Block
-from openclaw_store.outbound.composer import Composer
-from openclaw_store.outbound.drafts import Draft
+from openclaw_store.outbound.blocks import TextBlock
+from openclaw_store.outbound.composer import ReplyComposer
+from openclaw_store.outbound.drafts import DraftMessage
 from openclaw_store.outbound.fences import closed
 from openclaw_store.outbound.message import AssistantMessage, is_plain
 from openclaw_store.outbound.presented_run import PresentedRun
@@ -42,7 +42,7 @@ class Presenter:
     def __init__(self, run: PresentedRun) -> None:
         policy = run.reply_policy
         self._run = run
-        self._composer = Composer(run)
+        self._composer = ReplyComposer(run)
         self._private = policy.message_tool_only
         self._block_policy = None if self._private else policy.blocks
         self._pace = HumanPace(
@@ -53,13 +53,13 @@ class Presenter:
         self._named_files: dict[str, None] = {}
         self._begin_message()
 
-        self._drafts: list[Draft] = []
+        self._drafts: list[DraftMessage] = []
         self._preview_is_buried = False
         if run.channel.traits.edits and run.may_send and not (self._private or run.internal):
             if run.policy.reasoning == "stream":
-                self._drafts.append(Draft(run, "reasoning", self._bubble))
+                self._drafts.append(DraftMessage(run, "reasoning", self._bubble))
             if policy.preview and not policy.blocks:
-                self._drafts.append(Draft(run, "preview", self._preview))
+                self._drafts.append(DraftMessage(run, "preview", self._preview))
 
         self._typing = TypingIndicator(run)
         self._typing_starts = typing_mode(run)
@@ -222,7 +222,7 @@ class Presenter:
             self._begin_blocks()
         return text
 
-    def _end_message(self) -> list[Block]:
+    def _end_message(self) -> list[TextBlock]:
         text = self._read_on(last=True)
         self._composer.voice |= self._message.leaks.voice
         self._named_files |= dict.fromkeys(self._message.leaks.files)
@@ -245,14 +245,14 @@ class Presenter:
         self._begin_message()
         return Spoken(message.content, message.reasoning or None, replies)
 
-    def _send_blocks(self, blocks: list[Block]) -> None:
+    def _send_blocks(self, blocks: list[TextBlock]) -> None:
         self._message.leaks.sent = True
         replies = self._unshown_reasoning() + self._block_replies(blocks)
         said = "".join(block.source for block in blocks)
         self._said += said
         self._run.say(replies, said)
 
-    def _block_replies(self, blocks: list[Block]) -> list[Reply]:
+    def _block_replies(self, blocks: list[TextBlock]) -> list[Reply]:
         return [
             reply._replace(delay_ms=self._pace.next_block())
             for block in blocks
