@@ -39,7 +39,8 @@ class ReplyComposer:
         return [reply]
 
     def reasoning(self, text: str) -> list[Reply]:
-        return [self._reply("reasoning", reasoning_message(text))] if text else []
+        policy = self._run.reply_policy
+        return [self._reply("reasoning", reasoning_message(text, policy))] if text else []
 
     def tool(self, text: str) -> list[Reply]:
         return [self._reply("tool", self.prefixed(text))] if text else []

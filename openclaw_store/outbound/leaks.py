@@ -1,7 +1,7 @@
 """The table of what models leak into their text, and what becomes of each leak.
 
 `LeakFilter` applies it, outside code only. A new spelling is a new row, whose pattern must begin
-at a match of `LEAK_START` and look no further than `UNDECIDED` waits.
+at a match of `LEAK_START`, look no further than `UNDECIDED` waits, and fail `message.is_plain`.
 """
 
 import re

@@ -7,9 +7,12 @@ from openclaw_store.outbound.filters import LeakFilter, Reference
 from openclaw_store.outbound.silence import SILENT_TOKEN, SilenceFilter, trimmed, without_heartbeat
 from openclaw_store.values.inbound import well_formed
 
-_SUSPECT = ("<", "[", '"name"', "MEDIA:", "◁", "\ue200")
-"""Each leak has one of these, so a text with none needs no filter."""
-_SILENT_TOKEN_END = re.compile(f"_(?i:{SILENT_TOKEN.partition('_')[2]})")
+_SUSPECT = ("<", '"name"', "MEDIA:", "◁", "\ue200")
+_SUSPECT_PATTERNS = (
+    re.compile(r"\[(?i:[ /]{0,9}(?:reply|audio_|tool_|think|inst))"),
+    re.compile(f"_(?i:{SILENT_TOKEN.partition('_')[2]})"),
+)
+"""Every leak and the silent token have one of these, each of which is quick to search for."""
 
 
 class AssistantMessage:
@@ -101,4 +104,5 @@ class AssistantMessage:
 
 def is_plain(text: str) -> bool:
     """Whether the filters would surely leave a whole text as it is."""
-    return not (any(mark in text for mark in _SUSPECT) or _SILENT_TOKEN_END.search(text))
+    has_mark = any(mark in text for mark in _SUSPECT)
+    return not (has_mark or any(pattern.search(text) for pattern in _SUSPECT_PATTERNS))

@@ -290,4 +290,4 @@ class Presenter:
         """The end of the reasoning, since that is the part that moves."""
         self._read(_SLICE)
         latest = self._message.reasoning[-self._run.channel.traits.text_limit // 2 :]
-        return Reply("reasoning", latest and reasoning_message(latest))
+        return Reply("reasoning", latest and reasoning_message(latest, self._run.reply_policy))

@@ -9,7 +9,7 @@ import pytest
 import openclaw_store
 from openclaw_store import RunError
 from openclaw_store.clock import MINUTE
-from openclaw_store.errors import FailureKind
+from openclaw_store.errors import ConfigError, FailureKind
 from openclaw_store.inbound.catalogue import COMMANDS
 from openclaw_store.notices import catalogue, placeholders
 from tests.outbound.scenes import defaults
@@ -88,5 +88,15 @@ def test_korean_has_every_notice_for_the_same_readers_with_the_same_placeholders
 
 def test_every_notice_that_the_source_names_is_in_the_catalogue():
     source = "".join(p.read_text() for p in Path(openclaw_store.__file__).parent.rglob("*.py"))
-    named = re.findall(r'\b(?:notice|worded)\(\s*(?:[\w.]+,\s*){1,2}"(\w+)"', source)
+    named = re.findall(r'\b(?:notice|worded)\(\s*(?:[\w.]+,\s*){1,2}["\'](\w+)["\']', source)
     assert named and {*named, *(f"about_{name}" for name in COMMANDS)} <= set(catalogue("en"))
+
+
+@pytest.mark.parametrize(
+    ("notices", "hint"),
+    [({"faild_auth": "x"}, "did you mean failed_auth"), ({"pairing": "{cod}"}, "it has {code}")],
+)
+async def test_a_wrong_name_or_placeholder_is_refused_when_the_config_loads(start, notices, hint):
+    harness = await start()
+    with pytest.raises(ConfigError, match=hint):
+        harness.reconfigure({"messages": {"notices": notices}})
