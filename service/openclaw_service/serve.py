@@ -81,6 +81,7 @@ async def serve(
             model=parts.get("model", providers),
             tools=tools,
             agent=parts.get("agent"),
+            transcriber=providers,
         )
         gateway.redact.add(token)
         configure_logging(config.logging, gateway.redact)

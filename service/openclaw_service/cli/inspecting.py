@@ -56,9 +56,9 @@ def status(
         return
     facts = [("Gateway", f"running at {live['url']}" if live else "not running")]
     facts += [("Database", str(database)), *_counted(counts)]
-    for line in live.get("channels", ()) if live else ():
-        facts.append(("Channel", f"{line['channel']} ({line['account']}): {line['state']}"))
-        facts += [("Warning", warning) for warning in line["warnings"]]
+    for each in live.get("channels", ()) if live else ():
+        facts.append(("Channel", f"{each['channel']} ({each['account']}): {each['state']}"))
+        facts += [("Warning", warning) for warning in each["warnings"]]
     if live:
         facts += [(name, text.format(live[key])) for key, name, text in _LIVE if live.get(key)]
     facts += [("Problem", problem) for problem in (live["problems"] if live else ())]

@@ -40,6 +40,7 @@ def serve(
         gc.freeze()
         gc.set_threshold(20_000)  # A turn leaves no cycles, but many objects while it lasts.
         gc.enable()
+        sys.setswitchinterval(0.001)  # Long work on a thread then delays the loop less.
         # A log file must not hold the token.
         fragment = f"#token={ready.token}" if sys.stdout.isatty() else ""
         BackgroundStream(sys.stdout.fileno()).write(

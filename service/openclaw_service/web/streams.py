@@ -195,8 +195,8 @@ async def follow_replies(
     account = caller.account if caller.role == "chat" else None
 
     def read(**place: Any) -> Page[OutboxRow, int]:
-        chat = {"channel": LOCAL, "account": account, "conversation": conversation}
-        page = reader.outbox(**chat, for_staff=caller.role != "chat", **place)
+        place |= {"channel": LOCAL, "account": account, "conversation": conversation}
+        page = reader.outbox(for_staff=caller.role != "chat", **place)
         for row in page["items"]:
             if row["media"]:
                 media = json.loads(row["media"])
