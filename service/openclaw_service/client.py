@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from urllib.parse import urlencode, urlsplit
 
 from openclaw_service import home
-from openclaw_store.errors import GatewayError, InvalidRequest, NotFound, StoreError
+from openclaw_store import GatewayError, InvalidRequest, NotFound, StoreError
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 
 if TYPE_CHECKING:

@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from openclaw_store import Config, GatewayError, LoadedConfig
 from openclaw_store.clock import SECOND, Clock
-from openclaw_store.config import Config, LoadedConfig
-from openclaw_store.errors import GatewayError
 
 log = logging.getLogger(__name__)
 

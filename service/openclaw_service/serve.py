@@ -18,9 +18,9 @@ from openclaw_service.models import Providers
 from openclaw_service.plugins import Parts, load_parts
 from openclaw_service.reload import follow_edits
 from openclaw_service.web.server import Site, listen, serving, url_of
-from openclaw_store import ConfigError, Gateway
+from openclaw_store import Config, ConfigError, Gateway, load_config
 from openclaw_store.agent.spending import budget_warnings
-from openclaw_store.config import Config, Policies, load_config
+from openclaw_store.config import Policies
 from openclaw_store.config.operations import UNSERVED_BINDS, bind_address
 from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.store.files import explained

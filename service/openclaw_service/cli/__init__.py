@@ -23,7 +23,7 @@ from openclaw_service.cli import (
 )
 from openclaw_service.cli.options import ConfigOption, DatabaseOption
 from openclaw_service.cli.output import note, say
-from openclaw_store.errors import GatewayError
+from openclaw_store import GatewayError
 
 app = typer.Typer(
     help="OpenClaw's message pipeline as a durable service.",

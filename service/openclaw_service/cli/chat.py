@@ -7,7 +7,7 @@ import typer
 
 from openclaw_service.cli.options import ConfigOption, DatabaseOption, database_path
 from openclaw_service.cli.output import note
-from openclaw_store.errors import InvalidRequest
+from openclaw_store import InvalidRequest
 
 commands = typer.Typer()
 

@@ -19,8 +19,7 @@ from openclaw_service.cli.options import (
 )
 from openclaw_service.cli.output import note, print_json, print_page, say
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store.errors import GatewayError
-from openclaw_store.reading import Reader
+from openclaw_store import GatewayError, Reader
 from openclaw_store.reading.reader import PAGE
 from openclaw_store.reading.rows import Counts, UsageKey
 
@@ -71,9 +70,9 @@ def health(config: ConfigOption = None, db: DatabaseOption = None) -> None:
     """Print what /healthz says. Exits 1 unless a gateway runs and can store messages."""
     from openclaw_service.client import Client
 
-    outline = Client.find(database_path(db), config).health()
-    say("\n".join([outline["status"], *outline["problems"]]))
-    if outline["status"] == "down":
+    summary = Client.find(database_path(db), config).health()
+    say("\n".join([summary["status"], *summary["problems"]]))
+    if summary["status"] == "down":
         raise typer.Exit(1)
 
 

@@ -20,7 +20,7 @@ from openclaw_service.cli.options import (
 )
 from openclaw_service.cli.output import print_page, say
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store.reading import Reader
+from openclaw_store import Reader
 from openclaw_store.reading.reader import PAGE
 
 outbox = typer.Typer(name="outbox", help="List, retry or cancel replies.")

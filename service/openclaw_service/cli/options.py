@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from openclaw_service.home import default_database
-from openclaw_store.errors import InvalidRequest
+from openclaw_store import InvalidRequest
 
 
 def _or_inherited(

@@ -20,7 +20,7 @@ from openclaw_service.cli.options import (
     database_path,
 )
 from openclaw_service.cli.output import note, print_json, say
-from openclaw_store.errors import GatewayError, InvalidRequest, StoreError
+from openclaw_store import GatewayError, InvalidRequest, StoreError
 from openclaw_store.limits import MAX_TEXT_BYTES
 
 if TYPE_CHECKING:

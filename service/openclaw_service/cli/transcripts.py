@@ -12,7 +12,7 @@ import typer
 from openclaw_service.cli.options import ConfigOption, DatabaseOption, JsonOption, database_path
 from openclaw_service.cli.output import say
 from openclaw_service.terminal import json_text, local_time
-from openclaw_store.reading import Reader
+from openclaw_store import Reader
 from openclaw_store.reading.rows import TranscriptRow
 
 commands = typer.Typer()

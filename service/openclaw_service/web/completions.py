@@ -69,7 +69,7 @@ class ImageUrl(BaseModel):
         raise InvalidRequest("image_url: should be a picture in a base64 data: URL")
 
 
-class Part(BaseModel):
+class ContentPart(BaseModel):
     type: Literal["text", "image_url"]
     text: Text = ""
     image_url: ImageUrl | None = None
@@ -81,7 +81,7 @@ def _as_parts(content: object) -> object:
 
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Annotated[list[Part], BeforeValidator(_as_parts)] = []
+    content: Annotated[list[ContentPart], BeforeValidator(_as_parts)] = []
 
     @property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""How the gateway is doing: in full behind the token, and in outline for anyone."""
+"""How the gateway is doing: in full behind the token, and in summary for anyone."""
 
 from typing import Literal
 
@@ -25,7 +25,7 @@ class ToolServerStatus(Shape):
     tools: int
 
 
-class Outline(Shape):
+class HealthSummary(Shape):
     status: Literal["ok", "degraded", "down"] = "ok"
     """`down` when nothing can be stored."""
     problems: list[str]
@@ -36,7 +36,7 @@ class Outline(Shape):
     """Since each agent's last answer."""
 
 
-class Status(Outline):
+class Status(HealthSummary):
     can_store: bool
     channels: list[ChannelStatus]
     tool_servers: dict[str, ToolServerStatus] = Field(default_factory=dict)
@@ -62,8 +62,8 @@ def status_of(site: Site) -> Status:
 
 
 def health_response(site: Site) -> Response:
-    """The outline, which names each problem without its cause."""
+    """The summary, which names each problem without its cause."""
     status = status_of(site)
     status.problems = [problem.partition(": ")[0] for problem in status.problems]
-    outline = status.model_dump_json(include=set(Outline.model_fields))
-    return Response(outline, 200 if status.can_store else 503, media_type="application/json")
+    summary = status.model_dump_json(include=set(HealthSummary.model_fields))
+    return Response(summary, 200 if status.can_store else 503, media_type="application/json")

@@ -19,14 +19,12 @@ from openclaw_service.web.routing import (
     router,
 )
 from openclaw_service.web.shapes import Body, Text
+from openclaw_store import ApprovalStatus, DeliveryStatus, Reader, RunStatus, ScheduleStatus, State
 from openclaw_store.clock import SECOND
-from openclaw_store.reading import Reader, rows
+from openclaw_store.reading import rows
 from openclaw_store.reading.reader import PAGE
 from openclaw_store.reading.rows import Page
-from openclaw_store.values.delivery import DeliveryStatus
-from openclaw_store.values.schedule import ScheduleStatus
-from openclaw_store.values.session import OpenStatus, Outcome, RunStatus, State
-from openclaw_store.values.staff import ApprovalStatus
+from openclaw_store.values.session import OpenStatus, Outcome
 
 MAX_PAGE = 500
 
@@ -40,7 +38,7 @@ After = Annotated[
 ]
 
 
-class Session(rows.SessionRow):
+class SessionWithPreview(rows.SessionRow):
     latest: rows.Preview | None
     """The start of the last message that a person wrote."""
 
@@ -52,7 +50,7 @@ class SqlQuery(Body):
     """The most rows to return."""
 
 
-def _with_previews(reader: Reader, sessions: list[rows.SessionRow]) -> list[Session]:
+def _with_previews(reader: Reader, sessions: list[rows.SessionRow]) -> list[SessionWithPreview]:
     previews = reader.previews([row["session_key"] for row in sessions])
     return [{**row, "latest": previews.get(row["session_key"])} for row in sessions]
 
@@ -60,14 +58,14 @@ def _with_previews(reader: Reader, sessions: list[rows.SessionRow]) -> list[Sess
 @routes.get("/sessions", openapi_extra=READERS)
 def list_sessions(
     reader: TheReader, state: State | None = None, before: str | None = None, limit: Limit = PAGE
-) -> Page[Session, str]:
+) -> Page[SessionWithPreview, str]:
     """The most recently active first."""
     page = reader.sessions(state=state, before=before, limit=limit)
     return {"items": _with_previews(reader, page["items"]), "next": page["next"]}
 
 
 @routes.get("/session", openapi_extra=READERS)
-def read_session(reader: TheReader, session: SessionKey) -> Session:
+def read_session(reader: TheReader, session: SessionKey) -> SessionWithPreview:
     return _with_previews(reader, [reader.session(session)])[0]
 
 

@@ -35,7 +35,7 @@ class Erase(Body):
     dry_run: bool = False
 
 
-class Erased(Shape):
+class ErasureReceipt(Shape):
     dry_run: bool
     removed_sessions: list[str]
     shared_sessions: list[str]
@@ -59,12 +59,12 @@ class Erased(Shape):
 
 
 @json_routes.post("/erase")
-async def erase(body: Erase, controls: TheControls) -> Erased:
+async def erase(body: Erase, controls: TheControls) -> ErasureReceipt:
     """Remove a sender's words, or a session, for good."""
     receipt = await controls.erase(
         sender=body.sender, session=body.session_key, dry_run=body.dry_run
     )
-    return Erased.model_validate(receipt)
+    return ErasureReceipt.model_validate(receipt)
 
 
 @routes.post("/prune", response_class=EventSourceResponse)

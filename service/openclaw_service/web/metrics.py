@@ -11,9 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from openclaw_service.web.health import Status, status_of
 from openclaw_service.web.routing import READERS, TheReader, TheSite, router
+from openclaw_store import State
 from openclaw_store.clock import SECOND
 from openclaw_store.reading.rows import Counts, UsageRow
-from openclaw_store.values.session import State
 
 _PREFIX = "openclaw_store_"
 

@@ -46,7 +46,7 @@ class Paired(Shape):
     owner: bool
 
 
-class Somebody(Body):
+class ChannelSender(Body):
     channel: Name
     sender_id: Name
 
@@ -110,21 +110,21 @@ async def approve_pairing(body: PairingCode, controls: TheControls, caller: TheC
 
 
 @json_routes.post("/pairings/revoke", status_code=204, openapi_extra=OPERATORS)
-async def revoke_pairing(body: Somebody, controls: TheControls, caller: TheCaller) -> None:
+async def revoke_pairing(body: ChannelSender, controls: TheControls, caller: TheCaller) -> None:
     """Unpair a sender, or turn down their request, on every account of the channel."""
     body.require_right(caller, controls)
     await controls.revoke(body.channel, body.sender_id)
 
 
 @json_routes.post("/senders/block", openapi_extra=OPERATORS)
-async def block_sender(body: Somebody, controls: TheControls, caller: TheCaller) -> Changed:
+async def block_sender(body: ChannelSender, controls: TheControls, caller: TheCaller) -> Changed:
     """Reject all that a sender writes, and cancel what waits or runs for them."""
     body.require_right(caller, controls)
     return Changed(changed=await controls.block(body.channel, body.sender_id))
 
 
 @json_routes.post("/senders/unblock", openapi_extra=OPERATORS)
-async def unblock_sender(body: Somebody, controls: TheControls) -> Changed:
+async def unblock_sender(body: ChannelSender, controls: TheControls) -> Changed:
     return Changed(changed=await controls.unblock(body.channel, body.sender_id))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from openclaw_store.errors import NotFound
+from openclaw_store import NotFound
 
 _FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 

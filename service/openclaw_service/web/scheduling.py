@@ -16,7 +16,7 @@ from openclaw_service.web.routing import (
     router,
 )
 from openclaw_service.web.shapes import Name, Shape
-from openclaw_service.web.submitting import Chat, Originated
+from openclaw_service.web.submitting import Chat, OutgoingText
 from openclaw_store.clock import SECOND
 
 json_routes = router("Scheduling", JsonRoute)
@@ -25,7 +25,7 @@ routes = router("Scheduling")
 Length = Annotated[int, Field(ge=1, lt=2**63)]
 
 
-class NewSchedule(Originated):
+class NewSchedule(OutgoingText):
     """It takes exactly one of `at`, `afterMs`, `everyMs` and `cron`."""
 
     to: Chat

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from openclaw_service.web.health import Outline, Status, health_response, status_of
+from openclaw_service.web.health import HealthSummary, Status, health_response, status_of
 from openclaw_service.web.routing import EVERYONE, READERS, TheCaller, TheSite, router
 from openclaw_service.web.shapes import Shape
 from openclaw_store.config.operations import Role
@@ -11,15 +11,15 @@ routes = router("Health")
 open_routes = APIRouter(tags=["Health"])
 
 
-class Identity(Shape):
+class TokenHolder(Shape):
     name: str
     role: Role
 
 
 @routes.get("/me", openapi_extra=EVERYONE)
-async def read_identity(caller: TheCaller) -> Identity:
+async def read_identity(caller: TheCaller) -> TokenHolder:
     """The name and role of the request's token."""
-    return Identity.model_validate(caller)
+    return TokenHolder.model_validate(caller)
 
 
 @routes.get("/status", openapi_extra=READERS)
@@ -30,8 +30,8 @@ async def read_status(site: TheSite) -> Status:
 
 @open_routes.get(
     "/healthz",
-    response_model=Outline,
-    responses={503: {"model": Outline, "description": "Nothing can be stored."}},
+    response_model=HealthSummary,
+    responses={503: {"model": HealthSummary, "description": "Nothing can be stored."}},
 )
 async def check_health(site: TheSite) -> Response:
     """Needs no token, so it says what is wrong but not the cause, which may quote a platform."""

@@ -57,7 +57,7 @@ _CURSOR = r"^[0-9]{1,18}(-[0-9]{1,18}){3}$"
 routes = router("Streaming")
 
 
-class _Written(NamedTuple):
+class _RowWritten(NamedTuple):
     """That a row was written, without its text."""
 
     kind: type
@@ -66,7 +66,7 @@ class _Written(NamedTuple):
     status: str | None
 
 
-_Change = _Written | Delta
+_Change = _RowWritten | Delta
 
 
 @asynccontextmanager
@@ -107,14 +107,14 @@ def _change(event: FeedEvent) -> _Change:
     if isinstance(event, Delta):
         return event
     status = event.status if isinstance(event, Message | Run | Delivery) else None
-    return _Written(type(event), event.id, event.session_key, status)
+    return _RowWritten(type(event), event.id, event.session_key, status)
 
 
 def _size(change: _Change) -> int:
     return _CHANGE_BYTES + (len(change.text) if isinstance(change, Delta) else 0)
 
 
-class _Tail:
+class _ViewFollower:
     """Gives each row of one view once, in the order of the ids."""
 
     def __init__(self, read: Callable[..., Page[Any, int]]) -> None:
@@ -141,26 +141,26 @@ class _Tail:
             yield row
 
 
-class _Stream:
-    """Several tails under one cursor, which is their ids joined by hyphens."""
+class _EventStream:
+    """Several views under one cursor, which is their ids joined by hyphens."""
 
     def __init__(self, reads: Mapping[type, Callable[..., Page[Any, int]]]) -> None:
-        self._tails = {kind: _Tail(read) for kind, read in reads.items()}
+        self._views = {kind: _ViewFollower(read) for kind, read in reads.items()}
 
     async def catch_up(self, cursor: str | None) -> AsyncIterator[ServerSentEvent]:
-        ids = [*map(int, cursor.split("-"))] if cursor else [None] * len(self._tails)
-        latest = [await tail.start(id) for tail, id in zip(self._tails.values(), ids, strict=True)]
-        for kind, last_id in zip(self._tails, latest, strict=True):
+        ids = [*map(int, cursor.split("-"))] if cursor else [None] * len(self._views)
+        latest = [await view.start(id) for view, id in zip(self._views.values(), ids, strict=True)]
+        for kind, last_id in zip(self._views, latest, strict=True):
             async for event in self.rows_up_to(kind, last_id):
                 yield event
         yield _event("ready", {}, self._cursor)
 
     async def rows_up_to(self, kind: type, last_id: int) -> AsyncIterator[ServerSentEvent]:
-        if tail := self._tails.get(kind):
-            async for row in tail.rows_up_to(last_id):
+        if view := self._views.get(kind):
+            async for row in view.rows_up_to(last_id):
                 yield _event(_NAMES[kind], row, self._cursor)
 
-    async def tell(self, change: _Change) -> AsyncIterator[ServerSentEvent]:
+    async def events_for(self, change: _Change) -> AsyncIterator[ServerSentEvent]:
         if isinstance(change, Delta):
             yield _event("delta", change._asdict())
             return
@@ -172,7 +172,7 @@ class _Stream:
 
     @property
     def _cursor(self) -> str:
-        return "-".join(str(tail.cursor) for tail in self._tails.values())
+        return "-".join(str(view.cursor) for view in self._views.values())
 
 
 def _event(name: str, data: object, cursor: str | None = None) -> ServerSentEvent:
@@ -209,13 +209,13 @@ async def follow_replies(
         route = event.route
         return account in (None, route.account) and conversation in (None, route.conversation)
 
-    stream = _Stream({Delivery: read})
+    stream = _EventStream({Delivery: read})
     cursor = after if last_event_id is None else last_event_id
     async with _changes(gateway, is_wanted) as changes:
         async for event in stream.catch_up(None if cursor is None else str(cursor)):
             yield event
         async for change in changes:
-            async for event in stream.tell(change):
+            async for event in stream.events_for(change):
                 if event.event == "reply":
                     yield event
 
@@ -232,7 +232,7 @@ async def follow_events(
 
     `delta` (the model's output as it comes) and `status` (a row's new status) are not replayed.
     """
-    stream = _Stream(
+    stream = _EventStream(
         {
             Message: partial(reader.messages, session=session),
             Entry: partial(reader.transcript, session),
@@ -249,5 +249,5 @@ async def follow_events(
         async for event in stream.catch_up(last_event_id or after):
             yield event
         async for change in changes:
-            async for event in stream.tell(change):
+            async for event in stream.events_for(change):
                 yield event

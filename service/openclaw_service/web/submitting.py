@@ -27,6 +27,7 @@ from openclaw_store import (
     DEFAULT_ACCOUNT,
     LOCAL,
     Gateway,
+    GivenChatType,
     InboundMessage,
     InvalidRequest,
     Media,
@@ -34,7 +35,6 @@ from openclaw_store import (
     Route,
 )
 from openclaw_store.clock import MINUTE, SECOND
-from openclaw_store.values.inbound import GivenChatType
 
 MAX_ATTACHMENTS = 20
 OWNERS_CHAT = "main"
@@ -43,25 +43,25 @@ json_routes = router("Submitting", JsonRoute)
 routes = router("Submitting")
 
 
-class Person(Body):
+class NamedSender(Body):
     id: Name
     name: Name | None = None
     username: Name | None = None
 
 
-PersonOrId = Annotated[
-    Person,
+SenderOrId = Annotated[
+    NamedSender,
     BeforeValidator(
         lambda given: {"id": given} if isinstance(given, str) else given,
-        json_schema_input_type=Name | Person,
+        json_schema_input_type=Name | NamedSender,
     ),
 ]
 
 
-class Quoted(Body):
+class QuotedMessage(Body):
     text: Text
     id: Name | None = None
-    sender: Person | None = None
+    sender: NamedSender | None = None
 
 
 def _body_field(*names: str) -> Any:
@@ -75,7 +75,7 @@ class NewMessage(Body):
     conversation: Name | None = None
     """By default the sender's id, or `main`."""
     chat_type: GivenChatType = "direct"
-    sender: PersonOrId | None = None
+    sender: SenderOrId | None = None
     """An id or a person. Left out, the message is the owner's."""
     thread: Name | None = None
     subject: Name | None = None
@@ -84,7 +84,7 @@ class NewMessage(Body):
     """In a group, whether the message addresses the agent."""
     choice: Name | None = None
     """The `id` of the reply's button that was pressed. `text` is then its label."""
-    reply_to: Quoted | None = None
+    reply_to: QuotedMessage | None = None
     attachments: Annotated[list[Upload], Field(max_length=MAX_ATTACHMENTS)] | None = None
     """What `POST /api/attachments` answered."""
     body_for_agent: Text | None = _body_field("bodyForAgent", "BodyForAgent")
@@ -96,7 +96,7 @@ class NewMessage(Body):
 
     @field_validator("sender")
     @classmethod
-    def _is_not_null(cls, sender: Person | None) -> Person:
+    def _is_not_null(cls, sender: NamedSender | None) -> NamedSender:
         """A website that has lost its visitor's id would give that visitor the owner's rights."""
         if sender is None:
             raise ValueError("is null. Name who wrote this, or leave it out to write as the owner")
@@ -140,7 +140,7 @@ class Chat(Body):
         return used[0]
 
 
-class Originated(Body):
+class OutgoingText(Body):
     text: Text
     id: Name | None = None
     """Yours. A second request with the same id is a duplicate."""
@@ -148,13 +148,13 @@ class Originated(Body):
     """Needed only for a group that has not written yet."""
 
 
-class NewDelivery(Originated):
+class NewDelivery(OutgoingText):
     to: Chat
     choices: list[Name] | None = None
     """The labels of buttons."""
 
 
-class NewPrompt(Originated):
+class NewPrompt(OutgoingText):
     to: Chat | None = None
     """The chat that gets the answer."""
     session_key: Name | None = None
@@ -163,21 +163,23 @@ class NewPrompt(Originated):
     """A session that gets the answer, in place of a chat."""
 
 
-class Receipt(Shape):
+class MessageReceipt(Shape):
     id: int
     """Ours. For a duplicate, the first copy's."""
     session_key: str
     duplicate: bool
 
 
-class Outcome(Shape):
+class MessageOutcome(Shape):
     status: str
     reason: str | None
     reply: str
 
 
 @json_routes.post("/messages", status_code=202, openapi_extra=WRITERS)
-async def submit_message(body: NewMessage, gateway: TheGateway, caller: TheCaller) -> Receipt:
+async def submit_message(
+    body: NewMessage, gateway: TheGateway, caller: TheCaller
+) -> MessageReceipt:
     """Write to the agent on the channel `local`. The answer comes after the commit."""
     if body.is_empty:
         raise InvalidRequest("text: a message needs text or an attachment")
@@ -185,28 +187,28 @@ async def submit_message(body: NewMessage, gateway: TheGateway, caller: TheCalle
     for position, upload in enumerate(inbound.attachments):
         if not gateway.files.path(Media(upload.ref, upload.mime)).is_file():
             raise InvalidRequest(f"attachments.{position}.ref: upload it to /api/attachments first")
-    return Receipt.model_validate(await gateway.receive(inbound))
+    return MessageReceipt.model_validate(await gateway.receive(inbound))
 
 
 @json_routes.post("/deliveries", status_code=202, openapi_extra=OPERATORS)
-async def deliver_text(body: NewDelivery, gateway: TheGateway, actor: TheActor) -> Receipt:
+async def deliver_text(body: NewDelivery, gateway: TheGateway, actor: TheActor) -> MessageReceipt:
     """Send exact text to a chat, and record it in that chat's transcript."""
     options = body.model_dump(by_alias=False, exclude={"to"}, exclude_none=True)
     to = await body.to.route(gateway)
-    return Receipt.model_validate(await gateway.deliver(to=to, actor=actor, **options))
+    return MessageReceipt.model_validate(await gateway.deliver(to=to, actor=actor, **options))
 
 
 @json_routes.post("/prompts", status_code=202)
-async def prompt_agent(body: NewPrompt, gateway: TheGateway, actor: TheActor) -> Receipt:
+async def prompt_agent(body: NewPrompt, gateway: TheGateway, actor: TheActor) -> MessageReceipt:
     """Queue an internal turn, such as a reminder."""
     options = body.model_dump(by_alias=False, exclude={"to"})
     to = await body.to.route(gateway) if body.to else None
-    return Receipt.model_validate(await gateway.prompt(to=to, actor=actor, **options))
+    return MessageReceipt.model_validate(await gateway.prompt(to=to, actor=actor, **options))
 
 
 @routes.get(
     "/messages/{id}/outcome",
-    response_model=Outcome,
+    response_model=MessageOutcome,
     responses={204: {"description": "It is still open. Ask again."}},
     openapi_extra=EVERYONE,
 )

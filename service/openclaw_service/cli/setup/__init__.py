@@ -10,8 +10,8 @@ from openclaw_service.cli.setup.interview import Interview
 from openclaw_service.cli.setup.model import choose_model
 from openclaw_service.cli.setup.telegram import Bot, choose_bot
 from openclaw_service.cli.setup.writing import write_config
+from openclaw_store import InvalidRequest
 from openclaw_store.config.loading import CONFIG_FILE, CONFIG_VARIABLE
-from openclaw_store.errors import InvalidRequest
 
 
 def set_up(interview: Interview, config: Path | None, db: Path | None, *, force: bool) -> None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import typer
 
 from openclaw_service.cli.output import note, say
-from openclaw_store.errors import GatewayError, InvalidRequest
+from openclaw_store import GatewayError, InvalidRequest
 
 T = TypeVar("T")
 

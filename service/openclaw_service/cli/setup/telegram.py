@@ -22,10 +22,8 @@ from openclaw_service.channels.telegram.objects import Party
 from openclaw_service.channels.telegram.settings import TelegramSettings
 from openclaw_service.cli.output import note, say
 from openclaw_service.cli.setup.interview import Interview
-from openclaw_store.config import parse_config
-from openclaw_store.errors import GatewayError, InvalidRequest
+from openclaw_store import DEFAULT_ACCOUNT, GatewayError, InvalidRequest, Sender, parse_config
 from openclaw_store.inbound.pairing import new_code
-from openclaw_store.values.inbound import DEFAULT_ACCOUNT, Sender
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from openclaw_service.cli.setup.model import Model
 from openclaw_service.cli.setup.telegram import Bot
-from openclaw_store.errors import InvalidRequest
+from openclaw_store import InvalidRequest
 
 _OPENING = """\
 // The config of openclaw-store, in JSON5. docs/config-reference.md lists every key.
