@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+CLI, CLI_AGENT = "cli", "openclaw-store-cli"
+"""The command line's name in `v_audit`, and the `User-Agent` by which the gateway knows it."""
+
 
 def state_folder() -> Path:
     return Path.home() / ".openclaw-store"
