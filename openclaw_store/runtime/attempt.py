@@ -66,15 +66,19 @@ class Attempt:
         self._replay: JsonValue = None
         self._unstarted_calls: deque[ToolCall] = deque()
         self._media: list[Media] = []
+        self._draft: list[str] = []
         self._compact_next = False
 
     async def run(self) -> None:
+        place = self._turn.session_key, self._run_id
+        self._feed.drafts[place] = self._draft
         try:
             await self._turn.download()
             await self._turn.report(await self._answer())
         except Exception as error:
             await self._fail(error)
         finally:
+            self._feed.drafts.pop(place, None)
             self._record_call("cancelled")
             self._watch.close()
             self._presenter.close()
@@ -94,6 +98,7 @@ class Attempt:
                     meter.note_output()
                 if type(event) is Text:
                     self._presenter.text(event.text)
+                    self._draft.append(event.text)
                     if self._feed.listeners:
                         self._publish("text", event.text)
                         if shown := self._presenter.take_visible():
@@ -182,6 +187,7 @@ class Attempt:
         """Forget the text that has not been sent. What has been joins the context."""
         self._replay = None
         self._presenter.asking(model)
+        self._draft.clear()
         self._publish("restart")
         if self._turn.has_said:
             self._turn.has_said = False
@@ -222,6 +228,7 @@ class Attempt:
     def _entry(self, spoken: Spoken) -> Entry:
         """The assistant message that has just ended."""
         replay, self._replay = self._replay, None
+        self._draft.clear()
         return Entry(
             "assistant",
             well_formed(spoken.content),
