@@ -1,5 +1,6 @@
 """The promise, as checks of the database against what the witness saw."""
 
+import re
 from collections import Counter, defaultdict
 
 from openclaw_store.machine.runs import NEVER_STARTED
@@ -83,7 +84,9 @@ def at_the_end(world):
 def _each_message_has_one_outcome(world):
     witness = world.witness
     stored = defaultdict(list)
-    for tag, *row in world.sql("SELECT platform_id, id, status, run_id, kind FROM messages"):
+    for tag, *row in world.sql(
+        "SELECT platform_id, id, status, run_id, kind, reason FROM messages"
+    ):
         stored[tag].append(row)
     offered = [message for platform in world.platforms.values() for message in platform.updates]
     edited = {message.id for message in offered if message.edited}
@@ -91,8 +94,10 @@ def _each_message_has_one_outcome(world):
         if tag in edited and len(stored[tag]) > 1 and stored[tag][0][1] in ("dropped", "rejected"):
             del stored[tag][0]  # An edit that overtook its message has a row of its own.
         witness.require(len(stored[tag]) == 1, "a message is stored once", tag, stored[tag])
-        for number, status, run_id, kind in stored[tag]:
+        for number, status, run_id, kind, reason in stored[tag]:
             witness.require(status not in OPEN[:3], "a message has an outcome", tag, status)
+            if status == "answered" and reason:  # By staff, which `Staff` checks.
+                continue
             if status in ("answered", "silent") and kind != "delivery":
                 witness.require(tag in witness.seen[run_id], "the model saw it", tag, run_id)
             if status == "answered":
@@ -101,6 +106,7 @@ def _each_message_has_one_outcome(world):
 
     prompts = world.sql(
         "SELECT content FROM transcript WHERE role = 'user' AND content NOT LIKE '[Queue overflow%'"
+        " AND NOT hidden"
     )
     for tag, times in Counter(tags_in(" ".join(prompts))).items():
         for number, *_ in stored[tag]:
@@ -128,7 +134,7 @@ def _turns_keep_the_order_of_arrival(world):
     for number, run_id, *speaker in world.sql(
         "SELECT id, run_id, channel, conversation, thread, sender_id FROM messages"
         " WHERE kind = 'chat' AND status = 'answered' AND mode IS NOT 'steer'"
-        " AND text NOT LIKE '/%' ORDER BY id"
+        " AND run_id NOT NULL AND text NOT LIKE '/%' ORDER BY id"
     ):
         if number not in world.witness.retried_messages:
             before, latest[*speaker,] = latest.get((*speaker,), 0), run_id
@@ -137,14 +143,19 @@ def _turns_keep_the_order_of_arrival(world):
 
 def _tool_results_are_true(world):
     witness = world.witness
-    results = world.sql("SELECT call_id, content, is_error FROM transcript WHERE role = 'tool'")
+    results = world.sql(
+        "SELECT call_id, tool_name, content, is_error FROM transcript WHERE role = 'tool'"
+    )
     planned = world.sql(
         "SELECT json_extract(call.value, '$.id') FROM transcript, json_each(tool_calls) AS call"
     )
     answered = sorted(call_id for call_id, *_ in results)
     witness.require(answered == sorted(planned), "each call has one result", planned, answered)
-    for call_id, content, is_error in results:
-        witness.require(is_error or call_id in witness.finished_calls, "a success is real", call_id)
+    for call_id, name, content, is_error in results:
+        if name in ("pay", "look") and not is_error:
+            witness.require(call_id in witness.finished_calls, "a success is real", call_id)
+        if added := re.match(r"Scheduled. #(\d+) .*: (m\d+)", content):
+            world.timetable.confirmed(added[2], int(added[1]))
         if content == NEVER_STARTED:
             witness.require(call_id not in witness.started_calls, "it never started", call_id)
 
@@ -178,8 +189,8 @@ def _replies_are_in_order_and_on_their_route(world, platform):
     for message in platform.arrivals:
         route, number = message.route, id_in(message.key)
         for word in words_in(message.text):
-            asked_on = witness.routes.get(witness.questions[word].tag)
-            witness.require(asked_on == route, "a reply goes where it was asked", word, route)
+            is_there = route in _places_for(witness, witness.questions[word])
+            witness.require(is_there, "a reply goes where it was asked", word, route)
         if number in witness.retried_replies:
             continue
         before, last_reply[route.conversation] = last_reply.get(route.conversation, 0), number
@@ -188,6 +199,18 @@ def _replies_are_in_order_and_on_their_route(world, platform):
             talk = route, witness.questions[word].session_key
             earlier, last_word[talk] = last_word.get(talk, 0), int(word[1:])
             witness.require(earlier < last_word[talk], "replies go out in order", word)
+
+
+def _places_for(witness, question):
+    """A heartbeat or a sub-agent's report is asked in no chat. It goes to one of its session's."""
+    if asked_on := witness.routes.get(question.tag):
+        return [asked_on]
+    receipts = witness.receipts.items()
+    own = (tag for tag, receipt in receipts if receipt.session_key == question.session_key)
+    chats = [witness.routes[tag] for tag in own if tag in witness.senders]
+    if question.session_key == "agent:main:main":
+        chats += [Route(name, "default", "ada") for name in ("keyed", "blind")]
+    return chats
 
 
 def _no_draft_is_left(world, platform):

@@ -1,6 +1,7 @@
 """Real SQLite, driven from the event loop's own thread, with slow and failing commits."""
 
 import asyncio
+import errno
 import sqlite3
 from contextlib import contextmanager
 from functools import partial
@@ -9,14 +10,19 @@ from unittest.mock import patch
 
 import aiosqlite
 
+from openclaw_store.machine import rules
+
 FAULTS = {
     "SQLITE_FULL": "database or disk is full",
     "SQLITE_IOERR": "disk I/O error",
     "SQLITE_BUSY": "database is locked",
+    "EMFILE": "Too many open files",
 }
 
 
 def failure(name):
+    if name == "EMFILE":
+        return OSError(errno.EMFILE, FAULTS[name])
     error = sqlite3.OperationalError(FAULTS[name])
     error.sqlite_errorname, error.sqlite_errorcode = name, getattr(sqlite3, name)
     return error
@@ -34,7 +40,7 @@ class Disk:
 
     @contextmanager
     def plugged_in(self):
-        real_connect = aiosqlite.connect
+        real_connect, real_advance = aiosqlite.connect, rules.advance
 
         def connect(*arguments, **options):
             connection = real_connect(*arguments, factory=self._connection, **options)
@@ -42,7 +48,15 @@ class Disk:
             connection._tx = SimpleNamespace(put_nowait=self._schedule)
             return connection
 
-        with patch("aiosqlite.connect", connect):
+        def advance(*arguments):
+            """The host fails halfway through a commit's steps, and SQLite has no part in it."""
+            step = real_advance(*arguments)
+            if self._world.unlucky(0.004):
+                self.failures += 1
+                raise self._world.random.choice([failure("EMFILE"), ImportError(), MemoryError()])
+            return step
+
+        with patch("aiosqlite.connect", connect), patch.object(rules, "advance", advance):
             yield
 
     def before_statement(self):

@@ -17,7 +17,9 @@ from openclaw_store.channel import (
 )
 from openclaw_store.errors import StoreError
 from openclaw_store.values.inbound import Route
+from tests.media import samples
 
+PICTURE = samples.picture()
 SECRET = "hunter2-is-the-token"
 """It is in the config, and in the text of every error."""
 
@@ -29,6 +31,7 @@ class Bubble:
     key: str
     text: str
     is_draft: bool
+    choices: tuple = ()
     deleted: bool = False
     untraceable: bool = False
     """A draft whose id the gateway was never told, or had not stored when it stopped."""
@@ -48,6 +51,8 @@ class Platform:
     arrivals: list = field(default_factory=list)
     """Each outbox request that took effect, in order."""
     down: bool = False
+    broken_chat: str | None = None
+    """It gets a 500 for each request, while the other chats work."""
     inbox: Inbox | None = None
 
     def offer(self, message):
@@ -61,7 +66,9 @@ class Platform:
 class Link(Channel):
     """One process's connection to a platform."""
 
-    traits = Traits(markup="plain", text_limit=60, edits=True, typing=True)
+    traits = Traits(
+        markup="plain", text_limit=60, edits=True, typing=True, max_choices=2, choice_label_limit=20
+    )
 
     def __init__(self, platform, world, process):
         self.name = platform.name
@@ -76,18 +83,20 @@ class Link(Channel):
 
     async def send(self, message):
         stored = self._world.witness.sending(message)
-        return await self._request(lambda: self._show(message, stored))
+        return await self._request(message.route, lambda: self._show(message, stored))
 
     async def edit(self, platform_id, message):
         stored = self._world.witness.sending(message)
-        return await self._request(lambda: self._replace(platform_id, message, stored))
+        return await self._request(
+            message.route, lambda: self._replace(platform_id, message, stored)
+        )
 
     async def delete(self, route, platform_id):
         def remove():
             self._platform.bubbles[int(platform_id)].deleted = True
             return Sent()
 
-        return await self._request(remove)
+        return await self._request(route, remove)
 
     async def check(self, message):
         await self._process.pause(self._world.delay(10, 100))
@@ -102,7 +111,7 @@ class Link(Channel):
         await self._process.pause(self._world.delay(10, 500))
         if self._world.unlucky(0.2):
             raise self._world.random.choice([DownloadRefused, OSError])(f"/file/{SECRET}")
-        return b"a picture"
+        return PICTURE
 
     async def _poll(self, inbox):
         while True:
@@ -140,9 +149,11 @@ class Link(Channel):
         for message, receipt in zip(messages, receipts, strict=True):
             self._world.witness.acknowledged(message.id, receipt, edited=message.edited)
 
-    async def _request(self, take_effect):
+    async def _request(self, route, take_effect):
         world = self._world
         await self._process.pause(world.delay(10, 10, 100, 700))
+        if route.conversation == self._platform.broken_chat:
+            return Unknown(f"500 from /bot{SECRET}", server_error=True)
         if self._platform.down and self.name == "blind":
             return Unknown(f"502 from /bot{SECRET}", server_error=True)
         if self._platform.down or world.unlucky(0.06):
@@ -176,4 +187,5 @@ class Link(Channel):
         if stored and bubble.is_draft:
             self._platform.arrivals.append(message)
         bubble.key, bubble.text, bubble.is_draft = message.key, message.text, not stored
+        bubble.choices = message.choices
         return Sent(bubble.id)

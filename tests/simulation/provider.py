@@ -1,4 +1,4 @@
-"""A model and two tools that misbehave. Words in a message tell the model what to do.
+"""A model and three tools that misbehave. Words in a message tell the model what to do.
 
 Every word of an answer is unique (`w1`, `w2`...), so a repeat or a gap anywhere shows.
 """
@@ -7,10 +7,12 @@ import json
 
 from openclaw_store.agent.model import Reasoning, Text, ToolSpec
 from openclaw_store.agent.tool import ToolResult
-from openclaw_store.clock import HOUR
+from openclaw_store.clock import HOUR, MINUTE, SECOND
 from openclaw_store.errors import RunError
 from openclaw_store.values.transcript import ToolCall, Usage
 from tests.simulation.platforms import SECRET
+from tests.simulation.timetable import Plan
+from tests.simulation.waiting import iso
 
 FAILURES = [
     ("overloaded", True),
@@ -29,19 +31,22 @@ class Model:
 
     async def stream(self, request):
         self._process.require_alive()
-        if not request.tools:
+        if not request.tools or id(request) in self._world.probes:
+            self._world.probes.pop(id(request), None)
+            self._refuse_if_unfit(request)
             await self._think()
             yield Text("They talked.")
             return
         with self._world.witness.asked(request) as question:
+            self._refuse_if_unfit(request)
             await self._think()
             if self._world.unlucky(0.02):
                 self._world.witness.answers[question.run_id] = []
                 return
-            calls_tools = "tools" in question.text and request.entries[-1].role != "tool"
+            calls = [] if request.entries[-1].role == "tool" else [*self._calls(question)]
             words = []
-            if "quiet" in question.text and not calls_tools:
-                yield Text("NO_REPLY")
+            if "quiet" in question.text and not calls:
+                yield Text("HEARTBEAT_OK" if "beat" in question.text else "NO_REPLY")
             else:
                 yield Reasoning("Let me see.")
                 for _ in range(4 if "long" in question.text else 1):
@@ -51,12 +56,42 @@ class Model:
                     await self._think()
             # A context that is nearly full brings on a compaction.
             yield Usage(199_000 if "huge" in question.text else 100, 10)
-            if calls_tools:
-                for name in ("pay", "look", "pay"):
-                    call_id = self._world.witness.new_call()
-                    yield ToolCall(call_id, name, json.dumps({"id": call_id}))
-            else:
+            self._world.staff.model_used(question, 110)
+            for name, arguments in calls:
+                call_id = self._world.witness.new_call(question)
+                yield ToolCall(call_id, name, json.dumps(arguments or {"id": call_id}))
+            if not calls:
                 self._world.witness.answers[question.run_id] = words
+
+    def _calls(self, question):
+        if "tools" in question.text:
+            yield from (("pay", None), ("look", None), ("pay", None))
+        if "money" in question.text:
+            yield "refund", None
+        if "later" in question.text:
+            yield "schedule", self._reminder(question)
+        if "forget" in question.text:
+            yield "schedule", {"action": "cancel", "id": self._world.delay(1, 2, 3)}
+        if "human" in question.text:
+            yield "handoff", {"reason": "They asked."}
+
+    def _reminder(self, question):
+        world = self._world
+        tag, at = world.witness.new_tag(world.witness.routes.get(question.tag)), world.clock.now()
+        world.witness.reminders[tag] = question
+        timing, world.timetable.plans[tag] = world.delay(
+            ({"afterSeconds": 2}, Plan(after=2 * SECOND)),
+            ({"at": iso(at + 4 * SECOND)}, Plan(at=at + 4 * SECOND)),
+            ({"cron": "* * * * *"}, Plan(period=MINUTE, by_clock=True)),
+        )
+        return {"action": "add", "text": f"{tag} {world.delay('', '', 'money')}", **timing}
+
+    def _refuse_if_unfit(self, request):
+        """With no word of why, so that the gateway has to find out."""
+        text = " ".join(entry.model_text for entry in request.entries)
+        if "poison" in text or len(text) > self._world.longest_request:
+            self._world.counts["refusals"] += 1
+            raise RunError("rejected", f"the key {SECRET} got a 400")
 
     async def _think(self):
         world = self._world
@@ -67,13 +102,14 @@ class Model:
 
 
 class Tool:
-    """`pay` must never be repeated. `look` may be."""
+    """`pay` must never be repeated. `look` may be. Each `refund` needs an approval of its own."""
 
     timeout_ms = 5000
 
     def __init__(self, name, world, process):
         self.spec = ToolSpec(name, "", {"type": "object"})
-        self.idempotent = name == "look"
+        self.idempotent = name != "pay"
+        self.approval = name == "refund"
         self._world = world
         self._process = process
 

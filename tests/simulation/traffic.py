@@ -1,24 +1,35 @@
 """The random story of one seed: what people, the operator and the machine do."""
 
-from unittest.mock import patch
-
 from openclaw_store.channel import Sent
-from openclaw_store.clock import DAY, HOUR, MINUTE
-from openclaw_store.engine import memory, writer
-from openclaw_store.values.inbound import Attachment, Route
-from tests.simulation import checks
+from openclaw_store.clock import DAY, HOUR, MINUTE, SECOND
+from openclaw_store.engine import engine, memory, send_queue, slots, writer
+from openclaw_store.store import outbox
+from openclaw_store.values.inbound import Attachment, Quote, Route
+from tests.simulation import checks, waiting
 from tests.simulation.disk import FAULTS
+from tests.simulation.timetable import Plan
 from tests.simulation.world import PLATFORMS
 
 STEPS = 25
 MODES = ("steer", "followup", "collect", "interrupt", "steer-backlog")
 HINTS = ("", "", "", "tools", "tools", "long", "long tools", "quiet", "huge")
+SUBJECTS = {"time": ("later", "later", "forget"), "approval": ("money",) * 4, "staff": ("human",)}
+"""What a seed may also be about, with the hints that bring it on."""
 COMMANDS = (
     *("/stop", "/stop", "/new", "/new {}", "/steer {}", "/compact", "/status"),
     *("/queue collect", "/queue interrupt", "/queue reset", "/verbose on", "/reasoning stream"),
-    *("/queue interrupt {}", "/think high {} tools"),
+    *("/queue interrupt {}", "/think high {} tools", "/reminders", "/reminders cancel 1"),
 )
 PAUSES = (0, 0, 0, 10, 50, 100, 300, 300, 700, 1000, 3000)
+SMALL_WINDOWS = (
+    *((module, "MAX_WAITING_SENDERS", 2) for module in (slots, engine)),
+    *((module, "ROWS_PER_LANE", 2) for module in (outbox, send_queue)),
+    *((module, "LANES_PER_PAGE", 1) for module in (outbox, send_queue)),
+    (send_queue, "MAX_WAITING_LANES", 2),
+    (send_queue, "MAX_REQUESTS", 1),
+    (send_queue, "OUTAGE_AFTER_CHATS", 2),
+    (memory, "_MAX_SPENDERS", 1),
+)
 
 
 class Traffic:
@@ -31,8 +42,22 @@ class Traffic:
             [{}, {"dmScope": "main"}, {"reset": {"mode": "idle", "idleMinutes": 1}}]
         )
         self._said = []
+        self._timeouts = [2, 0, 86_400]
         # Forward, back and then a restart can delay a reply: see docs/guarantees.md.
         self._direction = self._pick([-1, -1, 1])
+        self._subjects = [subject for subject in SUBJECTS if world.random.random() < 0.35]
+        self._hints = [*HINTS, *(hint for each in self._subjects for hint in SUBJECTS[each])]
+        self._heartbeat = {"every": "0m"}
+        if "time" in self._subjects and self._pick([True, False, False]):
+            world.timetable.plans[tag := world.witness.new_tag(None)] = Plan(period=4 * SECOND)
+            prompt = f"{tag} beat {self._pick(['quiet', 'quiet', 'tools', ''])}"
+            self._heartbeat = {"every": "4s", "prompt": prompt}
+        self._is_picky = world.random.random() < 0.1
+        if self._is_picky:
+            self._hints += ["poison", "padded", "padded"]
+            world.longest_request = 12_000
+        else:
+            world.staff.daily_tokens = self._pick([None, None, None, 300])
 
     async def tell(self):
         world = self._world
@@ -44,13 +69,36 @@ class Traffic:
             **{self.redeliver: 4, self.edit: 2, self.originate: 4, self.reconfigure: 1},
             **{self.control_session: 3, self.control_reply: 5, self.pair: 1, self.audit: 2},
             **{self.crash: 5, self.shut_down: 1, self.spoil_disk: 2, self.spoil_platform: 2},
-            **{self.jump: 2, self.confirm: 3},
+            **{self.jump: 2, self.confirm: 3, self.forward: 1, self.crowd: 0.5, self.block: 1},
         }
+        if "time" in self._subjects:
+            usual |= {self.schedule: 7, self.cancel_schedule: 1, self.jump: 2}
+        if "approval" in self._subjects:
+            usual |= {self.decide: 20}
+        if "staff" in self._subjects:
+            usual |= {self.take_over: 8, self.release: 5, self.offer_choices: 6, self.press: 5}
         actions = usual | {a: w for a, w in others.items() if world.random.random() < 0.7}
         for action in world.random.choices([*actions], [*actions.values()], k=STEPS):
             action()
             world.counts["steps"] += 1
             await world.wait(self._pick(PAUSES))
+        if self._heartbeat.pop("prompt", None):
+            self._heartbeat["every"] = "0m"
+            self.reconfigure()
+        if self._is_picky:
+            await self._no_chat_stays_refused()
+
+    async def _no_chat_stays_refused(self):
+        world = self._world
+        await world.calm_down()
+        self._timeouts = [0]
+        self.reconfigure()
+        for chat in self._chats:
+            message = world.say(**chat, mentioned=True)
+            await world.calm_down()
+            query = "SELECT reason FROM messages WHERE platform_id = ? AND status = 'failed'"
+            failure = world.sql(query, message.id)
+            world.witness.require(not failure, "a refusal does not stick", message.id, failure)
 
     def say(self):
         chat, extras = self._pick(self._chats), {}
@@ -59,7 +107,22 @@ class Traffic:
         if self._world.random.random() < 0.05:
             extras["attachments"] = [Attachment(ref="photo", mime="image/png")]
             extras["album"] = self._pick([None, "holiday"])
-        self._said.append(self._world.say(self._pick(HINTS), **chat, **extras))
+        text = self._pick(self._hints).replace("padded", "and so on " * 500)
+        self._said.append(self._world.say(text, **chat, **extras))
+
+    def forward(self):
+        chat = self._pick(self._chats)
+        self._world.say(**chat, mentioned=True)
+        self._world.say(**chat, mentioned=True, forwarded=Quote(text="Look at this."))
+
+    def crowd(self):
+        """One sender in many chats, or many senders."""
+        on, names = (
+            self._pick(PLATFORMS[:2]),
+            self._pick([["eve"] * 4, ["kim", "lee", "max", "ned"]]),
+        )
+        for number, who in enumerate(names):
+            self._world.say(who=who, on=on, group=f"room{number}", mentioned=True)
 
     def burst(self):
         for _ in range(4):
@@ -81,7 +144,7 @@ class Traffic:
 
     def originate(self):
         world, chat = self._world, self._pick(self._chats)
-        to = Route(chat["on"], "default", chat["group"] or chat["who"], chat["thread"])
+        to, chat_type = _address(chat)
         tag, kind = world.witness.new_tag(to), self._pick(["deliver", "prompt", "delegate"])
         parent = self._any("SELECT key FROM sessions")
 
@@ -90,7 +153,6 @@ class Traffic:
             if kind == "delegate":
                 sent = gateway.prompt(text, session_key="agent:main:job", parent_key=parent, id=tag)
             else:
-                chat_type = "group" if chat["group"] else "direct"
                 sent = getattr(gateway, kind)(text, to, chat_type=chat_type, id=tag)
             receipt = await sent
             if not process.dead:
@@ -102,7 +164,7 @@ class Traffic:
         world = self._world
         match self._pick(["stop", "cancel", "retry"]):
             case "stop" if key := self._any("SELECT key FROM sessions"):
-                world.operate(lambda gateway: gateway.controls.stop(key))
+                waiting.stop(world, key)
             case "cancel" if number := self._any("SELECT id FROM v_queue"):
                 world.operate(lambda gateway: gateway.controls.cancel_message(number))
             case "retry" if number := self._any("SELECT id FROM messages WHERE reason NOT NULL"):
@@ -129,7 +191,63 @@ class Traffic:
         if code := self._any("SELECT code FROM pairings WHERE code NOT NULL"):
             self._world.operate(lambda gateway: gateway.controls.approve("blind", code))
         else:
-            self._world.operate(lambda gateway: gateway.controls.revoke("blind", "eve"))
+            waiting.revoke(self._world, "blind", "eve")
+
+    def block(self):
+        chat = self._pick(self._chats)
+        waiting.block(self._world, chat["on"], chat["who"])
+        self._for_a_while(lambda: waiting.unblock(self._world, chat["on"], chat["who"]))
+
+    def schedule(self):
+        pick = self._pick
+        kind, timing = pick(["prompt", "text"]), pick(["at", "after", "every", "cron", "hourly"])
+        to, chat_type = _address(pick(self._chats))
+        hint, times = pick(["", "", "tools", "quiet", "money"]), pick([1, 1, 2])
+        waiting.schedule(self._world, to, chat_type, kind, timing, hint, times=times)
+
+    def cancel_schedule(self):
+        if number := self._any("SELECT id FROM schedules"):
+            waiting.cancel_schedule(self._world, number)
+
+    def decide(self):
+        """Perhaps twice at once, after it was decided, or by someone who may not."""
+        pick = self._pick
+        number = self._any("SELECT id FROM approvals WHERE status = 'pending'")
+        if number is None and pick([True, False, False]):
+            number = self._any("SELECT id FROM approvals")
+        for _ in range(pick([1, 1, 2]) if number else 0):
+            verdict, means = (
+                pick(["approve"] * 3 + ["deny"]),
+                pick(["control", "command", "button"]),
+            )
+            who, on = pick(["ada", "ada", "ada", "bob", "eve"]), pick(["keyed", "blind"])
+            waiting.decide(self._world, number, verdict, means, who, on)
+
+    def take_over(self):
+        if key := self._any("SELECT key FROM sessions"):
+            waiting.take_over(self._world, key, self._pick([None, None, 1500, MINUTE]))
+
+    def release(self):
+        if key := self._any(
+            "SELECT key FROM sessions WHERE ifnull(taken_over_by, handoff_reason) NOT NULL"
+        ):
+            waiting.release(self._world, key)
+
+    def offer_choices(self):
+        """Staff write, with a button whose label looks like a command."""
+        world, (to, chat_type) = self._world, _address(self._pick(self._chats))
+        tag, press = world.witness.new_tag(to), world.witness.new_tag(to)
+        label = world.staff.labels[press] = f"/new {press}"
+        options = {"chat_type": chat_type, "id": tag, "choices": [label], "actor": "kim"}
+        world.operate(lambda gateway: gateway.deliver(tag, to, **options))
+
+    def press(self):
+        world, chat = self._world, self._pick(self._chats)
+        for bubble in world.platforms[chat["on"]].bubbles:
+            for label, choice in bubble.choices if bubble.route == _address(chat)[0] else ():
+                tag = label.removeprefix("/new ")
+                if tag in world.staff.labels and tag not in world.witness.senders:
+                    self._said.append(world.say("/stop", **chat, tag=tag, choice=choice))
 
     def audit(self):
         self._world.operate(lambda gateway: checks.cache_equals_disk(self._world, gateway))
@@ -151,16 +269,20 @@ class Traffic:
         self._for_a_while(lambda: setattr(disk, "fault", None))
 
     def spoil_platform(self):
-        platform = self._world.platforms[self._pick(self._chats)["on"]]
-        platform.down = True
-        self._for_a_while(lambda: setattr(platform, "down", False))
+        to, _ = _address(self._pick(self._chats))
+        platform = self._world.platforms[to.channel]
+        trouble, value = self._pick(
+            [("down", True), ("down", True), ("broken_chat", to.conversation)]
+        )
+        setattr(platform, trouble, value)
+        self._for_a_while(lambda: setattr(platform, trouble, None))
 
     def jump(self):
-        self._world.clock.offset += self._direction * self._pick([500, MINUTE, HOUR, 2 * DAY])
+        self._world.clock.jump(self._direction * self._pick([500, MINUTE, HOUR, 2 * DAY]))
         self._world.counts["clock_jumps"] += 1
 
     def reconfigure(self):
-        pick = self._pick
+        pick, tokens = self._pick, self._world.staff.daily_tokens
         mode = pick(MODES)
         self._world.backlogs |= mode == "steer-backlog"
         queue = {"mode": mode, "debounceMs": pick([0, 500]), "cap": pick([1, 3, 20])}
@@ -176,7 +298,9 @@ class Traffic:
             agents={
                 "defaults": {
                     "maxConcurrent": pick([1, 2, 16]),
-                    "timeoutSeconds": pick([2, 0, 86_400]),
+                    "timeoutSeconds": pick(self._timeouts),
+                    "heartbeat": self._heartbeat,
+                    "budget": {"perSender": {"dailyTokens": tokens}} if tokens else {},
                     "blockStreamingChunk": {"minChars": 10, "maxChars": 50},
                     "humanDelay": {"mode": pick(["off", "natural"])},
                     "compaction": {"keepRecentTokens": 50},
@@ -205,10 +329,18 @@ class Traffic:
         self._world.clock.call_later(self._pick([100, 1000, 5000]), mend)
 
 
+def _address(chat):
+    route = Route(chat["on"], "default", chat["group"] or chat["who"], chat["thread"])
+    return route, "group" if chat["group"] else "direct"
+
+
 async def random_story(world):
     # Small limits bring on what otherwise takes heavy traffic: reloads, and split groups.
-    with (
-        patch.object(memory, "CACHE_BYTES", world.random.choice([0, 1 << 20])),
-        patch.object(writer, "MAX_GROUP", world.random.choice([2, 256, 256])),
+    pick = world.random.choice
+    for limit in (
+        (memory, "CACHE_BYTES", pick([0, 1 << 20])),
+        (writer, "MAX_GROUP", pick([2, 256, 256])),
+        *pick([(), (), SMALL_WINDOWS]),
     ):
-        await Traffic(world).tell()
+        world.set_limit(*limit)
+    await Traffic(world).tell()

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from openclaw_store.engine import send_queue
 from openclaw_store.values.delivery import id_in
 from tests.simulation.platforms import SECRET
 
@@ -23,7 +24,7 @@ class Question(NamedTuple):
     session_key: str
     text: str
     tag: str | None
-    """That of the latest message."""
+    """That of the latest message, or of the one that led to the approval in question."""
 
 
 class Witness(logging.Handler):
@@ -32,14 +33,22 @@ class Witness(logging.Handler):
         self.violations = []
         self.routes = {}
         """By tag."""
+        self.senders = {}
+        """By tag, the channel and the id of the person who wrote it."""
+        self.reminders = {}
+        """By the tag of each schedule that the model asked for, the question that it answered."""
         self.receipts = {}
         """By tag."""
         self.seen = defaultdict(set)
         """For each run, the tags that the model was shown."""
+        self.runs_for = defaultdict(set)
+        """By tag, the runs that were asked to answer it."""
         self.answers = {}
         """For each run, the words of the last answer that the model finished."""
         self.questions = {}
         """For each word, what it answered."""
+        self.plans = {}
+        """For each tool call, the question that led to it."""
         self.started_calls = {}
         self.finished_calls = set()
         self.retried_messages = Counter()
@@ -69,12 +78,24 @@ class Witness(logging.Handler):
         self.questions.update(dict.fromkeys(words, question))
         return words
 
-    def new_call(self):
-        return f"call{next(self._serial)}"
+    def new_call(self, question):
+        self.plans[call_id := f"call{next(self._serial)}"] = question
+        return call_id
+
+    def cause_of(self, question):
+        """The tag of the message on whose account the model is asked, if it is plain whose."""
+        tag = question.tag
+        if tag in self.reminders:
+            return self.cause_of(self.reminders[tag])
+        if tag not in self.receipts or self.receipts[tag].id in self.retried_messages:
+            return None
+        is_mixed = self._world.backlogs or "[Queue overflow" in question.text
+        return None if is_mixed and self.routes[tag].conversation == "club" else tag
 
     def acknowledged(self, tag, receipt, *, edited=False):
         stored = self._world.sql("SELECT platform_id FROM messages WHERE id = ?", receipt.id)
         self.require(stored == [tag], "an acknowledged message is on disk", tag)
+        self._world.staff.acknowledged(tag, receipt)
         if edited:
             return
         first = self.receipts.setdefault(tag, receipt)
@@ -89,6 +110,10 @@ class Witness(logging.Handler):
         stored = self._world.sql(query, id_in(message.key))
         is_stored = stored == [message.text] or self._world.process.dead
         self.require(is_stored, "a reply is stored before it is sent", message)
+        query = "SELECT count(*) FROM outbox WHERE status = 'pending' AND in_flight AND channel = ?"
+        [in_flight] = self._world.sql(query, message.route.channel)
+        has_slot = in_flight <= send_queue.MAX_REQUESTS
+        self.require(has_slot, "only a reply with a send slot is in flight", in_flight)
         return True
 
     @contextmanager
@@ -98,18 +123,28 @@ class Witness(logging.Handler):
         run_id, key = max((e.run_id or 0, e.session_key) for e in entries)
         # A summary has no id, and holds the request if a compaction cut into the run.
         said = [e for e in entries if e.role == "user" and (e.id or tags_in(e.content))]
-        text = said[-1].content if said else ""
+        text = _words_of(said[-1]) if said else ""
         for tag in tags_in(" ".join(entry.model_text for entry in said)):
             self.seen[run_id].add(tag)
             home = self.receipts[tag].session_key if tag in self.receipts else key
             self.require(home == key, "a session sees only its own messages", tag, key)
 
         self.require(key not in self._thinking, "a session has one live run", key)
+        question = Question(run_id, key, text, self._tag_behind(text))
+        self.runs_for[question.tag].add(run_id)
+        self._world.staff.model_asked(question)
         self._thinking.add(key)
         try:
-            yield Question(run_id, key, text, (tags_in(text) or [None])[-1])
+            yield question
         finally:
             self._thinking.discard(key)
+
+    def _tag_behind(self, text):
+        if decided := re.match(r"\[(?:An owner has \w+ r|R)equest (\d+)", text):
+            query = "SELECT json_extract(arguments, '$.id') FROM approvals WHERE id = ?"
+            [call_id] = self._world.sql(query, int(decided[1]))
+            return self.plans[call_id].tag
+        return (tags_in(text) or [None])[-1]
 
     def called(self, tool, call_id, context):
         plans = self._world.sql(
@@ -117,9 +152,17 @@ class Witness(logging.Handler):
         )
         self.require(plans, "a tool call is stored before it starts", call_id)
         if first_key := self.started_calls.get(call_id):
-            self.require(tool.idempotent, "a tool call with an effect is not repeated", call_id)
+            may_repeat = tool.idempotent and not tool.approval
+            self.require(may_repeat, "a tool call with an effect is not repeated", call_id)
             self.require(first_key == context.call_id, "a repeated call keeps its key", call_id)
         self.started_calls[call_id] = context.call_id
+        if tool.approval:
+            self._world.staff.refund_made(call_id, context)
+
+
+def _words_of(entry):
+    """Without a group's history. After a release, the messages that staff left unanswered."""
+    return entry.model_text if entry.author == "gateway" else entry.content
 
 
 def _is_well_formed(entries):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import shutil
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
@@ -9,19 +10,23 @@ from random import Random
 from unittest.mock import patch
 
 from openclaw_store import Gateway
+from openclaw_store.agent.asking import Asker
 from openclaw_store.clock import MINUTE, SECOND
 from openclaw_store.config import parse_config
 from openclaw_store.errors import GatewayError, StoreError
 from openclaw_store.store.files import media_folder_of, read_only
 from openclaw_store.values.inbound import InboundMessage, Route, Sender
-from tests.simulation import checks
+from tests.simulation import checks, waiting
 from tests.simulation.disk import Disk
 from tests.simulation.loop import VirtualClock, VirtualLoop
 from tests.simulation.platforms import SECRET, Link, Platform
 from tests.simulation.provider import Model, Tool
+from tests.simulation.staff import Staff
+from tests.simulation.timetable import Timetable
 from tests.simulation.witness import Witness
 
 PLATFORMS = ("keyed", "searchable", "blind")
+OWNERS = ("keyed:ada", "blind:ada")
 TIME_TO_SETTLE = 20 * MINUTE
 
 
@@ -57,11 +62,18 @@ class World:
         self.clock = VirtualClock()
         self.disk = Disk(self)
         self.witness = Witness(self)
+        self.timetable = Timetable(self)
+        self.staff = Staff(self)
+        self.longest_request = math.inf
+        """In characters. The provider refuses more."""
+        self.probes = {}
+        """By `id`, the requests that only look for what the provider refuses."""
         self.platforms = {name: Platform(name) for name in PLATFORMS}
         self.process = Process()
         self.outcomes = {}
         self.backlogs = False
         """Whether `steer-backlog` was ever on, which puts a message to the model twice."""
+        self._patches = ExitStack()
         self._errands = set()
         self._finished = False
         self._checked_at = None
@@ -73,11 +85,12 @@ class World:
         shutil.rmtree(media_folder_of(self.database), ignore_errors=True)
         self.database.with_name(f"{self.database.name}.state").unlink(missing_ok=True)
         shutil.copy(template, self.database)
-        with ExitStack() as stack:
+        with self._patches as stack:
             for name in ("openclaw_store", "asyncio"):
                 logger = logging.getLogger(name)
                 stack.enter_context(patch.multiple(logger, handlers=[self.witness], propagate=0))
             stack.enter_context(self.disk.plugged_in())
+            stack.enter_context(self._probes_noted())
             # At its usual pace, tidying would take a tenth of the simulation's time.
             stack.enter_context(patch("openclaw_store.maintenance.housekeeping.DELAY", 15 * SECOND))
             self.reader = stack.enter_context(closing(read_only(self.database)))
@@ -89,18 +102,28 @@ class World:
 
     def configure(self, channel=(), **sections):
         """`channel` holds settings for every platform. Only `blind` asks strangers to pair."""
-        anyone = {"dmPolicy": "open", "allowFrom": ["*"], "groupPolicy": "open", **dict(channel)}
-        known = anyone | {"dmPolicy": "pairing", "allowFrom": ["ada", "bob"]}
+        listed = ["ada", "bob"]
+        anyone = {"dmPolicy": "open", "allowFrom": ["*", *listed], "groupPolicy": "open"}
+        anyone |= dict(channel)
+        known = anyone | {"dmPolicy": "pairing", "allowFrom": listed}
         self.config = parse_config(
             {
                 "gateway": {"auth": {"token": SECRET}},
-                "commands": {"allowFrom": {"*": ["ada", "bob"]}},
+                "commands": {"allowFrom": {"*": listed}, "ownerAllowFrom": OWNERS},
+                "tools": {"approval": {"timeoutMinutes": 0.2}, "handoff": {"enabled": True}},
                 "channels": {"keyed": anyone, "searchable": anyone, "blind": known},
                 **sections,
             }
         )
         if self.process.gateway:
             self.process.gateway.reconfigure(self.config)
+
+    def set_limit(self, module, name, value):
+        """For the rest of this play."""
+        self._patches.enter_context(patch.object(module, name, value))
+
+    def is_owner(self, on, who):
+        return f"{on}:{who}" in OWNERS
 
     def unlucky(self, chance):
         return self.hostility > 0 and self.random.random() < chance * self.hostility
@@ -113,10 +136,12 @@ class World:
         rows = self.reader.execute(query, parameters).fetchall()
         return [row[0] if len(row) == 1 else row for row in rows]
 
-    def say(self, text="", *, who="ada", on="keyed", group=None, thread=None, **fields):
+    def say(self, text="", *, who="ada", on="keyed", group=None, thread=None, tag=None, **fields):
         """`{}` in the text stands for the message's tag. Other text is put after the tag."""
         route = Route(on, "default", group or who, thread)
-        tag = self.witness.new_tag(route)
+        tag = tag or self.witness.new_tag(route)
+        self.witness.senders[tag] = on, who
+        self.staff.said(tag, (on, who), is_owner=self.is_owner(on, who))
         message = InboundMessage(
             **route._asdict(),
             id=tag,
@@ -160,21 +185,25 @@ class World:
         self.configure()
         supervisor = asyncio.create_task(self._supervise())
         await story(self)
-        await self._calm_down()
+        await self.calm_down()
         if not self.witness.violations:
             await checks.cache_equals_disk(self, self.process.gateway)
             checks.at_the_end(self)
+            self.timetable.check()
+            self.staff.check()
         self._finished = True
         self.process.ending.set()
         await asyncio.gather(supervisor, *self._errands)
 
-    async def _calm_down(self):
+    async def calm_down(self):
+        """End the faults, and wait until all work is finished."""
         self.hostility, self.disk.fault, self.downtime_ms = 0, None, 100
         for platform in self.platforms.values():
-            platform.down = False
+            platform.down, platform.broken_chat = False, None
         waited, quiet_since = 0, None
         # A crash before a commit leaves the count as it was.
         while (quiet_since != self.disk.commits or self.process.dead) and waited < TIME_TO_SETTLE:
+            waiting.end_open_waits(self)
             quiet_since = None if self._unfinished() else self.disk.commits
             await self.wait(pause := 3 * SECOND + waited // 2)
             waited += pause
@@ -188,7 +217,20 @@ class World:
             *(p.name for p in self.platforms.values() if len(p.acknowledged) < len(p.updates)),
             *self.sql("SELECT session_key, state FROM v_sessions WHERE state <> 'idle'"),
             *self.sql("SELECT id, error FROM outbox WHERE status = 'pending'"),
+            *self.sql("SELECT id, next_at FROM schedules WHERE status = 'active'"),
+            *self.sql("SELECT id, expires_at FROM approvals WHERE status = 'pending'"),
+            *self.sql("SELECT key, taken_over_by FROM sessions WHERE taken_over_by NOT NULL"),
         ]
+
+    def _probes_noted(self):
+        real_probe = Asker.probe
+
+        def probe(*arguments):
+            answer = real_probe(*arguments)
+            self.probes[id(answer.request)] = answer.request
+            return answer
+
+        return patch.object(Asker, "probe", probe)
 
     async def _supervise(self):
         while not self._finished:
@@ -204,7 +246,7 @@ class World:
             config=config,
             channels=[Link(platform, self, process) for platform in self.platforms.values()],
             model=Model(self, process),
-            tools=[Tool(name, self, process) for name in ("pay", "look")],
+            tools=[Tool(name, self, process) for name in ("pay", "look", "refund")],
             clock=self.clock,
             random=Random(self.random.random()),
         )
