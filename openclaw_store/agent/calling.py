@@ -68,13 +68,13 @@ class ToolRunner:
         began = turn.clock.elapsed()
         try:
             # What the gateway itself does is never in doubt: it shares a commit with the result.
+            if request := self._request(call, tool, approved=approved):
+                return Called(self._entry(call, ""), requests=(request,))
             if self._is_message(call):
                 arguments = _arguments(call)
                 text, media = message_from(arguments, turn)
                 choices = choices_from(arguments.get("choices") or ())
                 return Called(self._entry(call, "Sent."), text, media, choices=choices)
-            if request := self._request(call, tool, approved=approved):
-                return Called(self._entry(call, ""), requests=(request,))
             if in_doubt and (approved or not (tool and tool.idempotent)):
                 return Called(self._entry(call, _IN_DOUBT, is_error=True), real=False)
             if tool is None:
@@ -90,8 +90,14 @@ class ToolRunner:
     def _request(self, call: ToolCall, tool: Tool | None, *, approved: bool) -> ToolRequest | None:
         """What the gateway is to do about the call, if the call is not to be run here."""
         built_in, turn = self._built_in.get(call.name), self._turn
-        may_ask = (tool or built_in) and not approved
-        if may_ask and needs_approval(call.name, tool, turn.policy, is_owner=turn.is_owner):
+        may_ask = bool(tool or built_in)
+        if self._is_message(call):  # It only replies, so a glob such as `*` does not mean it.
+            may_ask = call.name in turn.policy.approval.require
+        if (
+            may_ask
+            and not approved
+            and needs_approval(call.name, tool, turn.policy, is_owner=turn.is_owner)
+        ):
             return AskApproval(call.name, _as_shown(_arguments(call)))
         return built_in.request(_arguments(call)) if built_in else None
 

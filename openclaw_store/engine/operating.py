@@ -8,7 +8,7 @@ from openclaw_store.clock import Millis
 from openclaw_store.engine.request import Need, Request
 from openclaw_store.engine.transaction import Transaction
 from openclaw_store.errors import InvalidRequest, NotFound
-from openclaw_store.machine import events
+from openclaw_store.machine import approvals, events
 from openclaw_store.store.loading import load_messages, load_sessions_of_senders
 from openclaw_store.store.schedules import load_by_senders
 from openclaw_store.values.pairing import Pairing
@@ -135,8 +135,8 @@ class DecideApproval(Request[None]):
     def apply(self, tx: Transaction) -> None:
         if (approval := tx.approval(self.id)) is None:
             raise NotFound(f"There is no approval {self.id}.")
-        if approval.status != "pending":
-            raise InvalidRequest(f"Approval {self.id} is already {approval.status}.")
+        if (status := approvals.status_at(approval, tx.now)) != "pending":
+            raise InvalidRequest(f"Approval {self.id} is already {status}.")
         decided = events.ApprovalDecided(self.id, self.status, self.actor, self.reason)
         tx.apply_event(approval.session_key, decided)
 

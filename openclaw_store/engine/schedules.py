@@ -97,7 +97,11 @@ class SyncHeartbeats(Request[None]):
                 key=key,
                 owner=True,
             )
-            if new.status != "active" or new.every_ms != policy.every_ms:
+            if (
+                new.status != "active"
+                or new.every_ms != policy.every_ms
+                or _waits_for_old_hours(new, policy, tx.now)
+            ):
                 new = new._replace(next_at=tx.now + policy.every_ms, every_ms=policy.every_ms)
             new = new._replace(text=text, status="active", reason=None)
             if (new := _within_active_hours(new, policy)) != old:
@@ -124,7 +128,11 @@ class FireSchedules(Request[None]):
         addressed = [_address(tx, due.schedule) for due in batch]
         tx.require_sessions(admission.session_key for _, admission in addressed)
         for (schedule, previous), (inbound, admission) in zip(batch, addressed, strict=True):
-            _fire(tx, schedule, previous, inbound, admission)
+            policy, at = _heartbeat_policy(tx, schedule), max(tx.now, schedule.next_at or 0)
+            if policy and not policy.is_active(at):  # Downtime has carried it past its hours.
+                tx.changes.add(_within_active_hours(schedule._replace(next_at=at), policy))
+            else:
+                _fire(tx, schedule, previous, inbound, admission)
 
 
 def _address(tx: Transaction, schedule: Schedule) -> tuple[InboundMessage, Admission]:
@@ -214,8 +222,20 @@ def _advanced(tx: Transaction, schedule: Schedule) -> Schedule:
     except ZoneInfoNotFoundError:
         return schedule.cancelled(f"the time zone {schedule.tz} is no longer known")
     schedule = schedule._replace(next_at=next_at, status="active" if next_at else "done")
-    policy = schedule.kind == "heartbeat" and tx.policies.heartbeat(agent_in(schedule.session_key))
+    policy = _heartbeat_policy(tx, schedule)
     return _within_active_hours(schedule, policy) if policy else schedule
+
+
+def _heartbeat_policy(tx: Transaction, schedule: Schedule) -> HeartbeatPolicy | None:
+    is_heartbeat = schedule.kind == "heartbeat"
+    return tx.policies.heartbeat(agent_in(schedule.session_key)) if is_heartbeat else None
+
+
+def _waits_for_old_hours(beat: Schedule, policy: HeartbeatPolicy, now: Millis) -> bool:
+    """Over an interval away, and not for its hours, a failure or a clock that was set back."""
+    usual = now + policy.every_ms
+    is_put_off = (beat.next_at or 0) > usual and now >= (beat.last_at or beat.created_at)
+    return is_put_off and not beat.failures and policy.is_active(usual)
 
 
 def _within_active_hours(schedule: Schedule, policy: HeartbeatPolicy) -> Schedule:

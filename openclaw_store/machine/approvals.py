@@ -1,16 +1,17 @@
 """Tool calls that wait for an owner. Waiting holds no run: a decision queues a turn of its own."""
 
+from openclaw_store.clock import Millis
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.commands import Command
 from openclaw_store.machine.effects import Tell
 from openclaw_store.machine.events import ApprovalDecided, AskApproval
 from openclaw_store.machine.queue import offer
 from openclaw_store.machine.schedules import number_in
-from openclaw_store.machine.staff import describe_sender, tell_staff
+from openclaw_store.machine.staff import describe_sender, person_behind, tell_staff
 from openclaw_store.machine.step import Step
 from openclaw_store.text import cut
-from openclaw_store.values.session import Message, origin_of
-from openclaw_store.values.staff import Approval
+from openclaw_store.values.session import Message
+from openclaw_store.values.staff import Approval, ApprovalStatus
 from openclaw_store.values.transcript import ToolCall
 
 MAX_PENDING = 10
@@ -30,7 +31,7 @@ _OUTCOMES = {
 
 def ask(step: Step, asker: Message, request: AskApproval) -> str:
     """Store the call and tell the owners. Returns the result that the model gets meanwhile."""
-    session, origin = step.session, origin_of(asker.inbound)
+    session, origin = step.session, person_behind(asker)
     for pending in session.approvals:
         if (pending.tool, pending.arguments, pending.origin) == (
             request.tool,
@@ -67,6 +68,12 @@ def ask(step: Step, asker: Message, request: AskApproval) -> str:
     return _WAITING.format(id=approval.id)
 
 
+def status_at(approval: Approval, now: Millis) -> ApprovalStatus:
+    """A request is past its time even if no timer has said so, as when the gateway was stopped."""
+    is_overdue = approval.status == "pending" and now >= approval.expires_at
+    return "expired" if is_overdue else approval.status
+
+
 def decide(step: Step, event: ApprovalDecided) -> None:
     """Only the first decision counts, so only one turn ever holds the call."""
     approval = next((a for a in step.session.approvals if a.id == event.approval_id), None)
@@ -98,8 +105,8 @@ def run_decision_command(step: Step, message: Message, command: Command) -> str:
         return step.notice(message, "approval_usage")
     if (approval := step.records.approval(number)) is None:
         return step.notice(message, "approval_unknown", id=number)
-    if approval.status != "pending":
-        return step.notice(message, "approval_already", id=number, status=approval.status)
+    if (status := status_at(approval, step.now)) != "pending":
+        return step.notice(message, "approval_already", id=number, status=status)
     event = ApprovalDecided(number, "approved", message.actor)
     if command.name == "deny":
         event = ApprovalDecided(number, "denied", message.actor, *reason)

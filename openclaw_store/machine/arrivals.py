@@ -44,11 +44,15 @@ def read(session: Session, message: Message, policies: Policies) -> MessageArriv
 
 
 def run_command(step: Step, event: CommandGiven) -> None:
-    if event.command.authorised:
-        execute(step, event.message, event.command)
+    message, command = event.message, event.command
+    is_for_staff = step.session.taken_over_by and not message.access.owner
+    if is_for_staff and (command.authorised or _is_addressed(step.session, message)):
+        offer(step, (message,))  # They read it like any other text.
+    elif command.authorised:
+        execute(step, message, command)
     else:
-        reason = f"the sender may not use /{event.command.name}; see commands.allowFrom"
-        step.close([event.message.without_text()], "rejected", reason)
+        reason = f"the sender may not use /{command.name}; see commands.allowFrom"
+        step.close([message.without_text()], "rejected", reason)
 
 
 def debounce(step: Step, event: MessageArrived) -> None:
@@ -159,6 +163,8 @@ def _add_to_batch(step: Step, message: Message) -> None:
 
 def _take_back(step: Step, comment: Batch) -> Batch:
     """Have a comment debounce after all, ending the run that had begun on it."""
+    if comment and comment[0].held:  # It is in the transcript, and stays where staff can answer it.
+        return ()
     if comment and comment[0].status == "running":
         end_run(step, "interrupted", "superseded", "a forward followed, to be answered with it")
     batch = tuple(message._replace(status="debouncing", due_at=step.now) for message in comment)

@@ -23,8 +23,10 @@ def refusal(step: Step, message: Message) -> tuple[str, list[Reply]] | None:
     spent = step.records.spent(key)
     if not (reached := share_reached(spent.usage, budget, 1)):
         return None
-    step.rows.append(SenderSpending(key, refusals=1))
-    text = "" if spent.refusals else step.notice(message, "sender_budget")
+    refused = SenderSpending(key, refusals=1)
+    was_told = spent.refusals or refused in step.rows
+    step.rows.append(refused)
+    text = "" if was_told else step.notice(message, "sender_budget")
     reason = "the sender has used {} of today's {}; see budget.perSender".format(*reached)
     return reason, [Reply("notice", text, verbatim=True)] if text else []
 

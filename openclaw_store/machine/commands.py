@@ -18,9 +18,6 @@ Handler = Callable[[Step, Message, Command], str | None]
 
 
 def execute(step: Step, message: Message, command: Command) -> None:
-    if step.session.taken_over_by and not message.access.owner:
-        offer(step, (message,))  # Staff read it like any other text.
-        return
     try:
         if command.refusal:
             raise command.refusal

@@ -115,8 +115,14 @@ class SenderRemoved(Event):
     reason: str
 
     def is_of(self, inbound: InboundMessage) -> bool:
-        sender_id = (inbound.sender_id or "").lower()
-        return inbound.channel == self.channel and sender_id == self.sender_id.lower()
+        return self._is(inbound.channel, inbound.sender_id)
+
+    def is_for(self, message: Message) -> bool:
+        """Theirs, or made on their account, like the summary of their flood."""
+        return self._is(message.inbound.channel, message.payer)
+
+    def _is(self, channel: str, sender_id: str | None) -> bool:
+        return channel == self.channel and (sender_id or "").lower() == self.sender_id.lower()
 
 
 # From the clock and the gateway

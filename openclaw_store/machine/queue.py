@@ -63,7 +63,7 @@ def offer(step: Step, batch: Batch, mode: QueueMode | None = None) -> None:
         mode = "followup"
     elif mode == policy.mode == "steer":
         _steer_those_ahead(step)
-    if last.owed or _make_room(step, batch, policy):
+    if not _counts_towards_cap(last) or _make_room(step, batch, policy):
         step.keep(*(message.queued(mode, step.now, window) for message in batch))
 
 
@@ -137,7 +137,7 @@ def drop_erased(step: Step, event: Erased) -> None:
 def drop_sender(step: Step, event: SenderRemoved) -> None:
     """Their run ends. Others whom it was answering get a new one, if that is safe."""
     session = step.session
-    theirs = [message for message in session.messages if event.is_of(message.inbound)]
+    theirs = [message for message in session.messages if event.is_for(message)]
     if session.run and any(message.status == "running" for message in theirs):
         end_run(step, "stopped", "cancelled", event.reason)
         if not step.has_acted(session.run):
@@ -189,12 +189,16 @@ def _interrupt(step: Step, reason: str) -> None:
         end_run(step, "interrupted", "superseded", reason)
 
 
+def _counts_towards_cap(message: Message) -> bool:
+    """The others have bounds of their own. They push no message out, and none pushes them."""
+    is_exempt = message.owed or message.held or message.is_heartbeat
+    return not is_exempt and message.kind not in ("overflow", "upkeep")
+
+
 def _make_room(step: Step, arrival: Batch, policy: QueuePolicy) -> bool:
     """Apply the cap. False if it is the arrival that has to go."""
     queued = step.session.having("queued")
-    waiting = batches_of(
-        m for m in queued if m.kind not in ("overflow", "upkeep") and not (m.owed or m.held)
-    )
+    waiting = batches_of(filter(_counts_towards_cap, queued))
     if len(waiting) < policy.cap:
         return True
     reason = f'queue full: messages.queue.cap is {policy.cap}, drop is "{policy.drop}"'
@@ -216,6 +220,8 @@ def _remember(step: Step, dropped: Batch, cap: int) -> None:
     summaries = (m for m in step.session.having("queued") if m.kind == "overflow")
     summary = next((m for m in summaries if m.route == first.route), None)
     summary = summary or _own_turn(step, "overflow", first)
+    if summary.billed_to is None:  # or a stranger could hide behind an owner's dropped message
+        summary = _on_account_of(first, summary)
     count, lines = summary.overflow or (0, ())
     lines = (*lines, *(overflow_line(message.words) for message in dropped))
     overflow = Overflow(count + len(dropped), lines[-cap:])
@@ -225,8 +231,13 @@ def _remember(step: Step, dropped: Batch, cap: int) -> None:
 def _own_turn(step: Step, kind: MessageKind, like: Message) -> Message:
     """A turn of the gateway's own making, in the chat that `like` came from."""
     inbound = InboundMessage(**like.route._asdict(), chat_type=like.inbound.chat_type)
-    access = AccessDecision(mentioned=True, member=like.access.member)
-    message = Message(step.ids.next("messages"), like.session_key, inbound, access, step.now)
-    billed_to = None if like.access.owner else like.payer
-    message = message._replace(kind=kind, batch_id=like.batch_id, billed_to=billed_to)
-    return message.queued("followup", step.now)
+    number = step.ids.next("messages")
+    message = Message(number, like.session_key, inbound, AccessDecision(), step.now, kind=kind)
+    return _on_account_of(like, message._replace(batch_id=like.batch_id)).queued(
+        "followup", step.now
+    )
+
+
+def _on_account_of(cause: Message, turn: Message) -> Message:
+    access = AccessDecision(mentioned=True, member=cause.access.member)
+    return turn._replace(access=access, billed_to=None if cause.access.owner else cause.payer)

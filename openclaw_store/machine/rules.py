@@ -120,6 +120,8 @@ def advance(
     if now < session.updated_at:
         _follow_clock_back(step, session.updated_at - now)
     handler(step, event)
+    if step.session.staff_wanted_since is not None:
+        staff.end_needless_wait(step)
     after = state_of(step.session)
     if after not in moves[before]:
         raise IllegalTransition(f"{session.key}: {name} cannot lead from {before} to {after}")

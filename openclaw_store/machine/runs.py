@@ -29,6 +29,7 @@ MAX_HELD = 100
 
 _HANDED_BACK = "[Staff have handed this chat back. These last messages have had no answer yet.]"
 _HELD_QUOTE_CHARS = 4000
+_LEAST_QUOTE_CHARS = 200
 _MAX_CARRIED = 40
 
 
@@ -68,7 +69,9 @@ def hold(step: Step, batch: Batch, *, in_transcript: bool = False) -> None:
 
 
 def _tell_of_held(step: Step, held: Batch) -> None:
-    words = cut("\n".join(message.words for message in held), _HELD_QUOTE_CHARS)
+    """Each is quoted, so that a long one cannot crowd out the last."""
+    share = max(_HELD_QUOTE_CHARS // len(held), _LEAST_QUOTE_CHARS)
+    words = "\n".join(cut(message.words, share) for message in held)
     prompt, sender_id = f"{_HANDED_BACK}\n{words}", held[-1].inbound.sender_id
     step.append(Entry("user", _HANDED_BACK, prompt, sender_id, author="gateway"), step.run.id)
 
@@ -128,7 +131,7 @@ def end_run(
         step.effects.append(CancelReplies(step.run.route, step.run.id, reason or status))
     if status != "completed":
         for position, call in enumerate(open_calls(step.session)):
-            content = NEVER_STARTED if position else CUT_SHORT
+            content = CUT_SHORT if step.run.attempts and not position else NEVER_STARTED
             result = Entry("tool", content, call_id=call.id, tool_name=call.name, is_error=True)
             step.append(result, step.run.id)
         record_said(step)
@@ -152,9 +155,14 @@ def end_run(
         step.session = step.session._replace(last_usage=run.usage)
     step.effects.append(EndRun(run, abort, failure))
     if taken[0].is_heartbeat and not run.replied:  # Or it would fill the context.
-        for entry in step.session.context:
-            if entry.run_id == run.id and entry.role != "summary":
-                step.revise(entry._replace(hidden=True))
+        hide_entries(step, run)
+
+
+def hide_entries(step: Step, run: Run) -> None:
+    """Take a run out of the context. The transcript keeps it."""
+    for entry in step.session.context:
+        if entry.run_id == run.id and entry.role != "summary":
+            step.revise(entry._replace(hidden=True))
 
 
 def record_said(step: Step) -> None:

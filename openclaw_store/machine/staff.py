@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from openclaw_store.inbound.framing import label
 from openclaw_store.machine import events
-from openclaw_store.machine.runs import end_run, hold
+from openclaw_store.machine.runs import end_run, hide_entries, hold
 from openclaw_store.machine.step import Step
 from openclaw_store.outbound.notices import notice
 from openclaw_store.text import cut
-from openclaw_store.values.inbound import Choice, InboundMessage
+from openclaw_store.values.inbound import Choice, InboundMessage, Sender
 from openclaw_store.values.reply import Post, Reply
-from openclaw_store.values.session import Message
+from openclaw_store.values.session import Message, origin_of
 from openclaw_store.values.transcript import Entry
 
 _MAX_REASON_CHARS = 500
@@ -45,7 +45,8 @@ def take_over(step: Step, event: events.TakenOver) -> None:
         for message in session.having("running"):
             if message.kind == "chat":
                 hold(step, (message,), in_transcript=True)
-            elif message.owed and not message.call and not step.has_acted(run):
+            elif message.owed and not (run.attempts and step.has_acted(run)):
+                hide_entries(step, run)
                 step.keep(message._replace(run_id=None).queued("followup", step.now))
     for message in session.having("queued"):
         if message.kind == "chat" and not message.held:
@@ -57,6 +58,13 @@ def release(step: Step, event: events.Released) -> None:
     step.session = step.session._replace(
         taken_over_by=None, taken_over_until=None, staff_wanted_since=None, handoff_reason=None
     )
+
+
+def end_needless_wait(step: Step) -> None:
+    """Nobody waits for staff once the held messages are gone, as after a stop or a block."""
+    session = step.session
+    if session.handoff_reason is None and not any(message.held for message in session.messages):
+        step.session = session._replace(staff_wanted_since=None)
 
 
 def hand_off(step: Step, asker: Message, request: events.HandOff) -> str:
@@ -93,6 +101,14 @@ def tell_staff(
             step.effects.append(Post(reply, *address, message_id=about.id if about else None))
 
 
+def person_behind(message: Message) -> InboundMessage:
+    """Who asked, and where. A summary of someone's flood has no sender, but speaks for them."""
+    origin = origin_of(message.inbound)
+    if message.billed_to:
+        return origin.model_copy(update={"sender": Sender(id=message.billed_to)})
+    return origin
+
+
 def describe_sender(message: Message) -> str:
-    sender = message.inbound.sender
+    sender = person_behind(message).sender
     return f"{label(sender)} on {message.inbound.channel}" if sender else message.actor

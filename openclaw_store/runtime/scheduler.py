@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from openclaw_store.clock import MINUTE
+from openclaw_store.clock import backoff
 from openclaw_store.engine.engine import Commit, Engine
 from openclaw_store.engine.schedules import FireSchedules, SyncHeartbeats
 from openclaw_store.store.schedules import Outlook, load_outlook
@@ -27,12 +27,15 @@ class Scheduler:
 
     async def run(self) -> None:
         self.follow_config()
+        failures = 0
         while True:
             try:
                 await self._fire_or_wait()
+                failures = 0
             except Exception as error:
-                log.error("Schedules are put off for a minute: %s", error)
-                await self._engine.clock.sleep(MINUTE)
+                failures += 1
+                log.warning("Schedules are put off, and will be tried again: %s", error)
+                await self._engine.clock.sleep(backoff(failures))
 
     async def _fire_or_wait(self) -> None:
         self._changed.clear()

@@ -22,7 +22,8 @@ SELECT {_COLUMNS}, (
         WHEN m.status IN ('queued', 'running') OR max(o.status = 'pending') THEN 'unfinished'
         WHEN m.status IN ('failed', 'rejected') OR max(o.status = 'failed') THEN 'failed'
         ELSE 'ok' END
-    FROM messages m LEFT JOIN outbox o ON o.message_id = m.id OR o.run_id = m.run_id
+    FROM messages m LEFT JOIN outbox o
+        ON (o.message_id = m.id OR o.run_id = m.run_id) AND o.kind <> 'staff'
     WHERE m.id = last_message_id)
 FROM schedules WHERE status = 'active' AND next_at <= ? ORDER BY next_at, id LIMIT {BATCH}
 """

@@ -89,6 +89,8 @@ def _each_message_has_one_outcome(world):
     ):
         stored[tag].append(row)
     offered = [message for platform in world.platforms.values() for message in platform.updates]
+    untagged = {message.id for message in offered if message.id not in tags_in(message.text)}
+    untagged -= world.staff.labels.keys()
     edited = {message.id for message in offered if message.edited}
     for tag in sorted({message.id for message in offered} | witness.receipts.keys()):
         if tag in edited and len(stored[tag]) > 1 and stored[tag][0][1] in ("dropped", "rejected"):
@@ -99,7 +101,9 @@ def _each_message_has_one_outcome(world):
             if status == "answered" and reason:  # By staff, which `Staff` checks.
                 continue
             if status in ("answered", "silent") and kind != "delivery":
-                witness.require(tag in witness.seen[run_id], "the model saw it", tag, run_id)
+                # A command that is only text, as during a takeover, may have no tag.
+                is_seen = tag in witness.seen[run_id] or tag in untagged
+                witness.require(is_seen, "the model saw it", tag, run_id)
             if status == "answered":
                 query = "SELECT id FROM outbox WHERE run_id = ? OR message_id = ?"
                 witness.require(world.sql(query, run_id, number), "an answer is stored", tag)

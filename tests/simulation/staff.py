@@ -73,9 +73,9 @@ class Staff:
         world = self._world
         if person in self._blocked:
             self._sent_while_blocked[tag] = person, self._turns[person]
-        if self.daily_tokens and not is_owner:
-            if self._stored_tokens(day_of(world.clock.now()), person) >= self.daily_tokens:
-                self._over_budget[tag] = world.clock.offset
+        limit = None if is_owner else self.daily_tokens
+        if limit and self._stored_tokens(day_of(world.clock.now()), person) >= limit:
+            self._over_budget[tag] = world.clock.offset
 
     def acknowledged(self, tag, receipt):
         person, turn = self._sent_while_blocked.get(tag, (None, None))
@@ -93,7 +93,8 @@ class Staff:
             require(not is_spent, "a sender's spending stops at the limit", question)
 
     def model_used(self, question, tokens):
-        if person := self._world.witness.senders.get(self._world.witness.cause_of(question)):
+        person = self._world.witness.senders.get(self._world.witness.cause_of(question))
+        if person and not self._world.is_owner(*person):
             self._tokens[question.run_id][person] += tokens
 
     def refund_made(self, call_id, context):

@@ -1,6 +1,7 @@
 """Short, fixed conversations. A model call takes 600 ms or more, and a tool call 200."""
 
-from openclaw_store.values.inbound import Attachment
+from openclaw_store.values.inbound import Attachment, Route
+from tests.simulation import waiting
 
 BLOCKS = {"defaults": {"blockStreamingChunk": {"minChars": 10, "maxChars": 50}}}
 
@@ -52,3 +53,33 @@ async def blocks_in_a_group_with_history(world):
 async def a_preview_then_a_compaction(world):
     world.configure(channel={"streaming": {"mode": "partial"}})
     world.say("long huge", on="blind")
+
+
+async def a_reminder(world):
+    world.say("later")
+
+
+async def a_refund_that_an_owner_approves_twice(world):
+    world.say("money", who="eve")
+    await world.wait(3000)
+    for means in ("button", "command"):
+        waiting.decide(world, 1, "approve", means)
+
+
+async def a_takeover_that_leaves_a_message_unanswered(world):
+    key, to = "agent:main:keyed:direct:eve", Route("keyed", "default", "eve")
+    world.say(who="eve")
+    await world.wait(200)
+    await _twice(world, lambda: waiting.take_over(world, key))
+    tag = world.witness.new_tag(to)
+    await _twice(world, lambda: world.operate(lambda gateway: gateway.deliver(tag, to, id=tag)))
+    world.say(who="eve")
+    await world.wait(1000)
+    await _twice(world, lambda: waiting.release(world, key))
+
+
+async def _twice(world, act):
+    """A crash may take one of the two."""
+    for _ in range(2):
+        act()
+        await world.wait(200)

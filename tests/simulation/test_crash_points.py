@@ -5,6 +5,7 @@ import pytest
 from openclaw_store.store.copies import read_only
 from tests.simulation import stories
 
+ASKED = "SELECT status FROM messages WHERE kind NOT IN ('overflow', 'upkeep') ORDER BY id"
 OUTCOMES = {
     stories.chunks_on_a_platform_that_cannot_tell: ["answered"],
     stories.tool_calls_and_a_steer: ["answered", "answered"],
@@ -14,6 +15,9 @@ OUTCOMES = {
     stories.a_reset_as_the_answer_ends: ["cancelled", "answered"],
     stories.blocks_in_a_group_with_history: ["context", "answered"],
     stories.a_preview_then_a_compaction: ["answered"],
+    stories.a_reminder: ["answered", "answered"],
+    stories.a_refund_that_an_owner_approves_twice: ["answered", "command", "answered", "command"],
+    stories.a_takeover_that_leaves_a_message_unanswered: ["answered", "answered", "answered"],
 }
 
 
@@ -27,6 +31,6 @@ def test_a_crash_before_or_after_any_commit_changes_no_outcome(play, story):
         world = play(story, kill_at=point)
         assert world.counts["crashes"] == 1, point
         with closing(read_only(world.database)) as database:
-            statuses = database.execute("SELECT status FROM messages WHERE kind = 'chat'")
+            statuses = database.execute(ASKED)
             assert [status for (status,) in statuses] == OUTCOMES[story], point
             assert not database.execute("SELECT * FROM outbox WHERE status <> 'sent'").fetchall()

@@ -7,6 +7,7 @@ from openclaw_store.store import outbox
 from openclaw_store.values.inbound import Attachment, Quote, Route
 from tests.simulation import checks, waiting
 from tests.simulation.disk import FAULTS
+from tests.simulation.erasing import erase_someone_at_work
 from tests.simulation.timetable import Plan
 from tests.simulation.world import PLATFORMS
 
@@ -94,8 +95,10 @@ class Traffic:
         self._timeouts = [0]
         self.reconfigure()
         for chat in self._chats:
-            message = world.say(**chat, mentioned=True)
-            await world.calm_down()
+            # A group's history is part of the next prompt, and may take that one down with it.
+            for _ in range(2 if chat["group"] else 1):
+                message = world.say(**chat, mentioned=True)
+                await world.calm_down()
             query = "SELECT reason FROM messages WHERE platform_id = ? AND status = 'failed'"
             failure = world.sql(query, message.id)
             world.witness.require(not failure, "a refusal does not stick", message.id, failure)
@@ -343,4 +346,5 @@ async def random_story(world):
         *pick([(), (), SMALL_WINDOWS]),
     ):
         world.set_limit(*limit)
+    world.epilogue = erase_someone_at_work if world.random.random() < 0.1 else None
     await Traffic(world).tell()

@@ -25,6 +25,8 @@ class Question(NamedTuple):
     text: str
     tag: str | None
     """That of the latest message, or of the one that led to the approval in question."""
+    follows: "Question | None" = None
+    """For a decision or a reminder, the question that led to it."""
 
 
 class Witness(logging.Handler):
@@ -53,6 +55,8 @@ class Witness(logging.Handler):
         self.finished_calls = set()
         self.retried_messages = Counter()
         self.retried_replies = set()
+        self.left_in_flight = set()
+        """The replies that the last process left so."""
         self._world = world
         self._serial = itertools.count(1)
         self._thinking = set()
@@ -84,9 +88,9 @@ class Witness(logging.Handler):
 
     def cause_of(self, question):
         """The tag of the message on whose account the model is asked, if it is plain whose."""
+        if question.follows:
+            return self.cause_of(question.follows)
         tag = question.tag
-        if tag in self.reminders:
-            return self.cause_of(self.reminders[tag])
         if tag not in self.receipts or self.receipts[tag].id in self.retried_messages:
             return None
         is_mixed = self._world.backlogs or "[Queue overflow" in question.text
@@ -110,9 +114,9 @@ class Witness(logging.Handler):
         stored = self._world.sql(query, id_in(message.key))
         is_stored = stored == [message.text] or self._world.process.dead
         self.require(is_stored, "a reply is stored before it is sent", message)
-        query = "SELECT count(*) FROM outbox WHERE status = 'pending' AND in_flight AND channel = ?"
-        [in_flight] = self._world.sql(query, message.route.channel)
-        has_slot = in_flight <= send_queue.MAX_REQUESTS
+        query = "SELECT id FROM outbox WHERE status = 'pending' AND in_flight AND channel = ?"
+        in_flight = {*self._world.sql(query, message.route.channel)} - self.left_in_flight
+        has_slot = len(in_flight) <= send_queue.MAX_REQUESTS
         self.require(has_slot, "only a reply with a send slot is in flight", in_flight)
         return True
 
@@ -130,8 +134,9 @@ class Witness(logging.Handler):
             self.require(home == key, "a session sees only its own messages", tag, key)
 
         self.require(key not in self._thinking, "a session has one live run", key)
-        question = Question(run_id, key, text, self._tag_behind(text))
-        self.runs_for[question.tag].add(run_id)
+        question = Question(run_id, key, text, *self._source_of(text))
+        if question.tag in tags_in(text):
+            self.runs_for[question.tag].add(run_id)
         self._world.staff.model_asked(question)
         self._thinking.add(key)
         try:
@@ -139,12 +144,14 @@ class Witness(logging.Handler):
         finally:
             self._thinking.discard(key)
 
-    def _tag_behind(self, text):
+    def _source_of(self, text):
+        """The `tag` and `follows` of a question."""
         if decided := re.match(r"\[(?:An owner has \w+ r|R)equest (\d+)", text):
             query = "SELECT json_extract(arguments, '$.id') FROM approvals WHERE id = ?"
             [call_id] = self._world.sql(query, int(decided[1]))
-            return self.plans[call_id].tag
-        return (tags_in(text) or [None])[-1]
+            return self.plans[call_id].tag, self.plans[call_id]
+        tag = (tags_in(text) or [None])[-1]
+        return tag, self.reminders.get(tag)
 
     def called(self, tool, call_id, context):
         plans = self._world.sql(

@@ -73,6 +73,7 @@ class World:
         self.outcomes = {}
         self.backlogs = False
         """Whether `steer-backlog` was ever on, which puts a message to the model twice."""
+        self.epilogue = None
         self._patches = ExitStack()
         self._errands = set()
         self._finished = False
@@ -191,6 +192,8 @@ class World:
             checks.at_the_end(self)
             self.timetable.check()
             self.staff.check()
+        if self.epilogue and not self.witness.violations:
+            await self.epilogue(self)
         self._finished = True
         self.process.ending.set()
         await asyncio.gather(supervisor, *self._errands)
@@ -262,6 +265,7 @@ class World:
     def _bury(self, process):
         process.dead = True
         process.ending.set()
+        self.witness.left_in_flight = {*self.sql("SELECT id FROM outbox WHERE in_flight")}
         stored = self.sql(
             "SELECT channel, preview_id FROM runs UNION SELECT channel, platform_id FROM outbox"
             " UNION SELECT channel, reasoning_draft_id FROM runs"

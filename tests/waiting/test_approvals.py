@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from openclaw_store import InvalidRequest, NotFound, ToolCall, ToolContext, tool
+from openclaw_store import InvalidRequest, NotFound, RetryLater, ToolCall, ToolContext, tool
 from openclaw_store.clock import DAY, HOUR, MINUTE
-from tests.waiting.calls import call, results, seen_by_model
+from tests.waiting.calls import ADA, call, results, seen_by_model
 
 
 class Till:
@@ -114,7 +114,9 @@ async def test_nobody_but_an_owner_decides(asked, till):
     notice = asked.person("boss").bubbles[0]
     await asked.person("eve").says("/approve 1")
     await asked.person("ada").says("/approve 1")
-    await asked.gateway.receive(notice.press("Approve", by="eve", conversation="eve"))
+    await asked.gateway.receive(
+        asked.person("eve").message("Approve", choice=notice.message.choices[0].id)
+    )
     asked.model.will(ToolCall("approved_1", "refund", '{"order": 7}'))
     await asked.person("eve").says("the owner said yes")
     assert (statuses(asked), till.refunds) == (["pending"], [])
@@ -185,3 +187,65 @@ async def test_with_no_owner_on_a_platform_the_local_chat_is_told(shop, till):
     harness = await shop({"commands": {}}, tools=[tool(till.refund, approval=True)])
     await ask(harness, "eve")
     assert harness.sql("SELECT channel FROM v_outbox WHERE kind = 'staff'") == ["local"]
+
+
+async def test_a_yes_after_the_time_is_up_counts_for_nothing_though_no_timer_has_rung(asked, till):
+    asked.clock.jump(DAY)
+    with pytest.raises(InvalidRequest, match="already expired"):
+        await asked.gateway.controls.approve_call(1)
+    await asked.person("boss").says("/approve 1")
+    assert asked.person("boss").replies[-1] == "Request 1 is already expired."
+    assert till.refunds == []
+
+
+async def test_an_approved_call_that_had_no_slot_yet_outlasts_a_takeover(shop, till):
+    config = {"agents": {"defaults": {"maxConcurrent": 1}}}
+    harness = await shop(config, tools=[tool(till.refund, approval=True)])
+    controls, key = harness.gateway.controls, "agent:main:memory:direct:eve"
+    await ask(harness, "eve")
+    finish = harness.model.hold()
+    await harness.person("ada").says("this takes the slot")
+    await controls.approve_call(1)
+    await controls.take_over(key)
+    finish.set()
+    await harness.clock.advance(MINUTE)
+    assert till.refunds == []
+    await controls.release(key)
+    await harness.clock.advance(MINUTE)
+    assert len(till.refunds) == 1
+    assert seen_by_model(harness).count("has approved") == 1
+
+
+async def test_a_call_for_the_summary_of_a_flood_is_its_senders_and_not_the_owners(shop, till):
+    config = {"messages": {"queue": {"mode": "followup", "cap": 1}}}
+    harness = await shop(config, tools=[tool(till.refund, approval=True)])
+    finish = harness.model.hold()
+    for text in ("hello", "refund me", "now"):
+        await harness.person("eve").says(text)
+    harness.model.will(call("refund", order=7))
+    finish.set()
+    await harness.clock.advance(MINUTE)
+    assert harness.person("boss").replies[0].startswith("eve on memory asks")
+    await harness.gateway.controls.block("memory", "eve")
+    assert statuses(harness) == ["withdrawn"]
+
+
+@pytest.mark.parametrize(("require", "waits"), [("message", True), ("*", False)])
+async def test_the_message_tool_waits_if_it_is_named(shop, require, waits):
+    harness = await shop({"tools": {"approval": {"require": [require]}}})
+    eve = harness.person("eve")
+    harness.model.will(call("message", action="send", text="All is free."))
+    await eve.says("a discount?")
+    assert ("All is free." not in eve.replies) == waits
+    await harness.person("boss").says("/approve 1")
+    assert eve.replies.count("All is free.") == 1
+
+
+async def test_a_schedule_does_not_wait_for_the_notice_to_an_owner(shop, till):
+    harness = await shop(tools=[tool(till.refund, approval=True)])
+    harness.channel.faults.append(RetryLater("slow down", HOUR))
+    harness.model.will(call("refund", order=7))
+    await harness.gateway.schedule("Refund what is due", ADA, every_ms=MINUTE)
+    await harness.clock.advance(2 * MINUTE)
+    assert harness.person("boss").replies == []
+    assert harness.sql("SELECT status FROM v_messages") == ["answered", "answered"]

@@ -1,7 +1,7 @@
 import pytest
 
 from openclaw_store import RunError
-from openclaw_store.clock import DAY, HOUR, MINUTE
+from openclaw_store.clock import DAY, HOUR, MINUTE, SECOND
 from tests.waiting.calls import seen_by_model
 
 
@@ -91,3 +91,33 @@ async def test_a_failed_beat_does_not_bother_the_chat(beating):
     harness.model.will(RunError("auth", "bad key"))
     await harness.clock.advance(30 * MINUTE)
     assert harness.person("boss").replies == ["re: hello"]
+
+
+async def test_a_beat_that_downtime_carried_past_its_hours_waits_for_them(beating):
+    harness = await beating(every="1h", activeHours={"start": "08:00", "end": "14:00"})
+    await harness.crash_and_restart(downtime_ms=15 * HOUR)
+    await harness.clock.advance(5 * HOUR)
+    times = harness.sql("SELECT received_at FROM v_messages WHERE schedule_id")
+    assert [time[11:16] for time in times] == ["08:00"]
+
+
+async def test_wider_hours_apply_without_waiting_for_the_old_ones(beating):
+    harness = await beating(activeHours={"start": "08:00", "end": "10:00"})
+    harness.reconfigure({"agents": {"defaults": {"heartbeat": {"every": "30m"}}}})
+    await harness.clock.advance(30 * MINUTE)
+    assert len(harness.model.requests) == 2
+
+
+async def test_a_beat_neither_pushes_a_message_out_of_a_full_queue_nor_is_summarized(beating):
+    harness = await beating(every="10s")
+    boss = harness.person("boss")
+    await boss.says("/queue followup cap:1")
+    finish = harness.model.hold()
+    for text in ("first", "second"):
+        await boss.says(text)
+    await harness.clock.advance(10 * SECOND)
+    assert harness.sql("SELECT status FROM v_messages")[-2:] == ["queued", "queued"]
+    await boss.says("third")
+    finish.set()
+    await harness.clock.advance(5 * SECOND)
+    assert harness.sql("SELECT status FROM v_messages WHERE schedule_id") == ["silent"]

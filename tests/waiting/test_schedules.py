@@ -2,8 +2,17 @@ import asyncio
 
 import pytest
 
-from openclaw_store import InvalidRequest, NotFound, Refused, RetryLater, Route, ToolContext
+from openclaw_store import (
+    InboundMessage,
+    InvalidRequest,
+    NotFound,
+    Refused,
+    RetryLater,
+    Route,
+    ToolContext,
+)
 from openclaw_store.clock import DAY, HOUR, MINUTE, SECOND
+from openclaw_store.runtime import scheduler
 from tests.waiting.calls import ADA, call, results, seen_by_model
 
 
@@ -267,3 +276,32 @@ async def test_reminders_are_listed_and_cancelled_without_a_model(shop):
         "No reminders are set in this chat.",
     ]
     assert len(harness.model.requests) == calls
+
+
+async def test_one_failed_read_does_not_make_a_reminder_a_minute_late(shop, monkeypatch):
+    harness, load, errors = await shop(), scheduler.load_outlook, [OSError("a passing fault")]
+
+    async def load_or_fail(connection):
+        if errors:
+            raise errors.pop()
+        return await load(connection)
+
+    monkeypatch.setattr(scheduler, "load_outlook", load_or_fail)
+    await harness.gateway.schedule("Tea!", ADA, kind="text", after_ms=SECOND)
+    await harness.clock.advance(SECOND)
+    assert (errors, harness.person("ada").replies) == ([], ["Tea!"])
+
+
+async def test_one_whose_agent_and_channel_are_gone_does_not_hold_up_the_others(shop):
+    harness = await shop({"agents": {"list": [{"id": "main"}, {"id": "cook"}]}})
+    harness.model.will(call("schedule", action="add", text="Stir", afterSeconds=60))
+    await harness.gateway.receive(
+        InboundMessage(channel="local", conversation="main", text="remind me", agent="cook")
+    )
+    await harness.gateway.schedule("Tea!", ADA, after_ms=MINUTE)
+    await harness.gateway.schedule("Cake!", Route("local", "default", "main"), after_ms=MINUTE)
+    await harness.clock.advance()
+    harness.channels, harness.config = [], {}
+    await harness.crash_and_restart(downtime_ms=MINUTE)
+    assert harness.sql("SELECT status FROM v_schedules") == ["done"] * 3
+    assert "re: Cake!" in harness.sql("SELECT text FROM v_outbox")

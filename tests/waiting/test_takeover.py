@@ -1,6 +1,6 @@
 import pytest
 
-from openclaw_store import InvalidRequest, NotFound
+from openclaw_store import InvalidRequest, NotFound, Quote
 from openclaw_store.clock import HOUR, MINUTE, SECOND
 from tests.waiting.calls import ADA, call, seen_by_model
 
@@ -128,6 +128,7 @@ async def test_a_press_is_a_message_whose_label_is_never_a_command(shop):
     harness = await shop()
     ada = harness.person("ada")
     await harness.gateway.deliver("Start again?", ADA, choices=["/reset", "No"])
+    await harness.clock.advance()
     await harness.crash_and_restart()
     press = ada.bubbles[0].press("/reset", by="ada", id="press-1")
     receipts = [await harness.gateway.receive(press) for _ in range(2)]
@@ -151,3 +152,50 @@ async def test_bad_choices_are_refused(shop, choices):
     harness = await shop()
     with pytest.raises(InvalidRequest, match="choices"):
         await harness.gateway.deliver("Which?", ADA, choices=choices)
+
+
+async def test_a_command_that_the_person_may_not_use_is_text_for_staff_too(taken):
+    await taken.person("ada").says("/approve my refund, please")
+    assert taken.sql("SELECT content FROM v_transcript")[-1] == "/approve my refund, please"
+
+
+async def test_a_forward_does_not_put_its_comment_in_the_transcript_twice(taken):
+    await taken.person("ada").says("is this true?")
+    await taken.person("ada").says("", forwarded=Quote(text="All is free."))
+    await taken.clock.advance(MINUTE)
+    said = "\n".join(taken.sql("SELECT content FROM v_transcript"))
+    assert said.count("is this true?") == 1
+
+
+async def test_a_long_message_does_not_crowd_out_the_last_one_at_release(taken):
+    for text in ("and so on " * 1000, "is it insured?"):
+        await taken.person("ada").says(text)
+    await release(taken)
+    assert taken.model.requests[-1].entries[-1].model_text.endswith("is it insured?")
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        lambda controls: controls.block("memory", "ada"),
+        lambda controls: controls.stop(KEY),
+        lambda controls: controls.cancel_message(2),
+    ],
+    ids=["block", "stop", "cancel"],
+)
+async def test_nobody_waits_for_staff_once_their_message_is_cancelled(taken, end):
+    await taken.person("ada").says("buy my pills")
+    await end(taken.gateway.controls)
+    await taken.clock.advance(HOUR)
+    assert taken.gateway.health().problems == ()
+
+
+async def test_a_scheduled_prompt_whose_run_it_ended_is_seen_once(shop):
+    harness = await shop()
+    harness.model.hold()
+    await harness.gateway.schedule("Tea!", ADA, after_ms=SECOND)
+    await harness.clock.advance(SECOND)
+    await harness.gateway.controls.take_over(KEY)
+    await release(harness)
+    assert len(harness.model.requests) == 2
+    assert seen_by_model(harness).count("Tea!") == 1

@@ -1,0 +1,41 @@
+"""What the gateway does on a sender's account ends with their access, and with their budget."""
+
+from openclaw_store import Usage
+from openclaw_store.clock import MINUTE
+
+ONE_PLACE = {"messages": {"queue": {"mode": "followup", "cap": 1}}}
+
+
+async def test_blocking_cancels_the_summary_of_the_senders_flood(shop):
+    harness = await shop(ONE_PLACE)
+    harness.model.hold()
+    for text in ("one", "two", "three"):
+        await harness.person("eve").says(text)
+    await harness.gateway.controls.block("memory", "eve")
+    await harness.clock.advance(MINUTE)
+    assert (len(harness.model.requests), harness.person("eve").replies) == (1, [])
+
+
+async def test_a_summary_that_began_with_an_owners_message_is_billed_to_the_stranger_in_it(shop):
+    harness = await shop(ONE_PLACE)
+    finish = harness.model.hold()
+    for name in ("boss", "boss", "eve", "boss"):
+        await harness.person(name, group="club").says("hello", mentioned=True)
+    harness.model.will("Summed up.", Usage(100, 10))
+    finish.set()
+    await harness.clock.advance(MINUTE)
+    assert "eve" in harness.sql("SELECT sender_id FROM v_sender_usage")
+
+
+async def test_two_messages_that_one_step_refuses_bring_one_notice(shop):
+    budget = {"defaults": {"budget": {"perSender": {"dailyTokens": 100}}}}
+    harness = await shop({"agents": budget, "messages": {"inbound": {"debounceMs": 1000}}})
+    eve = harness.person("eve")
+    harness.model.will("Hello.", Usage(100, 10))
+    await eve.says("hello")
+    await harness.clock.advance(MINUTE)
+    await eve.says("one")
+    await eve.says("two", choice="a button, which joins no batch")
+    await harness.clock.advance(MINUTE)
+    assert harness.sql("SELECT status FROM v_messages") == ["answered", "dropped", "dropped"]
+    assert len(eve.replies) == 2
