@@ -19,8 +19,7 @@ from openclaw_store.config import Config, Policies, parse_config
 from openclaw_store.engine.engine import Commit, Engine
 from openclaw_store.errors import ConfigError, GatewayError, StoreError
 from openclaw_store.machine.timing import Timing
-from openclaw_store.maintenance.housekeeping import Housekeeper
-from openclaw_store.maintenance.pruning import keep_pruning
+from openclaw_store.maintenance.housekeeping import Housekeeper, keep_pruning
 from openclaw_store.media.speech import Transcriber
 from openclaw_store.redaction import Redactor
 from openclaw_store.runtime.controls import Controls

@@ -1,6 +1,7 @@
 """Background work with an owner, so that none outlives the gateway."""
 
 import asyncio
+import importlib
 import logging
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
@@ -68,3 +69,9 @@ class Deadlines(Generic[Key]):
 
     def _ring(self, key: Key) -> None:
         self._on_due(key, self._timers.pop(key)[0])
+
+
+async def import_off_loop(name: str, clock: Clock) -> Any:
+    """A module that most gateways never need, and that would stall every chat while it loads."""
+    async with clock.busy():
+        return await asyncio.to_thread(importlib.import_module, name)

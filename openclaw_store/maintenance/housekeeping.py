@@ -1,18 +1,16 @@
 """Tidying that follows activity, in short turns on the writer. An idle gateway does none."""
 
 import logging
+from pathlib import Path
 
-from sqlalchemy import select
-
-from openclaw_store.clock import SECOND, Timer
+from openclaw_store.clock import HOUR, MINUTE, SECOND, Timer
 from openclaw_store.engine.engine import Engine
 from openclaw_store.engine.exclusive import run_exclusively, upkeep_lock
 from openclaw_store.errors import StoreError
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.search_index import index_new_entries
-from openclaw_store.store.tables import messages, pairings
 from openclaw_store.store.watch import WAL_SIZE_LIMIT
-from openclaw_store.tasks import Tasks
+from openclaw_store.tasks import Tasks, import_off_loop
 from openclaw_store.values.pairing import CODE_LIFETIME
 
 log = logging.getLogger(__name__)
@@ -22,6 +20,15 @@ MAX_TEXTLESS_ROWS = 1000
 """Of rejected messages, and again of dropped history."""
 BATCH = 1000
 PAGE_SIZE = 4096
+FIRST_PRUNE_AFTER = MINUTE
+BETWEEN_PRUNES = 6 * HOUR
+
+_SURPLUS = """
+DELETE FROM messages WHERE id IN (
+    SELECT id FROM messages WHERE text IS NULL AND status = '{}'
+    ORDER BY id DESC LIMIT ?2 OFFSET ?1)
+RETURNING id
+"""
 
 
 class Housekeeper:
@@ -64,18 +71,13 @@ class Housekeeper:
     async def _cap_textless(self, connection: Connection) -> bool:
         deleted = 0
         for status in ("rejected", "dropped"):
-            textless = select(messages.c.id).where(
-                messages.c.text.is_(None), messages.c.status == status
-            )
-            surplus = textless.order_by(messages.c.id.desc()).offset(MAX_TEXTLESS_ROWS).limit(BATCH)
-            delete = messages.delete().where(messages.c.id.in_(surplus))
-            deleted += (await connection.core.execute(delete)).rowcount
+            deleted += len(await connection.rows(_SURPLUS.format(status), MAX_TEXTLESS_ROWS, BATCH))
         return deleted >= BATCH
 
     async def _expire_pairings(self, connection: Connection) -> bool:
-        too_old = pairings.c.requested_at < self._clock.now() - CODE_LIFETIME
-        await connection.core.execute(
-            pairings.delete().where(pairings.c.approved_at.is_(None), too_old)
+        await connection.rows(
+            "DELETE FROM pairings WHERE approved_at IS NULL AND requested_at < ?",
+            self._clock.now() - CODE_LIFETIME,
         )
         return False
 
@@ -89,3 +91,17 @@ class Housekeeper:
         if oversized and not blocked:
             await connection.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         return False
+
+
+async def keep_pruning(engine: Engine, database: Path) -> None:
+    """Apply the config's retention now and then. Rows grow old in an idle gateway too."""
+    await engine.clock.sleep(FIRST_PRUNE_AFTER)
+    while True:
+        retention = engine.policies.config.retention
+        if any(retention.model_dump().values()):
+            try:
+                pruning = await import_off_loop("openclaw_store.maintenance.pruning", engine.clock)
+                log.debug("Retention: %s", await pruning.prune(engine, database, retention))
+            except (StoreError, OSError) as error:
+                log.warning("Retention is put off until its next round: %s", error)
+        await engine.clock.sleep(BETWEEN_PRUNES)

@@ -173,7 +173,7 @@ class PersonTracer(SessionTracer):
     def _own_messages(self) -> Iterator[Removal]:
         person, staff_answers = self._person, set[int]()
         likely = "sender_id = ? OR author IS NOT NULL OR instr(payload, '\"forwarded\"') "
-        columns = f"sender_id, {rows.column_list(tables.messages)}"
+        columns = f"sender_id, {rows.MESSAGES.column_list}"
         for sender_id, *row in self._select(
             columns, "messages", f"{likely} OR instr(payload, ?)", person.id, person.parameters[2]
         ):
@@ -247,7 +247,7 @@ class PersonTracer(SessionTracer):
 
     def _turns(self) -> Iterator[tuple[TurnId, Entry]]:
         turn, last_role = 0, "assistant"
-        for row in self._select(rows.column_list(tables.transcript), "transcript"):
+        for row in self._select(rows.ENTRIES.column_list, "transcript"):
             entry = rows.ENTRIES.decode(row)
             if entry.run_id:
                 turn = entry.run_id
@@ -301,7 +301,7 @@ class PersonTracer(SessionTracer):
         return {id for (id,) in found}
 
     def _others_messages(self, blanked_runs: set[int]) -> Iterator[Removal]:
-        columns = rows.column_list(tables.messages)
+        columns = rows.MESSAGES.column_list
         for row in self._select(columns, "messages", "payload IS NOT NULL"):
             if (message := rows.MESSAGES.decode(row)).id in self._own:
                 continue

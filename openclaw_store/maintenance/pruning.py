@@ -11,21 +11,19 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Table, case, exists, func, null, select, text
+from sqlalchemy import ClauseElement, ColumnElement, Table, case, exists, func, null, select, text
 from sqlalchemy.dialects import sqlite
 
-from openclaw_store.clock import DAY, HOUR, MINUTE, Millis
+from openclaw_store.clock import DAY, Millis
 from openclaw_store.config.operations import Retention
 from openclaw_store.engine.engine import Engine
 from openclaw_store.engine.exclusive import Rewrite, rewrite, run_exclusively, upkeep_lock
-from openclaw_store.errors import StoreError
 from openclaw_store.maintenance.attachments import sweep
+from openclaw_store.store.conditions import IS_ERASED, IS_OPEN
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.files import explained, read_only
 from openclaw_store.store.search_index import BATCH_CHARACTERS, unindex
 from openclaw_store.store.tables import (
-    IS_ERASED,
-    IS_OPEN,
     approvals,
     messages,
     model_calls,
@@ -42,8 +40,6 @@ T = TypeVar("T")
 
 BATCH = 100
 PROMPTS_A_BATCH = 20
-FIRST_ROUND_AFTER = MINUTE
-BETWEEN_ROUNDS = 6 * HOUR
 
 _PROMPTS_USED = """
 SELECT system_hash FROM model_calls WHERE id > ?1
@@ -121,19 +117,6 @@ async def delete_unused_prompts(engine: Engine, database: Path) -> None:
         await rewrite(engine, (), partial(delete, unused[start : start + PROMPTS_A_BATCH]))
 
 
-async def keep_pruning(engine: Engine, database: Path) -> None:
-    """Apply the config's retention now and then. Rows grow old in an idle gateway too."""
-    await engine.clock.sleep(FIRST_ROUND_AFTER)
-    while True:
-        retention = engine.policies.config.retention
-        if any(retention.model_dump().values()):
-            try:
-                log.debug("Retention: %s", await prune(engine, database, retention))
-            except StoreError as error:
-                log.warning("Retention is put off until its next round: %s", error)
-        await engine.clock.sleep(BETWEEN_ROUNDS)
-
-
 def _rules(
     retention: Retention, now: Millis, dedupe_ttl: Millis
 ) -> Iterator[tuple[Table, ColumnElement[bool]]]:
@@ -193,7 +176,7 @@ class _TablePruner:
         weight = case((self.too_old, 1 + func.coalesce(size, 0)), else_=0)
         page = select(table.c.id, table.c.get("session_key", null()), weight)
         page = page.where(table.c.id > self.after).order_by(table.c.id).limit(BATCH)
-        query = str(page.compile(dialect=sqlite.dialect(), compile_kwargs={"literal_binds": True}))
+        query = _as_sql(page)
         rows = await run_exclusively(
             self.engine, lambda db: db.call(lambda database: _first_rows(database, query))
         )
@@ -220,7 +203,7 @@ class _TablePruner:
         if table is transcript:
             ids, delete = await _whole_runs(connection, ids), table.delete()
             await unindex(connection, ids)
-        await connection.core.execute(delete.where(table.c.id.in_(ids)))
+        await connection.rows(_as_sql(delete.where(table.c.id.in_(ids))))
         return ids
 
 
@@ -239,4 +222,9 @@ async def _whole_runs(connection: Connection, ids: list[int]) -> list[int]:
     """With the rest of their runs, so that no commit parts a tool call from its result."""
     id, run_id = transcript.c.id, transcript.c.run_id
     of_their_runs = run_id.in_(select(run_id).where(id.in_(ids)).correlate(None))
-    return list(await connection.core.scalars(select(id).where(id.in_(ids) | of_their_runs)))
+    found = await connection.rows(_as_sql(select(id).where(id.in_(ids) | of_their_runs)))
+    return [number for (number,) in found]
+
+
+def _as_sql(statement: ClauseElement) -> str:
+    return str(statement.compile(dialect=sqlite.dialect(), compile_kwargs={"literal_binds": True}))

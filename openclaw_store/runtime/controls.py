@@ -13,14 +13,15 @@ from openclaw_store.engine.schedules import CancelSchedule
 from openclaw_store.errors import InvalidRequest, NotFound
 from openclaw_store.inbound.allowlist import without_prefix
 from openclaw_store.machine.timing import FURTHEST
-from openclaw_store.maintenance.pruning import Progress, Pruned, prune
 from openclaw_store.runtime.intake import LIBRARY
+from openclaw_store.tasks import import_off_loop
 from openclaw_store.values.inbound import LOCAL, InboundMessage, Sender, well_formed
 from openclaw_store.values.pairing import Pairing
 from openclaw_store.values.staff import Dismissal
 
 if TYPE_CHECKING:
     from openclaw_store.maintenance.erasure import Erasure
+    from openclaw_store.maintenance.pruning import Progress, Pruned
 
 T = TypeVar("T")
 
@@ -128,9 +129,9 @@ class Controls:
         self,
         *,
         dry_run: bool = False,
-        progress: Progress | None = None,
+        progress: "Progress | None" = None,
         **limits: int,
-    ) -> Pruned:
+    ) -> "Pruned":
         """Delete old rows and unused files. `limits`, such as `outbox_days`, outrank the config."""
         retention = self._engine.policies.config.retention
         for name, days in limits.items():
@@ -140,17 +141,18 @@ class Controls:
         retention = retention.model_copy(update=limits)
         if not dry_run:
             self._record("prune", retention.model_dump_json(by_alias=True, exclude_none=True))
-        return await prune(
+        pruning = await import_off_loop("openclaw_store.maintenance.pruning", self._engine.clock)
+        pruned: Pruned = await pruning.prune(
             self._engine, self._database, retention, dry_run=dry_run, progress=progress
         )
+        return pruned
 
     async def erase(
         self, *, sender: str | None = None, session: str | None = None, dry_run: bool = False
     ) -> "Erasure":
         """Remove for good the words of a `sender`, as `channel:id`, or all of a `session`."""
-        from openclaw_store.maintenance.erasure import erase  # Most gateways never need it.
-
-        receipt = await erase(
+        erasure = await import_off_loop("openclaw_store.maintenance.erasure", self._engine.clock)
+        receipt: Erasure = await erasure.erase(
             self._engine, self._database, sender=sender, session=session, dry_run=dry_run
         )
         if not dry_run:  # The record must not name whom the erasure forgets.

@@ -1,6 +1,7 @@
 """The one connection that writes."""
 
 import logging
+import operator
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -8,9 +9,6 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import aiosqlite
-from sqlalchemy import URL, ClauseElement, NullPool
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from openclaw_store.errors import StoreError
 from openclaw_store.store.files import describe, is_damage, storage_fault
@@ -36,30 +34,21 @@ PRAGMAS = {
 }
 
 
-# With no adapter, sqlite3 raises and drops an error for each NULL that it binds: a tenth of a
-# turn's work. This one changes no value, so no other user of sqlite3 can tell.
+# With no adapter, sqlite3 searches for one at each NULL or flag that it binds: a tenth of a turn's
+# work. These change no stored value, so no other user of sqlite3 can tell.
 sqlite3.register_adapter(type(None), lambda nothing: nothing)
+sqlite3.register_adapter(bool, operator.index)
 
 Write = tuple[str, Sequence[Sequence[Any]]]
 """A statement, and the rows to run it for."""
 
 
-def compiled(statement: ClauseElement) -> str:
-    """A Core statement as SQL with positional parameters, for `Connection.rows` and `.write`."""
-    return str(statement.compile(dialect=sqlite.dialect()))
-
-
 class Connection:
-    """`core` runs any SQLAlchemy statement.
-
-    `rows`, `write` and `commit` take statements that were compiled once, straight to the same
-    aiosqlite connection, in one trip to its thread. The trips are most of what a commit costs.
-    """
+    """Each method is one trip to aiosqlite's thread. The trips are most of what a commit costs."""
 
     files: FileWatch
 
-    def __init__(self, core: AsyncConnection, driver: aiosqlite.Connection, path: Path) -> None:
-        self.core = core
+    def __init__(self, driver: aiosqlite.Connection, path: Path) -> None:
         self.path = path
         self.damage: str | None = None
         """Set for good once a page has proved unreadable."""
@@ -69,13 +58,9 @@ class Connection:
     @classmethod
     @asynccontextmanager
     async def open(cls, path: Path) -> AsyncIterator[Self]:
-        url = URL.create("sqlite+aiosqlite", database=str(path))
-        engine = create_async_engine(
-            url, poolclass=NullPool, isolation_level="AUTOCOMMIT", hide_parameters=True
-        )
-        async with AsyncExitStack() as afterwards, engine.connect() as core:
-            driver: Any = (await core.get_raw_connection()).driver_connection
-            connection = cls(core, driver, path)
+        connecting = aiosqlite.connect(path, isolation_level=None)
+        async with AsyncExitStack() as afterwards, connecting as driver:
+            connection = cls(driver, path)
             await connection.call(connection._set_up)
             afterwards.callback(connection.files.close)
             try:

@@ -7,86 +7,51 @@ from collections.abc import Awaitable, Callable, Collection, Iterable
 from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import ColumnElement, Select, bindparam, func, select, text
-
 from openclaw_store.clock import Millis
 from openclaw_store.ids import Numbered
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.store import rows
-from openclaw_store.store.connection import Connection, compiled
+from openclaw_store.store.conditions import IS_ERASED, IS_OPEN, IS_REPLY, LISTED, WITH_STAFF
+from openclaw_store.store.connection import Connection
 from openclaw_store.store.mapper import Mapper, R
-from openclaw_store.store.tables import (
-    IS_ERASED,
-    IS_OPEN,
-    IS_REPLY,
-    WITH_STAFF,
-    approvals,
-    messages,
-    outbox,
-    runs,
-    sessions,
-    transcript,
-    usage_by_sender,
-    usage_totals,
-)
 from openclaw_store.values.inbound import LOCAL, InboundMessage, Route, Sender
 from openclaw_store.values.session import Message, SenderDay, SenderSpending, Session, origin_of
 from openclaw_store.values.transcript import Entry, Usage
 
-
-def _listed(column: ColumnElement[Any]) -> ColumnElement[bool]:
-    """`column IN` a JSON array: one parameter, so one prepared statement for any length."""
-    return column.in_(select(func.json_each(bindparam("list")).table_valued("value").c.value))
-
-
-def _contexts() -> Select[*tuple[Any, ...]]:
-    newer = transcript.alias("newer")
-    oldest_that_fits = (
-        select(newer.c.id)
-        .where(newer.c.session_key == sessions.c.key, newer.c.id >= sessions.c.context_from)
-        .where(text("NOT newer.hidden"))
-        .order_by(newer.c.id.desc())
-        .suffix_with(f"LIMIT 1 OFFSET {MAX_CONTEXT_ENTRIES - 1}")
-        .scalar_subquery()
-    )
-    return (
-        select(transcript)
-        .join_from(sessions, transcript)
-        .where(_listed(sessions.c.key), text("NOT transcript.hidden"))
-        .where(transcript.c.id >= func.coalesce(oldest_that_fits, sessions.c.context_from))
-    )
-
-
-def _latest_summary() -> Select[*tuple[Any, ...]]:
-    """It was written while the context began at `context_from`, so it lies within one of that."""
-    first = (
-        select(transcript.c.id)
-        .where(transcript.c.session_key == bindparam("key"), transcript.c.id >= bindparam("start"))
-        .order_by(transcript.c.id)
-        .suffix_with(f"LIMIT {MAX_CONTEXT_ENTRIES + 1}")
-    )
-    summaries = select(transcript).where(transcript.c.id.in_(first), text("role = 'summary'"))
-    return summaries.order_by(transcript.c.id.desc()).suffix_with("LIMIT 1")
-
-
-_SESSIONS = compiled(select(sessions).where(_listed(sessions.c.key)))
-_OPEN_MESSAGES = compiled(select(messages).where(_listed(messages.c.session_key), text(IS_OPEN)))
-_LIVE_RUNS = compiled(select(runs).where(_listed(runs.c.session_key), text("status = 'running'")))
-_CONTEXTS = compiled(_contexts())
-_SUMMARY = compiled(_latest_summary())
-_NEWEST = compiled(
-    select(transcript)
-    .where(transcript.c.session_key == bindparam("key"), transcript.c.id >= bindparam("start"))
-    .where(text("NOT hidden"))
-    .order_by(transcript.c.id.desc())
-    .suffix_with(f"LIMIT {MAX_CONTEXT_ENTRIES}")
-)
+_SESSIONS = f"{rows.SESSIONS.select} WHERE key {LISTED}"
+_OPEN_MESSAGES = f"{rows.MESSAGES.select} WHERE session_key {LISTED} AND {IS_OPEN}"
+_LIVE_RUNS = f"{rows.RUNS.select} WHERE session_key {LISTED} AND status = 'running'"
+_APPROVALS = f"{rows.APPROVALS.select} WHERE session_key {LISTED} AND status = 'pending'"
+_CONTEXTS = f"""
+SELECT {rows.ENTRIES.column_list} FROM sessions JOIN transcript ON key = session_key
+WHERE key {LISTED} AND NOT hidden AND id >= coalesce((
+    SELECT id FROM transcript WHERE session_key = key AND id >= context_from AND NOT hidden
+    ORDER BY id DESC LIMIT 1 OFFSET {MAX_CONTEXT_ENTRIES - 1}), context_from)
+"""
+_NEWEST = f"""
+{rows.ENTRIES.select} WHERE session_key = ? AND id >= ? AND NOT hidden
+ORDER BY id DESC LIMIT {MAX_CONTEXT_ENTRIES}
+"""
+# It was written while the context began where it does, so it lies within one context of that.
+_SUMMARY = f"""
+{rows.ENTRIES.select} WHERE role = 'summary' AND id IN (
+    SELECT id FROM transcript WHERE session_key = ? AND id >= ? AND NOT hidden
+    ORDER BY id LIMIT {MAX_CONTEXT_ENTRIES + 1})
+ORDER BY id DESC LIMIT 1
+"""
 _LAST_WHERE = f"""
-SELECT {rows.column_list(messages)} FROM messages
-WHERE {{}} AND kind = 'chat' AND payload NOT NULL ORDER BY id DESC LIMIT 1
+{rows.MESSAGES.select} WHERE {{}} AND kind = 'chat' AND payload NOT NULL ORDER BY id DESC LIMIT 1
 """
 _LAST_CHAT = _LAST_WHERE.format("session_key = ?")
 _LAST_IN_CHAT = _LAST_WHERE.format("channel = ? AND account = ? AND conversation = ?")
+_SEEN = f"""
+SELECT dedupe_key, id, session_key, received_at, {IS_ERASED} FROM messages
+WHERE dedupe_key {LISTED} ORDER BY id
+"""
+_REPLY = f"""
+SELECT text FROM outbox WHERE (message_id = ? OR run_id = ?)
+AND {IS_REPLY} AND status <> 'cancelled' AND text <> '' ORDER BY id
+"""
 _SESSIONS_OF_SENDER = f"""
 SELECT session_key FROM messages INDEXED BY open_messages
     WHERE {IS_OPEN} AND channel = ?1 AND lower(sender_id) = lower(?2)
@@ -94,13 +59,13 @@ UNION SELECT session_key FROM approvals
     WHERE status = 'pending' AND channel = ?1 AND lower(sender_id) = lower(?2)
 """
 _SPENT_BY_SENDERS = f"""
-SELECT {rows.column_list(usage_by_sender)} FROM json_each(?) CROSS JOIN usage_by_sender
+SELECT {rows.USAGE_BY_SENDER.column_list} FROM json_each(?) CROSS JOIN usage_by_sender
     ON day = json_extract(value, '$[0]') AND agent_id = json_extract(value, '$[1]')
     AND channel = json_extract(value, '$[2]') AND sender_id = json_extract(value, '$[3]')
 """
-_APPROVALS = compiled(
-    select(approvals).where(_listed(approvals.c.session_key), text("status = 'pending'"))
-)
+_SUMS = ", ".join(f"sum({column})" for column in rows.USAGE_COLUMNS.values())
+_SPENT_BY_AGENT = f"SELECT {_SUMS} FROM usage_totals WHERE day = ? AND agent_id = ?"
+
 _UNFINISHED = f"""
 SELECT state_since, key FROM sessions WHERE key IN (
     SELECT key FROM sessions WHERE state <> 'idle' AND due_at IS NOT NULL
@@ -119,23 +84,6 @@ UNION ALL SELECT 'approvals', count(*) FROM approvals WHERE status = 'pending'
 UNION ALL SELECT 'messages', count(*) FROM messages
     WHERE status <> 'running' AND status <> 'answered' AND status IN ('debouncing', 'queued')
 """
-_SEEN = compiled(
-    select(messages.c.dedupe_key, messages.c.id, messages.c.session_key, messages.c.received_at)
-    .add_columns(text(IS_ERASED))
-    .where(_listed(messages.c.dedupe_key))
-    .order_by(messages.c.id)
-)
-_REPLY = compiled(
-    select(outbox.c.text)
-    .where((outbox.c.message_id == bindparam("id")) | (outbox.c.run_id == bindparam("run_id")))
-    .where(text(f"{IS_REPLY} AND status <> 'cancelled' AND text <> ''"))
-    .order_by(outbox.c.id)
-)
-_SPENT_BY_AGENT = compiled(
-    select(*map(func.sum, usage_totals.c[*rows.USAGE_COLUMNS.values()])).where(
-        usage_totals.c.day == bindparam("day"), usage_totals.c.agent_id == bindparam("agent")
-    )
-)
 
 
 class Seen(NamedTuple):
@@ -155,7 +103,7 @@ async def load_last_ids(connection: Connection) -> dict[str, int]:
 
 
 async def load_all(connection: Connection, mapper: Mapper[R]) -> list[R]:
-    return [*map(mapper.decode, await connection.rows(compiled(select(mapper.table))))]
+    return [*map(mapper.decode, await connection.rows(mapper.select))]
 
 
 async def load_unfinished(connection: Connection) -> tuple[list[str], int | None]:
@@ -232,7 +180,7 @@ async def load_seen(connection: Connection, keys: Collection[str]) -> dict[str, 
 
 
 def _by_id(mapper: Mapper[R]) -> Callable[[Connection, Collection[int]], Awaitable[dict[int, R]]]:
-    query = compiled(select(mapper.table).where(_listed(mapper.table.c.id)))
+    query = f"{mapper.select} WHERE id {LISTED}"
 
     async def load(connection: Connection, ids: Collection[int]) -> dict[int, R]:
         found = await connection.rows(query, _array(ids))

@@ -1,10 +1,12 @@
-"""Turning a record into a row of its table and back, with columns matched by name."""
+"""Turning a record into a row of its table and back, with columns matched by name.
+
+The names come from the record, not from `tables.py`, so that a start need not import SQLAlchemy.
+A test holds the two together.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
-
-from sqlalchemy import Boolean, Table
 
 R = TypeVar("R")
 Row = Sequence[Any]
@@ -13,22 +15,24 @@ Row = Sequence[Any]
 class Field(NamedTuple):
     """How to store a field that does not go as it is into the column of its own name."""
 
-    decode: Callable[[Mapping[str, Any]], Any]
-    """Makes the field from the whole row."""
+    decode: Callable[[Mapping[str, Any]], Any] | None
+    """Makes the field from the whole row. None leaves it at its default."""
     columns: Mapping[str, str | Callable[[Any], Any]]
     """For each column, an attribute of the record, such as `route.channel`, or a function of it."""
 
 
-class Mapper(Generic[R]):
-    """A field with a column of its name needs no mention. One with no column is not stored."""
+NOT_STORED = Field(None, {})
 
-    def __init__(self, table: Table, kind: type[R], **fields: Field) -> None:
+
+class Mapper(Generic[R]):
+    """A field with a column of its own name needs no mention."""
+
+    def __init__(self, table: str, kind: type[R], /, **fields: Field) -> None:
         self.table = table
         self.kind = kind
-        self._fields = fields
-        self._selected = table.c.keys()
-        self._plain = [n for n in kind.__annotations__ if n in table.c and n not in fields]
-        self._flags = [name for name in self._plain if isinstance(table.c[name].type, Boolean)]
+        self._decoders = {name: field.decode for name, field in fields.items() if field.decode}
+        self._plain = [name for name in kind.__annotations__ if name not in fields]
+        self._flags = [name for name in self._plain if kind.__annotations__[name] is bool]
 
         sources: dict[str, str | Callable[[Any], Any]] = {name: name for name in self._plain}
         for field in fields.values():
@@ -38,19 +42,20 @@ class Mapper(Generic[R]):
         self._get = attrgetter(*paths.values())
         self._functions = tuple(functions.values())
         self.columns = (*paths, *functions)
-        """The names of the values that `encode` gives."""
+        """The names of the values that `encode` gives and `decode` takes."""
+        self.column_list = ", ".join(f'{table}."{name}"' for name in self.columns)
+        self.select = f"SELECT {self.column_list} FROM {table}"
 
     def encode(self, record: R) -> Row:
         return (*self._get(record), *[function(record) for function in self._functions])
 
     def decode(self, row: Row) -> R:
         named = self.named(row)
-        special = {name: field.decode(named) for name, field in self._fields.items()}
+        special = {name: decode(named) for name, decode in self._decoders.items()}
         return self.kind(**self.plain_fields(named), **special)
 
     def named(self, row: Row) -> dict[str, Any]:
-        """`row` is from `select(table)`, which names each column, and never from `SELECT *`."""
-        return dict(zip(self._selected, row, strict=True))
+        return dict(zip(self.columns, row, strict=True))
 
     def plain_fields(self, named: Mapping[str, Any]) -> dict[str, Any]:
         return {n: named[n] for n in self._plain} | {n: bool(named[n]) for n in self._flags}

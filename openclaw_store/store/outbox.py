@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection
 from typing import NamedTuple, TypeVar
 
 from openclaw_store.clock import MINUTE
-from openclaw_store.store import rows, tables
+from openclaw_store.store import rows
 from openclaw_store.store.connection import Connection
 from openclaw_store.values.delivery import Delivery
 
@@ -18,7 +18,7 @@ LANES_PER_PAGE = 128
 _CLOCK_SKEW = 5 * MINUTE
 """How far a platform's clock may be from ours."""
 
-_SELECT = f"SELECT {rows.column_list(tables.outbox)} FROM outbox"
+_SELECT = rows.DELIVERIES.select
 _PENDING = "INDEXED BY pending_replies WHERE status = 'pending' AND channel = ?1 AND account = ?2"
 
 

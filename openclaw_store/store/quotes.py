@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from openclaw_store.store import rows
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.tables import messages
 from openclaw_store.values.inbound import Quote
 
 QuoteKey = tuple[str, str, str, str]
@@ -19,7 +18,7 @@ def _in_latest(table: str, columns: str) -> str:
         AND +account = ?2 AND platform_id = ?4 AND text IS NOT NULL ORDER BY id DESC LIMIT 1"""
 
 
-_RECEIVED = _in_latest("messages", rows.column_list(messages))
+_RECEIVED = _in_latest("messages", rows.MESSAGES.column_list)
 _SENT = _in_latest("outbox", "text")
 
 

@@ -6,12 +6,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
-from sqlalchemy import Table
 
 from openclaw_store.clock import day_of
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides
-from openclaw_store.store import tables
-from openclaw_store.store.mapper import Field, Mapper, Row
+from openclaw_store.store.mapper import NOT_STORED, Field, Mapper, Row
 from openclaw_store.values.access import AccessDecision
 from openclaw_store.values.calls import ModelCall, Prompt
 from openclaw_store.values.cursor import Cursor
@@ -40,11 +38,6 @@ from openclaw_store.values.staff import Approval, Audit, Block, Dismissal, Owner
 from openclaw_store.values.transcript import Download, Entry, ToolCall, Usage
 
 USAGE_COLUMNS = {name: name if name == "cost" else f"{name}_tokens" for name in Usage._fields}
-
-
-def column_list(table: Table) -> str:
-    """For a hand-written SELECT whose rows go to a mapper."""
-    return ", ".join(f'{table.name}."{name}"' for name in table.c.keys())  # noqa: SIM118
 
 
 def _json(value: object) -> str:
@@ -111,17 +104,18 @@ _ORIGIN_AND_PARTS = _ORIGIN._replace(
 )
 
 SESSIONS = Mapper(
-    tables.sessions,
+    "sessions",
     Session,
     overrides=_as_json(
         "overrides", lambda o: _json(_sparse(o)), lambda o: _filled(Overrides, o), NO_OVERRIDES
     ),
     last_usage=_as_json("last_usage", _json, Usage._make),
     total_usage=_as_json("total_usage", _json, Usage._make),
+    **dict.fromkeys(("run", "messages", "approvals", "context"), NOT_STORED),
 )
-RUNS = Mapper(tables.runs, Run, route=_ROUTE, usage=_USAGE)
+RUNS = Mapper("runs", Run, route=_ROUTE, usage=_USAGE)
 ENTRIES = Mapper(
-    tables.transcript,
+    "transcript",
     Entry,
     usage=_ANY_USAGE,
     tool_calls=_objects("tool_calls", ToolCall),
@@ -137,40 +131,40 @@ ENTRIES = Mapper(
     replay=_as_json("replay", _foreign_json, lambda data: data),
 )
 DELIVERIES = Mapper(
-    tables.outbox,
+    "outbox",
     Delivery,
     route=_ROUTE,
     media=_as_json("media", lambda m: _foreign_json(m._asdict()), lambda m: Media(**m)),
     choices=_objects("choices", Choice),
 )
-TRANSITIONS = Mapper(tables.transitions, Transition)
-SCHEDULES = Mapper(tables.schedules, Schedule, origin=_ORIGIN_AND_PARTS)
+TRANSITIONS = Mapper("transitions", Transition)
+SCHEDULES = Mapper("schedules", Schedule, origin=_ORIGIN_AND_PARTS)
 APPROVALS = Mapper(
-    tables.approvals,
+    "approvals",
     Approval,
     origin=_ORIGIN_AND_PARTS,
     access=_as_json("access", lambda a: _json(_sparse(a)), lambda a: _filled(AccessDecision, a)),
 )
-AUDIT = Mapper(tables.audit, Audit)
-BLOCKS = Mapper(tables.blocks, Block)
-DISMISSALS = Mapper(tables.dismissals, Dismissal)
-OWNER_CHATS = Mapper(tables.owner_chats, OwnerChat, origin=_ORIGIN)
-CURSORS = Mapper(tables.cursors, Cursor)
-PAIRINGS = Mapper(tables.pairings, Pairing)
-PROMPTS = Mapper(tables.prompts, Prompt)
+AUDIT = Mapper("audit", Audit)
+BLOCKS = Mapper("blocks", Block)
+DISMISSALS = Mapper("dismissals", Dismissal)
+OWNER_CHATS = Mapper("owner_chats", OwnerChat, origin=_ORIGIN)
+CURSORS = Mapper("cursors", Cursor)
+PAIRINGS = Mapper("pairings", Pairing)
+PROMPTS = Mapper("prompts", Prompt)
 MODEL_CALLS = Mapper(
-    tables.model_calls,
+    "model_calls",
     ModelCall,
     usage=_ANY_USAGE,
-    system=Field(lambda row: None, {"system_hash": lambda c: c.system and c.system.hash}),
-    tools=Field(lambda row: None, {"tools_hash": lambda c: c.tools and c.tools.hash}),
+    system=Field(None, {"system_hash": lambda c: c.system and c.system.hash}),
+    tools=Field(None, {"tools_hash": lambda c: c.tools and c.tools.hash}),
 )
 
-_ONE_CALL = Field(lambda row: 0, {"day": lambda spent: day_of(spent.at), "calls": lambda _: 1})
-USAGE = Mapper(tables.usage, Spending, at=_ONE_CALL, usage=_USAGE)
-USAGE_TOTALS = Mapper(tables.usage_totals, Spending, at=_ONE_CALL, usage=_USAGE)
+_ONE_CALL = Field(None, {"day": lambda spent: day_of(spent.at), "calls": lambda _: 1})
+USAGE = Mapper("usage", Spending, at=_ONE_CALL, usage=_USAGE)
+USAGE_TOTALS = Mapper("usage_totals", Spending, at=_ONE_CALL, session_key=NOT_STORED, usage=_USAGE)
 USAGE_BY_SENDER = Mapper(
-    tables.usage_by_sender,
+    "usage_by_sender",
     SenderSpending,
     key=Field(
         lambda row: SenderDay(*(row[name] for name in SenderDay._fields)),
@@ -237,10 +231,13 @@ def _sender_name(message: Message) -> str | None:
 
 
 MESSAGES = _MessageMapper(
-    tables.messages,
+    "messages",
     Message,
+    **dict.fromkeys(
+        ("access", "overrides", "command_text", "words", "has_text", *_EXTRAS), NOT_STORED
+    ),
     inbound=Field(
-        lambda row: None,
+        None,
         {
             **{column: f"inbound.{name}" for name, column in _INBOUND_COLUMNS.items()},
             "sender_id": "inbound.sender_id",
@@ -250,3 +247,8 @@ MESSAGES = _MessageMapper(
         },
     ),
 )
+
+
+def column_list(table: Any) -> str:
+    mappers = (MESSAGES, ENTRIES, DELIVERIES, SCHEDULES, SESSIONS, MODEL_CALLS)
+    return next(m.column_list for m in mappers if m.table == getattr(table, "name", table))

@@ -84,8 +84,7 @@ async def test_a_turn_in_a_session_of_100_000_rows_reads_only_the_latest(start):
     thousands_of_steps = []
 
     async def count_steps(connection):
-        driver = (await connection.core.get_raw_connection()).driver_connection
-        await driver.set_progress_handler(lambda: thousands_of_steps.append(1), 1000)
+        await connection._driver.set_progress_handler(lambda: thousands_of_steps.append(1), 1000)
 
     await harness.gateway._engine.read(count_steps)
     await ada.says("last")

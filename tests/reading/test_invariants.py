@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from openclaw_store import ToolCall
+from openclaw_store import Route, ToolCall, tool
 from openclaw_store.reading.invariants import INVARIANTS, violations
 
 BREAKAGES = [
@@ -14,6 +14,10 @@ BREAKAGES = [
     "UPDATE messages SET status = 'dropped' WHERE id = 1",
     "UPDATE messages SET status = 'rejected' WHERE id = 1",
     "DELETE FROM transcript WHERE role = 'tool'",
+    "UPDATE sessions SET taken_over_by = 'kim'",
+    "UPDATE approvals SET expires_at = 0",
+    "UPDATE schedules SET next_at = NULL",
+    "UPDATE messages SET schedule_id = 1, scheduled_for = 1",
     "UPDATE outbox SET conversation = 'eve'",
     "UPDATE outbox SET status = 'pending', in_flight = 1",
     "UPDATE outbox SET status = 'failed'",
@@ -21,9 +25,12 @@ BREAKAGES = [
 
 
 async def test_each_invariant_holds_in_mid_run_and_notices_its_own_breakage(start, database):
-    harness = await start()
+    harness = await start(
+        {"tools": {"approval": {"require": ["pay"]}}}, tools=[tool(lambda: 0, name="pay")]
+    )
+    await harness.gateway.schedule("Tea!", Route("memory", "default", "ada"), cron="@daily")
     ada = harness.person("ada")
-    harness.model.will(ToolCall("c1", "unknown"))
+    harness.model.will(ToolCall("c1", "pay"))
     await ada.says("one")
     await ada.says("/status")
     harness.model.hold()

@@ -1,7 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
 from openclaw_store.config.policy import Overrides
 from openclaw_store.store import rows
+from openclaw_store.store.changes import WRITERS
+from openclaw_store.store.tables import metadata
 from openclaw_store.values.access import AccessDecision
 from openclaw_store.values.delivery import Delivery
 from openclaw_store.values.inbound import (
@@ -90,11 +94,21 @@ RECORDS = {
 }
 
 
-@pytest.mark.parametrize("mapper", RECORDS, ids=lambda mapper: mapper.table.name)
+@pytest.mark.parametrize("mapper", RECORDS, ids=lambda mapper: mapper.table)
 def test_a_record_comes_back_whole_and_each_field_is_in_its_own_column(mapper):
     record = RECORDS[mapper]
     row = dict(zip(mapper.columns, mapper.encode(record), strict=True))
 
-    assert mapper.decode([row[column.name] for column in mapper.table.c]) == record
+    assert mapper.decode([*row.values()]) == record
     named = {name: value for name, value in row.items() if str(value).startswith("<")}
     assert named == {name: f"<{name}>" for name in named}
+
+
+@pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.mapper.table)
+def test_a_record_has_exactly_the_columns_and_the_key_of_its_table(writer):
+    table = metadata.tables[writer.mapper.table]
+    assert sorted(writer.mapper.columns) == sorted(table.c.keys())
+    if writer.identity:
+        names = SimpleNamespace(**{name: name for name in writer.mapper.columns})
+        key = table.primary_key.columns.keys()
+        assert writer.identity(names) in (key[0], tuple(key))

@@ -12,9 +12,8 @@ from openclaw_store.ids import Ids
 from openclaw_store.store.changes import Changes, Record
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.loading import load_last_ids
-from openclaw_store.store.rows import ENTRIES, SESSIONS, column_list
+from openclaw_store.store.rows import ENTRIES, SESSIONS
 from openclaw_store.store.search_index import unindex
-from openclaw_store.store.tables import sessions, transcript
 from openclaw_store.values.pairing import Pairing
 from openclaw_store.values.session import Session, Spending, agent_in
 from openclaw_store.values.transcript import Entry, Usage
@@ -22,9 +21,9 @@ from openclaw_store.values.transcript import Entry, Usage
 BATCH_ROWS = 500
 BATCH_CHARACTERS = 2_000_000
 
-_SESSION = f"SELECT {column_list(sessions)} FROM sessions WHERE key = ?"
+_SESSION = f"{SESSIONS.select} WHERE key = ?"
 _CURRENT_ROWS = f"""
-SELECT {column_list(transcript)} FROM transcript
+{ENTRIES.select}
 WHERE session_key = ? AND id > ? AND (session_id = ? OR id >= ?)
 ORDER BY id LIMIT {BATCH_ROWS}
 """
