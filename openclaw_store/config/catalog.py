@@ -99,7 +99,7 @@ class Catalog:
         provider_id, _, model_id = ref.partition("/")
         provider = self._models.provider(provider_id) or Provider.model_construct()
         listed = next((entry for entry in provider.models if entry.id == model_id), None)
-        entry = _assumed(provider_id, model_id)
+        entry = _assumed(provider_id, model_id, provider)
         entry = entry.overlaid(listed or entry)
         options = self._options.get(ref)
         window = entry.context_window or _UNKNOWN_WINDOW
@@ -121,13 +121,15 @@ class Catalog:
         )
 
 
-def _assumed(provider_id: str, model_id: str) -> ModelEntry:
-    """What is taken to be true of a model where the config says nothing."""
+def _assumed(provider_id: str, model_id: str, provider: Provider) -> ModelEntry:
+    """What is taken to be true of a model where its own entry says nothing."""
     built_in = BUILT_IN.get(provider_id)
-    if built_in is None:
-        return ModelEntry.model_construct(id=model_id)
+    reasoning_ids = built_in and built_in.reasoning_ids
     return ModelEntry.model_construct(
         id=model_id,
-        reasoning=bool(built_in.reasoning_ids and re.match(built_in.reasoning_ids, model_id)),
-        input=("text", "image") if built_in.takes_images else ("text",),
+        reasoning=bool(reasoning_ids and re.match(reasoning_ids, model_id)),
+        input=("text", "image") if built_in and built_in.takes_images else ("text",),
+        context_window=provider.context_window,
+        context_tokens=provider.context_tokens,
+        max_tokens=provider.max_tokens,
     )

@@ -158,6 +158,9 @@ class Provider(Section):
     api_key: SecretStr | None = setting(None, "The key. Built-in providers read the environment.")
     headers: dict[str, SecretStr] = setting({}, "Sent with each request.")
     timeout_seconds: Positive | None = setting(None, "Lets a stream be silent for over 120 s.")
+    context_window: Positive | None = setting(None, "For its models that give none.")
+    context_tokens: Positive | None = setting(None, "For its models that give none.")
+    max_tokens: Positive | None = setting(None, "For its models that give none.")
     models: tuple[ModelEntry, ...] = setting((), "Facts about its models. Others can be used too.")
 
 

@@ -142,3 +142,10 @@ def test_the_compaction_reserve_is_raised_to_its_floor():
     policy = run({"agents.defaults.compaction": own}).compaction
     assert (policy.reserve_tokens, policy.keep_recent_is_explicit) == (16_384, True)
     assert policy.model.ref == "a/one"
+
+
+def test_a_providers_window_holds_for_its_models_that_give_none():
+    provider = PROVIDERS["models.providers.a"] | {"contextWindow": 500}
+    big, one = run({"models.providers.a": provider}).models
+    assert (big.context_tokens, one.context_tokens, one.window_is_assumed) == (900, 500, False)
+    assert [model.window_is_assumed for model in run({}).models] == [False, True]

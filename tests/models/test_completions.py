@@ -114,8 +114,9 @@ async def test_odd_deltas_give_the_calls_that_were_meant(ask, pieces, calls):
     assert [(call.name, json.loads(call.arguments)) for call in outcome.calls] == calls
 
 
-async def test_a_stream_that_is_done_needs_no_finish_reason(ask):
-    outcome = await ask([chunk(content="Hi"), part(0, "a", "one", "{}"), DONE])
+@pytest.mark.parametrize("end", [DONE, {"choices": [], "usage": {"completion_tokens": 9}}])
+async def test_a_stream_that_is_done_needs_no_finish_reason(ask, end):
+    outcome = await ask([chunk(content="Hi"), part(0, "a", "one", "{}"), end])
     assert (outcome.text, len(outcome.calls), outcome.error) == ("Hi", 1, None)
 
 

@@ -128,7 +128,8 @@ async def test_only_what_was_refused_stays_changed(calls_for, server, rule):
 )
 async def test_an_errors_words_are_a_short_cut(calls_for, caplog, rule, status, words):
     refusal = Refusal(status, {"error": {"message": words}})
-    assert await calls_for(RULES[rule], *HISTORY, refusal=refusal, **FULL) == 2
+    calls = 2 if status in (400, 422) else 3
+    assert await calls_for(RULES[rule], *HISTORY, refusal=refusal, **FULL) == calls
     assert f"{words}; so acme/m is now asked" in caplog.text
 
 
@@ -165,8 +166,9 @@ async def test_what_is_learned_holds_for_one_model_and_one_value_for_a_while(
     assert await calls_for(refuses, reasoning=True) > 1
 
 
-async def test_a_passing_refusal_teaches_nothing(calls_for, server):
-    await calls_for(lambda body: len(server.asked) == 1, *HISTORY, **FULL)
+@pytest.mark.parametrize("refusal", [SILENT, Refusal(500, "the temperature of a GPU is too high")])
+async def test_a_passing_refusal_teaches_nothing(calls_for, server, refusal):
+    await calls_for(lambda body: len(server.asked) == 1, *HISTORY, refusal=refusal, **FULL)
     await calls_for(lambda body: False, *HISTORY, **FULL)
     assert server.body.keys() >= {"temperature", "stream_options"}
 

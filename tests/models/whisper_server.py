@@ -17,7 +17,7 @@ recognize = pipeline("automatic-speech-recognition", "openai/whisper-tiny")
 
 async def transcribe(request):
     form = await request.post()
-    with wave.open(form["file"].file) as audio:
+    with wave.open(form["file"].file, "rb") as audio:
         samples = np.frombuffer(audio.readframes(audio.getnframes()), np.int16) / 2**15
         places = np.arange(0, len(samples), audio.getframerate() / RATE)
     resampled = np.interp(places, np.arange(len(samples)), samples).astype(np.float32)

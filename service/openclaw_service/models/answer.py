@@ -37,6 +37,8 @@ class AnswerReader(ABC):
         self.ending: Ending | None = None
         self.closed = False
         """Whether the protocol's last event has come."""
+        self.ends_in_usage = False
+        """Whether the latest event only counted the answer, as a stream's last one does."""
         self.usage: Usage | None = None
         self.calling = False
         """Whether a tool call was begun."""
@@ -95,7 +97,8 @@ class AnswerReader(ABC):
 
     def finish(self) -> list[ModelEvent]:
         """The events that close the answer. Raises `RunError` if it cannot be used."""
-        if self.ending is None and self.closed and all(is_json(c.arguments) for c in self.calls()):
+        is_done = self.closed or self.ends_in_usage
+        if self.ending is None and is_done and all(is_json(c.arguments) for c in self.calls()):
             self.ending = "complete"  # the server gives no reason, but did say that it was done
         if self.ending is None:
             raise RunError("other", "closed the stream in mid-answer", retryable=True)

@@ -192,7 +192,9 @@ class CompletionsReader(AnswerReader):
             raise Reported(error)
         if usage := event.get("usage"):
             self._read_usage(usage)
-        if not (choices := event.get("choices")):
+        choices = event.get("choices")
+        self.ends_in_usage = not choices and bool(usage and self.usage and self.usage.output)
+        if not choices:
             if event.get("object") == "error":  # vLLM
                 raise Reported(event)
             return

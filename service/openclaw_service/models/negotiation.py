@@ -81,14 +81,16 @@ class Negotiation:
             self._quirks.needed[name] = self._clock.elapsed() + REMEMBERED_FOR
 
     def _candidates(self, error: RunError) -> Iterator[Adjustment]:
-        if error.kind == "context_overflow":
-            if any((self.body.get(name) or 0) > SMALL_LIMIT for name in LIMITS):
-                yield from (each for each in self._adjustments if each.name == LOWER_LIMIT)
-        elif error.kind in ("rejected", "model_not_found", "other"):
-            yield from (each for each in self._adjustments if each.is_named_in(error.detail))
+        limit = max(self.body.get(name) or 0 for name in LIMITS)
+        if error.kind == "context_overflow" and limit > SMALL_LIMIT:  # they may share the window
+            yield from (each for each in self._adjustments if each.name == LOWER_LIMIT)
+        named = [each for each in self._adjustments if each.is_named_in(error.detail)]
         if error.kind == "rejected":
             in_vain = self._current(self._quirks.in_vain)
+            yield from named
             yield from (a for a in self._adjustments if a.guess and a.name not in in_vain)
+        elif named and error.kind in ("model_not_found", "other"):  # a rule under the wrong status
+            yield from (UNCHANGED, *named)
 
     @cached_property
     def _adjustments(self) -> list[Adjustment]:

@@ -34,6 +34,8 @@ class Pools:
 
     def __init__(self) -> None:
         self._sessions: dict[str | None, aiohttp.ClientSession] = {}
+        self.answered: set[URL] = set()
+        """The addresses to which a connection may be kept."""
 
     def session(self, proxy: str | None) -> aiohttp.ClientSession:
         if proxy not in self._sessions:
@@ -152,7 +154,6 @@ class Transport:
         if endpoint.api_key and not self._url.user:  # a login in the address takes its place
             self._headers["authorization"] = f"Bearer {endpoint.api_key}"
         self._headers |= headers
-        self._has_answered = False
 
     async def post(self, content: bytes) -> Body:
         """Raises `Reported` for an error status, and `RunError` if there is no answer."""
@@ -170,7 +171,7 @@ class Transport:
 
     async def _open(self, content: bytes) -> aiohttp.ClientResponse:
         # A kept connection may be closing as we write: llama.cpp's does, after every stream.
-        may_be_stale = self._has_answered
+        may_be_stale = self._url in self._pools.answered
         while True:
             try:
                 response = await self._pools.session(self._proxy).post(
@@ -185,7 +186,7 @@ class Transport:
                     raise _unreachable(error) from None
                 may_be_stale = False
             else:
-                self._has_answered = True
+                self._pools.answered.add(self._url)
                 return response
 
 
