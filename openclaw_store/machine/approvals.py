@@ -106,10 +106,14 @@ def run_decision_command(step: Step, message: Message, command: Command) -> str:
     if (approval := step.records.approval(number)) is None:
         return step.notice(message, "approval_unknown", id=number)
     if (status := status_at(approval, step.now)) != "pending":
-        return step.notice(message, "approval_already", id=number, status=status)
+        return _status_notice(step, message, "approval_already", number, status)
     event = ApprovalDecided(number, "approved", message.actor)
     if command.name == "deny":
         event = ApprovalDecided(number, "denied", message.actor, *reason)
     step.effects.append(Tell(approval.session_key, event))
     step.audit(message, command.name, f"approval {number}")
-    return step.notice(message, "approval_decided", id=number, status=event.status)
+    return _status_notice(step, message, "approval_decided", number, event.status)
+
+
+def _status_notice(step: Step, to: Message, name: str, number: int, status: ApprovalStatus) -> str:
+    return step.notice(to, name, id=number, status=step.notice(to, f"approval_is_{status}"))

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from openclaw_store.clock import Millis
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.rows import SCHEDULES, column_list
+from openclaw_store.store.rows import SCHEDULES
 from openclaw_store.values.schedule import HEARTBEAT, Schedule
 
 BATCH = 200
@@ -15,7 +15,7 @@ FAILING_AFTER = 2
 Previous = Literal["unfinished", "failed", "ok"]
 """How a schedule's last firing went, from its message to its last delivery."""
 
-_COLUMNS = column_list(SCHEDULES.table)
+_COLUMNS = SCHEDULES.column_list
 _DUE = f"""
 SELECT {_COLUMNS}, (
     SELECT CASE

@@ -20,11 +20,6 @@ from tests.simulation.world import BrokenPromise
 SEEDS = 300
 
 
-def ignore(patch, event):
-    rule = rules.RULES[event]._replace(handler=lambda step, event: None)
-    patch(rules, "RULES", {**rules.RULES, event: rule})
-
-
 def acknowledge_before_the_commit(patch):
     submit = Writer.submit
 
@@ -62,7 +57,8 @@ def resend_blindly_after_a_crash(patch):
 
 
 def skip_the_recovery_of_sessions(patch):
-    ignore(patch, events.Restarted)
+    rule = rules.RULES[events.Restarted]._replace(handler=lambda step, event: None)
+    patch(rules, "RULES", {**rules.RULES, events.Restarted: rule})
 
 
 def send_the_newest_reply_first(patch):
@@ -128,7 +124,7 @@ def make_an_approved_call_twice(patch):
 
 
 def talk_over_staff(patch):
-    ignore(patch, events.TakenOver)
+    patch(operating.TakeOver, "apply", lambda request, tx: None)
 
 
 def forget_the_message_whose_run_a_takeover_ended(patch):

@@ -303,5 +303,6 @@ async def test_one_whose_agent_and_channel_are_gone_does_not_hold_up_the_others(
     await harness.clock.advance()
     harness.channels, harness.config = [], {}
     await harness.crash_and_restart(downtime_ms=MINUTE)
+    await harness.clock.advance(SECOND)
     assert harness.sql("SELECT status FROM v_schedules") == ["done"] * 3
     assert "re: Cake!" in harness.sql("SELECT text FROM v_outbox")
