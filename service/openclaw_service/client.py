@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 TOKEN_VARIABLE = "OPENCLAW_STORE_TOKEN"
 """Stands in for `gateway.auth.token`, as in a container."""
-CLI, CLI_AGENT = "cli", "openclaw-store-cli"
-"""The command line's name in `v_audit`, and the `User-Agent` by which it is known."""
 TIMEOUT_SECONDS = 60
 """Above both a wait for an outcome and the pause between an event stream's pings."""
 

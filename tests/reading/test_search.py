@@ -6,7 +6,7 @@ from openclaw_store import Attachment
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.maintenance.housekeeping import DELAY
 from openclaw_store.store import search_index
-from openclaw_store.store.search_index import merge_index, unindex
+from openclaw_store.store.search_index import merge_some_of_index, unindex
 
 TEXTS = [
     "내일 회의를 API로 합시다",
@@ -107,7 +107,8 @@ async def test_words_taken_out_leave_the_index_and_new_ones_enter(start, reader)
             await unindex(connection, [3], reindex=True)
             await unindex(connection, [3], reindex=True)
             await connection.rows("UPDATE transcript SET content = 'erased' WHERE id = 3")
-        await merge_index(connection)
+        while await merge_some_of_index(connection):
+            pass
         await connection.rows("INSERT INTO search_index (search_index) VALUES ('integrity-check')")
 
     await harness.gateway._engine.read(rewrite)

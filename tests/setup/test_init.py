@@ -15,7 +15,7 @@ DEMO = ("--provider", "demo", "--channel", "none")
 
 
 def loaded(folder, path=None, environ=None):
-    config, _, warnings = load_config(path, folder, environ or {})
+    config, _, warnings, _ = load_config(path, folder, environ or {})
     assert warnings == ()
     return config
 

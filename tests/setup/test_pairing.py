@@ -32,7 +32,7 @@ def eve_says(telegram, text):
 
 
 def owners(folder):
-    config, _, warnings = load_config(None, folder, {})
+    config, _, warnings, _ = load_config(None, folder, {})
     assert warnings == ()
     return config.commands.owner_allow_from
 

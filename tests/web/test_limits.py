@@ -129,3 +129,30 @@ async def test_a_stream_that_falls_behind_ends_and_can_be_resumed(api, monkeypat
         assert "reply" not in dict(await events.until())
     async with api.stream("events", after=events.cursor) as events:
         assert dict(await events.until("ready"))["reply"]["text"] == "x" * 2000
+
+
+async def test_a_stream_ends_rather_than_read_ahead_past_the_limit(api, monkeypatch):
+    monkeypatch.setattr("openclaw_service.web.streams.MAX_READ_AHEAD_CHARS", 300_000)
+    chat = {"channel": "local", "conversation": "a"}
+    await api.post("deliveries", text="x" * 200_000, to=chat)
+    for _ in range(2):  # The first gives back what it held.
+        async with api.stream("replies", after=0) as replies:
+            assert len(await replies.until("ready")) == 2
+    await api.post("deliveries", text="x" * 200_000, to=chat)
+    async with api.stream("replies", after=0) as replies:
+        assert await replies.until() == []
+
+
+async def test_a_client_that_leaves_a_stream_leaves_nothing_behind(serve):
+    on = {"endpoints": {"chatCompletions": {"enabled": True}}}
+    api = await serve({"gateway": {"http": on}})
+    api.harness.model.hold()
+    listeners = api.harness.gateway._feed.listeners
+    asked = {"messages": [{"role": "user", "content": "hi"}], "stream": True}
+    async with (
+        api.stream("events") as events,
+        api.http.stream("POST", "/v1/chat/completions", json=asked),
+    ):
+        await events.until("ready")
+        assert len(listeners) == 2
+    await until(lambda: not listeners, "the end of both")

@@ -142,6 +142,7 @@ async def test_an_edit_ends_the_streams_of_the_token_that_it_changes_and_no_othe
     rita, otto = api.holding("rita"), api.holding("otto")
     async with rita.stream("events") as revoked, otto.stream("events") as kept:
         await revoked.until("ready")
+        await kept.until("ready")
         api.harness.reconfigure({"gateway": tokens(otto="operator", **edit)})
         api.site.end_revoked_streams()
         await api.post("messages", text="hi")

@@ -38,10 +38,10 @@ def change(
     `stopped` is then called in place of `running`, if it is given. `to` is the chat that the
     change speaks in. Without `create`, a database that does not exist is an error.
     """
-    from openclaw_service.client import CLI_AGENT, Client
+    from openclaw_service.client import Client
 
     def as_cli(client: Client) -> T:
-        client.user_agent = CLI_AGENT
+        client.user_agent = home.CLI_AGENT
         return running(client)
 
     work = stopped or (lambda gateway: _over_http(gateway, as_cli))
@@ -94,7 +94,6 @@ def _with_paused_gateway(
     import asyncio
 
     from openclaw_service.channels import build_channels
-    from openclaw_service.client import CLI
     from openclaw_store import Gateway, load_config
     from openclaw_store.reading.snapshot import require_file
 
@@ -107,7 +106,7 @@ def _with_paused_gateway(
     async def run() -> T:
         channels = build_channels(config) if to else []  # Unconnected, they can still cut a reply.
         async with Gateway(database, config=config, channels=channels, paused=True) as gateway:
-            gateway.controls = gateway.controls.acting_as(CLI)
+            gateway.controls = gateway.controls.acting_as(home.CLI)
             return await work(gateway)
 
     return asyncio.run(run())

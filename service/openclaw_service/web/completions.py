@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from base64 import b64decode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 from hashlib import blake2b
 from typing import Annotated, Any, Literal, NamedTuple
@@ -16,7 +16,15 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from openclaw_service.web.problems import openai_error
-from openclaw_service.web.routing import EVERYONE, WRITERS, TheCaller, TheGateway, read_body, router
+from openclaw_service.web.routing import (
+    EVERYONE,
+    WRITERS,
+    TheCaller,
+    TheCleanup,
+    TheGateway,
+    read_body,
+    router,
+)
 from openclaw_service.web.shapes import Name, Text
 from openclaw_service.web.site import Caller
 from openclaw_service.web.submitting import MAX_ATTACHMENTS
@@ -146,6 +154,7 @@ async def complete_chat(
     request: Request,
     gateway: TheGateway,
     caller: TheCaller,
+    cleanup: TheCleanup,
     idempotency_key: Annotated[Name | None, Header()] = None,
 ) -> Response:
     """As OpenAI's. `user` names a sender with a lasting session."""
@@ -156,6 +165,7 @@ async def complete_chat(
         await completion.submit(submission)
         return JSONResponse(await completion.whole())
     chunks = completion.stream(submission)
+    cleanup.push_async_callback(chunks.aclose)
     first = await anext(chunks)  # Up to the commit, a refusal can still have its own status.
 
     async def every_chunk() -> AsyncIterator[bytes]:
@@ -218,7 +228,7 @@ class _Completion:
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
         return self._object("chat.completion", [choice]) | {"usage": await self._usage()}
 
-    async def stream(self, submission: _Submission) -> AsyncIterator[bytes]:
+    async def stream(self, submission: _Submission) -> AsyncGenerator[bytes]:
         text = _VisibleText()
         with self._gateway.events() as feed:
             await self.submit(submission)

@@ -24,7 +24,9 @@ MAX_PIPELINED = 16
 MAX_UNSENT_BYTES = 64_000_000
 """For all connections together, whose readers are slower than we write."""
 STALLED_BYTES = 500_000
-"""What each of those counts for at the least, since its handler holds rows too."""
+"""What each of those counts for at the least."""
+COPIES = 4
+"""Its handler holds the rows that come next too, at several stages of their encoding."""
 
 
 async def start_server(site: Site, listener: socket.socket) -> uvicorn.Server:
@@ -84,7 +86,8 @@ class _Pool:
         return True
 
     def stall(self, connection: "_Connection") -> None:
-        self.stalled[connection] = max(STALLED_BYTES, connection.transport.get_write_buffer_size())
+        unsent = connection.transport.get_write_buffer_size()
+        self.stalled[connection] = max(STALLED_BYTES, COPIES * unsent)
         while len(self.stalled) > 1 and sum(self.stalled.values()) > MAX_UNSENT_BYTES:
             self.drop(next(iter(self.stalled)))
 
@@ -146,6 +149,11 @@ class _Connection(HttpToolsProtocol):
     def resume_writing(self) -> None:
         self._pool.stalled.pop(self, None)
         super().resume_writing()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self in self._pool.stalled:
+            self._pool.drop(self)
 
     def _check_head(self, size: int) -> None:
         if size > MAX_HEAD_BYTES or len(self.headers or ()) > MAX_HEADERS:

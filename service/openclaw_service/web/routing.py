@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AsyncExitStack
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Request
@@ -14,7 +15,7 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from openclaw_service.client import CLI, CLI_AGENT
+from openclaw_service.home import CLI, CLI_AGENT
 from openclaw_service.web.errors import RESPONSES
 from openclaw_service.web.site import OWNER, Caller, Site
 from openclaw_store import Controls, Gateway, Reader
@@ -80,6 +81,13 @@ async def _controls(request: Request) -> Controls:
     return (await _gateway(request)).controls.acting_as(await _actor(request))
 
 
+async def _cleanup() -> AsyncIterator[AsyncExitStack]:
+    """Closed after the response. When a client leaves a stream, nothing closes its generator."""
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+TheCleanup = Annotated[AsyncExitStack, Depends(_cleanup)]
 TheActor = Annotated[str, Depends(_actor)]
 TheControls = Annotated[Controls, Depends(_controls)]
 TheCaller = Annotated[Caller, Depends(_caller)]

@@ -7,11 +7,11 @@ import asyncio
 import json
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import closing, suppress
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
-from fastapi import Header, Query
+from fastapi import Depends, Header, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic_core import to_json
@@ -22,6 +22,7 @@ from openclaw_service.web.routing import (
     READERS,
     AnySession,
     TheCaller,
+    TheCleanup,
     TheGateway,
     TheReader,
     router,
@@ -34,7 +35,6 @@ from openclaw_store import (
     Entry,
     FeedEvent,
     FellBehind,
-    Gateway,
     GatewayError,
     Message,
     Run,
@@ -43,6 +43,9 @@ from openclaw_store import (
 from openclaw_store.reading.rows import OutboxRow, Page
 
 MAX_BACKLOG_BYTES = 2_000_000
+MAX_READ_AHEAD_CHARS = 64_000_000
+"""For all streams together. Past it, one that reads a large page ends."""
+_LARGE_PAGE_CHARS = 100_000
 _CHANGE_BYTES = 200
 
 _NAMES = {
@@ -67,40 +70,31 @@ class _RowWritten(NamedTuple):
 
 
 _Change = _RowWritten | Delta
+_Filter = Callable[[FeedEvent], bool]
+_Read = Callable[..., Page[Any, int]]
 
 
-@asynccontextmanager
-async def _changes(
-    gateway: Gateway, is_wanted: Callable[[FeedEvent], bool]
-) -> AsyncIterator[AsyncIterator[_Change]]:
-    """The feed, emptied as it fills so that a slow reader holds little. It ends if far behind."""
-    waiting: asyncio.Queue[_Change | None] = asyncio.Queue()
-    held, following = 0, asyncio.Event()
+class _Backlog:
+    """The feed, emptied as it fills, so that a slow reader holds little. It ends if far behind."""
 
-    async def take() -> None:
-        nonlocal held
-        with suppress(FellBehind), gateway.events() as feed:
-            following.set()
+    def __init__(self) -> None:
+        self._waiting: asyncio.Queue[_Change | None] = asyncio.Queue()
+        self._bytes = 0
+
+    async def fill(self, feed: AsyncIterator[FeedEvent], is_wanted: _Filter) -> None:
+        with suppress(FellBehind):
             async for event in feed:
                 if is_wanted(event):
-                    waiting.put_nowait(change := _change(event))
-                    if (held := held + _size(change)) > MAX_BACKLOG_BYTES:
+                    self._waiting.put_nowait(change := _change(event))
+                    self._bytes += _size(change)
+                    if self._bytes > MAX_BACKLOG_BYTES:
                         break
-        waiting.put_nowait(None)
+        self._waiting.put_nowait(None)
 
-    async def give() -> AsyncIterator[_Change]:
-        nonlocal held
-        while change := await waiting.get():
-            held -= _size(change)
-            yield change
-
-    task = asyncio.create_task(take())
-    try:
-        await following.wait()
-        with suppress(GatewayError):  # The client resumes from its cursor.
-            yield give()
-    finally:
-        task.cancel()
+    async def next(self) -> _Change | None:
+        if change := await self._waiting.get():
+            self._bytes -= _size(change)
+        return change
 
 
 def _change(event: FeedEvent) -> _Change:
@@ -117,7 +111,9 @@ def _size(change: _Change) -> int:
 class _ViewFollower:
     """Gives each row of one view once, in the order of the ids."""
 
-    def __init__(self, read: Callable[..., Page[Any, int]]) -> None:
+    _large_pages: ClassVar[dict["_ViewFollower", int]] = {}
+
+    def __init__(self, read: _Read) -> None:
         self.cursor = 0
         self._read = read
         self._ahead: deque[Any] = deque()
@@ -133,38 +129,70 @@ class _ViewFollower:
         """Later rows are held back, so that none overtakes the deltas that led to it."""
         while self.cursor < last_id:
             if not self._ahead:
-                self._ahead += (await run_in_threadpool(self._read, after=self.cursor))["items"]
+                await self._read_ahead()
             if not self._ahead or self._ahead[0]["id"] > last_id:
                 return
             row = self._ahead.popleft()
             self.cursor = row["id"]
             yield row
+            if not self._ahead:
+                self.close()
+
+    def close(self) -> None:
+        """Give up what has been read ahead."""
+        self._ahead.clear()
+        self._large_pages.pop(self, None)
+
+    async def _read_ahead(self) -> None:
+        rows = (await run_in_threadpool(self._read, after=self.cursor))["items"]
+        chars = sum(len(value) for row in rows for value in row.values() if isinstance(value, str))
+        if chars > _LARGE_PAGE_CHARS:
+            if sum(self._large_pages.values()) + chars > MAX_READ_AHEAD_CHARS:
+                raise FellBehind("The open streams hold too much.")
+            self._large_pages[self] = chars
+        self._ahead += rows
 
 
 class _EventStream:
     """Several views under one cursor, which is their ids joined by hyphens."""
 
-    def __init__(self, reads: Mapping[type, Callable[..., Page[Any, int]]]) -> None:
-        self._views = {kind: _ViewFollower(read) for kind, read in reads.items()}
+    def __init__(self, gateway: TheGateway, cleanup: TheCleanup) -> None:
+        self._gateway = gateway
+        self._cleanup = cleanup
+        self._views: dict[type, _ViewFollower] = {}
 
-    async def catch_up(self, cursor: str | None) -> AsyncIterator[ServerSentEvent]:
+    async def follow(
+        self, reads: Mapping[type, _Read], is_wanted: _Filter, cursor: str | None
+    ) -> AsyncIterator[ServerSentEvent]:
+        for kind, read in reads.items():
+            self._views[kind] = self._cleanup.enter_context(closing(_ViewFollower(read)))
+        backlog, feed = _Backlog(), self._cleanup.enter_context(self._gateway.events())
+        self._cleanup.callback(asyncio.create_task(backlog.fill(feed, is_wanted)).cancel)
+        with suppress(GatewayError):  # The client resumes from its cursor.
+            async for event in self._catch_up(cursor):
+                yield event
+            while change := await backlog.next():
+                async for event in self._events_for(change):
+                    yield event
+
+    async def _catch_up(self, cursor: str | None) -> AsyncIterator[ServerSentEvent]:
         ids = [*map(int, cursor.split("-"))] if cursor else [None] * len(self._views)
         latest = [await view.start(id) for view, id in zip(self._views.values(), ids, strict=True)]
         for kind, last_id in zip(self._views, latest, strict=True):
-            async for event in self.rows_up_to(kind, last_id):
+            async for event in self._rows_up_to(kind, last_id):
                 yield event
         yield _event("ready", {}, self._cursor)
 
-    async def rows_up_to(self, kind: type, last_id: int) -> AsyncIterator[ServerSentEvent]:
+    async def _rows_up_to(self, kind: type, last_id: int) -> AsyncIterator[ServerSentEvent]:
         if view := self._views.get(kind):
             async for row in view.rows_up_to(last_id):
                 yield _event(_NAMES[kind], row, self._cursor)
 
-    async def events_for(self, change: _Change) -> AsyncIterator[ServerSentEvent]:
+    async def _events_for(self, change: _Change) -> AsyncIterator[ServerSentEvent]:
         if isinstance(change, Delta):
             yield _event("delta", change._asdict())
             return
-        async for event in self.rows_up_to(change.kind, change.id):
+        async for event in self._rows_up_to(change.kind, change.id):
             yield event
         if change.status:
             status = {"id": change.id, "session_key": change.session_key, "status": change.status}
@@ -179,9 +207,12 @@ def _event(name: str, data: object, cursor: str | None = None) -> ServerSentEven
     return ServerSentEvent(event=name, raw_data=to_json(data).decode(), id=cursor)
 
 
+_TheStream = Annotated[_EventStream, Depends()]
+
+
 @routes.get("/replies", response_class=EventSourceResponse, openapi_extra=EVERYONE)
 async def follow_replies(
-    gateway: TheGateway,
+    stream: _TheStream,
     reader: TheReader,
     caller: TheCaller,
     conversation: str | None = None,
@@ -209,20 +240,16 @@ async def follow_replies(
         route = event.route
         return account in (None, route.account) and conversation in (None, route.conversation)
 
-    stream = _EventStream({Delivery: read})
-    cursor = after if last_event_id is None else last_event_id
-    async with _changes(gateway, is_wanted) as changes:
-        async for event in stream.catch_up(None if cursor is None else str(cursor)):
+    last = after if last_event_id is None else last_event_id
+    cursor = None if last is None else str(last)
+    async for event in stream.follow({Delivery: read}, is_wanted, cursor):
+        if event.event != "status":
             yield event
-        async for change in changes:
-            async for event in stream.events_for(change):
-                if event.event == "reply":
-                    yield event
 
 
 @routes.get("/events", response_class=EventSourceResponse, openapi_extra=READERS)
 async def follow_events(
-    gateway: TheGateway,
+    stream: _TheStream,
     reader: TheReader,
     session: AnySession = None,
     after: Annotated[str | None, Query(pattern=_CURSOR)] = None,
@@ -232,22 +259,16 @@ async def follow_events(
 
     `delta` (the model's output as it comes) and `status` (a row's new status) are not replayed.
     """
-    stream = _EventStream(
-        {
-            Message: partial(reader.messages, session=session),
-            Entry: partial(reader.transcript, session),
-            Transition: partial(reader.transitions, session=session),
-            Delivery: partial(reader.outbox, session=session),
-        }
-    )
+    reads: dict[type, _Read] = {
+        Message: partial(reader.messages, session=session),
+        Entry: partial(reader.transcript, session),
+        Transition: partial(reader.transitions, session=session),
+        Delivery: partial(reader.outbox, session=session),
+    }
 
     def is_wanted(event: FeedEvent) -> bool:
         is_repeat = isinstance(event, Delta) and event.kind == "visible"
         return session in (None, event.session_key) and not is_repeat
 
-    async with _changes(gateway, is_wanted) as changes:
-        async for event in stream.catch_up(last_event_id or after):
-            yield event
-        async for change in changes:
-            async for event in stream.events_for(change):
-                yield event
+    async for event in stream.follow(reads, is_wanted, last_event_id or after):
+        yield event
