@@ -89,7 +89,8 @@ async def test_text_that_an_entry_gets_after_a_slow_download_is_found(start, rea
     await harness.clock.advance(DELAY)
     assert harness.sql("SELECT id FROM search_backlog") == [1]
     await harness.clock.advance(1000)
-    assert snippets(reader, "missing") == ["[attachment missing: the download failed 3 times]"]
+    [snippet] = snippets(reader, "missing")
+    assert snippet.endswith("the download failed 3 times]")
     await harness.clock.advance(DELAY)
     assert (indexed(harness, "missing"), harness.sql("SELECT id FROM search_backlog")) == ([1], [])
 

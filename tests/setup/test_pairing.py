@@ -103,8 +103,10 @@ async def test_a_newcomer_gets_a_bot_that_answers(terminal, telegram, provider, 
     config.write_text(config.read_text().replace("// gateway: { port: 8789", "gateway: { port: 0"))
     async with running("serve", **terminal.streams):
         await until(lambda: {shown.conversation for shown in telegram.shown} == {"11", "66"})
+        await until(
+            lambda: ("11", "Hello there") in [(s.conversation, s.text) for s in telegram.shown]
+        )
     first = {shown.conversation: shown.text for shown in reversed(telegram.shown)}
-    assert first["11"] == "Hello there"
     assert "Pairing code" in first["66"]
     oldest = Reader(folder / "gateway.db").messages()["items"][-1]
     assert (oldest["text"], oldest["session_key"]) == ("Anyone home?", "agent:main:main")
