@@ -16,7 +16,7 @@ from openclaw_store.engine.outbox import OutboxStatus, StoredOutbox
 from openclaw_store.engine.people import load_people
 from openclaw_store.engine.request import Need, Request, SessionEvent
 from openclaw_store.engine.slots import MAX_WAITING_SENDERS, Claim, Slots, share_of
-from openclaw_store.engine.transaction import Loaded, NotLoaded, Transaction
+from openclaw_store.engine.transaction import Loaded, Transaction
 from openclaw_store.engine.writer import Writer
 from openclaw_store.ids import Ids
 from openclaw_store.inbound.admission import Gate
@@ -194,18 +194,14 @@ class Engine:
             await _refill(memory.slots, connection)
         loaded: Loaded = defaultdict(dict)
         ids_before = memory.ids.last
-        needs: Iterable[Need] = [need for request in requests for need in request.needs()]
+        needs = [need for request in requests for need in request.needs()]
         while True:
             await _load(connection, memory, needs, loaded)
             tx = Transaction(memory, loaded, self.clock.now(), self._adopt)
-            try:
-                tx.results = [request.apply(tx) for request in requests]
-                tx.finish(0 if self.stopping else memory.policies.max_concurrent)
-            except NotLoaded as missing:
-                needs = missing.needs
-                memory.ids.rewind(ids_before)
-            else:
+            needs = tx.apply_all(requests, 0 if self.stopping else memory.policies.max_concurrent)
+            if not needs:
                 return tx
+            memory.ids.rewind(ids_before)
 
     def _adopt(self, tx: Transaction) -> None:
         memory, records = self._memory, tx.changes.records

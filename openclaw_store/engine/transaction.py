@@ -1,12 +1,12 @@
 """One commit in the making: requests step working copies, and the rows and effects pile up."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from openclaw_store.clock import Millis, day_of
 from openclaw_store.engine.memory import Memory
-from openclaw_store.engine.request import Lookup, Need
+from openclaw_store.engine.request import Lookup, Need, Request
 from openclaw_store.engine.slots import Claim, share_of
 from openclaw_store.machine import effects, rules
 from openclaw_store.machine.events import (
@@ -162,7 +162,25 @@ class Transaction:
         )
         self.changes.add(pairing)
 
-    def finish(self, max_concurrent: int) -> None:
+    def apply_all(self, requests: Sequence[Request[Any]], max_concurrent: int) -> list[Need]:
+        """Returns what they need and is not loaded. If there is any, this transaction is void."""
+        needs: list[Need] = []
+        for request in requests:
+            try:
+                self.results.append(request.apply(self))
+            except NotLoaded as missing:  # Go on, so that one more pass serves them all.
+                needs += missing.needs
+            except Exception:
+                if not needs:  # or it may have tripped over what an earlier one left half done
+                    raise
+        try:
+            if not needs:
+                self._finish(max_concurrent)
+        except NotLoaded as missing:
+            needs += missing.needs
+        return needs
+
+    def _finish(self, max_concurrent: int) -> None:
         """Start the runs and the requests whose turn has come."""
         if self._memory.paused:
             return

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.benchmarks import api, end_to_end, pipeline, reading, rendering, scale
+from tests.benchmarks import api, end_to_end, pipeline, pressure, reading, rendering, scale, waiting
 from tests.benchmarks.measuring import Bench
 
 USUAL = (
@@ -22,6 +22,8 @@ USUAL = (
     *(end_to_end.restart, end_to_end.idle, api.api),
     *(pipeline.turns, pipeline.queue, pipeline.debounce, pipeline.groups, pipeline.tools),
     *(pipeline.streaming, pipeline.crowd, pipeline.recovery, pipeline.disk),
+    *(waiting.schedules, waiting.approvals, waiting.takeovers, api.features),
+    *(pressure.flood, pressure.backlog, pressure.documents, pressure.chores),
     *(rendering.rendering, rendering.chunking, scale.large, scale.commands, reading.reading),
 )
 SCENARIOS = {scenario.__name__: scenario for scenario in (*USUAL, end_to_end.soak)}

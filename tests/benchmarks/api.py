@@ -1,4 +1,4 @@
-"""`POST /api/messages` on the real process, whose model answers at once."""
+"""The HTTP API of the real process, whose model answers at once."""
 
 import asyncio
 import json
@@ -24,10 +24,10 @@ TRAFFIC = {
 """What the gateway does meanwhile, and the fields of message `n` that bring that about."""
 
 
-def _request(**fields):
+def _request(path="/api/messages", **fields):
     body = json.dumps(fields)
     return (
-        f"POST /api/messages HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {TOKEN}\r\n"
+        f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {TOKEN}\r\n"
         f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
     ).encode()
 
@@ -40,7 +40,7 @@ async def _post(port, requests):
         writer.write(request)
         head = await reader.readuntil(b"\r\n\r\n")
         body = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
-        assert head.startswith(b"HTTP/1.1 202"), body
+        assert head.startswith(b"HTTP/1.1 20"), body
         ids.append(json.loads(body)["id"])
     writer.close()
     return ids
@@ -75,3 +75,26 @@ async def api(bench):
     requests = [_request(text=text, sender=f"u{n}") for n in range(bench.size(200))]
     _, in_all = await _flood(bench.folder, bench.folder / "long.db", requests)
     yield Figure(f"{len(text) // 1000} KB each", in_all.cpu_ms / len(requests), "CPU ms/message")
+
+
+async def features(bench):
+    """Other routes, on 64 connections that each ask again as soon as they are answered."""
+    chat = [{"role": "user", "content": QUESTION}]
+    long_chat = [*chat, {"role": "assistant", "content": QUESTION}] * 100 + chat
+    to, completions = {"channel": "local", "conversation": "main"}, "/v1/chat/completions"
+    routes = {
+        "adding a schedule": ("/api/schedules", {"text": QUESTION, "to": to, "cron": "@yearly"}),
+        "a delivery with choices": ("/api/deliveries", {"text": "?", "to": to, "choices": ["Yes"]}),
+        "a chat completion": (completions, {"model": "openclaw", "messages": chat}),
+        "the same after 200 messages": (completions, {"model": "openclaw", "messages": long_chat}),
+    }
+    config = {"gateway": {"http": {"endpoints": {"chatCompletions": {"enabled": True}}}}}
+    instant = "--app=tests.benchmarks.library:instant_model"
+    async with serve(bench.folder, bench.folder / "features.db", config, instant) as app:
+        for name, (path, fields) in routes.items():
+            requests = [_request(path, **fields)] * bench.size(20)
+            await _post(app.port, requests[:1])
+            with Stopwatch(app.cpu_seconds) as took:
+                ids = await together(CONNECTIONS, lambda _, r=requests: _post(app.port, r))
+            expect(len(set(chain(*ids))), count := CONNECTIONS * len(requests))
+            yield Figure(name, took.cpu_ms / count, "CPU ms/request")

@@ -32,8 +32,8 @@ async def load(bench):
         await world.telegram.turn(0)
         with Stopwatch(gateway.cpu_seconds) as took:
             waits = await _keep_writing(world.telegram, bench.size(10), itertools.count(1))
-        yield Figure("throughput", len(waits) / took.seconds, "turns/s", at_least=270)
-        yield Figure("cost", took.cpu_ms / len(waits), "CPU ms/turn", at_most=3.9)
+        yield Figure("throughput", len(waits) / took.seconds, "turns/s", at_least=1100)
+        yield Figure("cost", took.cpu_ms / len(waits), "CPU ms/turn", at_most=0.7)
         yield Figure("latency, p99", percentile_ms(waits, 0.99), "ms")
         yield Figure("memory", gateway.resident_mb(), "MB")
     expect(outcomes(world.database), {"answered": len(waits) + 1})
@@ -46,7 +46,7 @@ async def latency(bench):
         for turn in range(10 + bench.size(60)):
             waits.append(await world.telegram.turn(turn % 10))
             await asyncio.sleep(0.03)
-    yield Figure("p50", percentile_ms(waits[10:], 0.5), "ms", at_most=23)
+    yield Figure("p50", percentile_ms(waits[10:], 0.5), "ms", at_most=7)
     yield Figure("p95", percentile_ms(waits[10:], 0.95), "ms")
 
 
@@ -60,7 +60,7 @@ async def history(bench):
                     await world.telegram.turn(0)
             if stretch in (2, 5):
                 name = f"up to turn {stretch * each}"
-                yield Figure(name, took.cpu_ms / each, "CPU ms/turn", at_most=17)
+                yield Figure(name, took.cpu_ms / each, "CPU ms/turn", at_most=2.2)
 
 
 async def long_reply(bench):
@@ -70,7 +70,7 @@ async def long_reply(bench):
         world.provider.answer_with(pieces(essay(PROSE, 20_000) + ANSWER))
         with Stopwatch(gateway.cpu_seconds) as took:
             waits = [await world.telegram.turn(chat) for chat in range(5)]
-    yield Figure("cost", took.cpu_ms / len(waits), "CPU ms/reply", at_most=270)
+    yield Figure("cost", took.cpu_ms / len(waits), "CPU ms/reply", at_most=31)
     yield Figure("latency, p50", percentile_ms(waits, 0.5), "ms")
 
 
@@ -80,7 +80,7 @@ async def restart(bench):
         first, *later = [await world.seconds_to_first_reply() for _ in range(4)]
     expect(outcomes(world.database), {"answered": 4})
     yield Figure("creating the database", first, "s")
-    yield Figure("on an existing one", median(later), "s", at_most=1.8)
+    yield Figure("on an existing one", median(later), "s", at_most=0.45)
 
 
 async def idle(bench):
@@ -93,7 +93,7 @@ async def idle(bench):
             with Stopwatch(gateway.cpu_seconds) as took:
                 await asyncio.sleep(bench.size(15))  # The system counts CPU time in steps of 10 ms.
             yield Figure("CPU", took.cpu_ms / took.seconds / 10, "% of a core", at_most=0.2)
-            yield Figure("memory", gateway.resident_mb(), "MB", at_most=123)
+            yield Figure("memory", gateway.resident_mb(), "MB", at_most=92)
 
 
 async def soak(bench):

@@ -5,10 +5,11 @@ import json
 import sys
 import time
 from collections import defaultdict, deque
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import psutil
+from aiohttp import web
 
 from tests.benchmarks.library import ANSWER, ANYONE, QUESTION
 from tests.channels.fake_telegram import BOT, FakeTelegram
@@ -44,7 +45,9 @@ class Served(psutil.Process):
 async def serve(folder, database, config, *options):
     port, file = free_port(), folder / "config.json5"
     usual = {"gateway": {"port": port, "auth": {"token": TOKEN}}, "logging": {"level": "error"}}
-    file.write_text(json.dumps(usual | config))
+    file.write_text(
+        json.dumps(config | usual | {"gateway": usual["gateway"] | config.get("gateway", {})})
+    )
     process = await launch(folder, "serve", f"--config={file}", f"--db={database}", *options)
     assert await process.stdout.readline(), "the gateway did not start"
     served = Served(process.pid)
@@ -52,7 +55,8 @@ async def serve(folder, database, config, *options):
     try:
         yield served
     finally:
-        process.terminate()
+        with suppress(ProcessLookupError):
+            process.terminate()
         await process.communicate()
 
 
@@ -94,7 +98,13 @@ class Provider(FakeProvider):
         choices.append({"delta": {}, "finish_reason": "stop"})
         self._frames = [frame({"choices": [{"index": 0} | choice]}) for choice in choices]
 
+    def hang(self):
+        """Keep every run waiting."""
+        self._frames = None
+
     async def _serve(self, request):
+        if self._frames is None:
+            return web.Response(status=429, headers={"Retry-After": "50"})
         self.replies.append([*self._frames, b"data: [DONE]\n\n"])
         return await super()._serve(request)
 
