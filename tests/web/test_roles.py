@@ -20,12 +20,15 @@ READING = """GET /api/sessions, GET /api/session, GET /api/transcript, GET /api/
 GET /api/messages/{id}, GET /api/queue, GET /api/history, GET /api/runs, GET /api/outbox,
 GET /api/transitions, GET /api/pairings, GET /api/search, GET /api/usage, GET /api/counts,
 GET /api/schedules, GET /api/approvals, GET /api/senders/blocked, GET /api/audit,
-GET /api/events, GET /api/status, GET /api/metrics, GET /api/openapi.json, POST /api/sql"""
+GET /api/events, GET /api/status, GET /api/metrics, GET /api/openapi.json, POST /api/sql,
+GET /api/sessions/named, GET /api/sessions/staffed, GET /api/session/chats, POST /api/markdown,
+GET /api/transcript/{id}/position, GET /api/attention, GET /api/attention/{trouble}"""
 OPERATING = """POST /api/deliveries, POST /api/abort, POST /api/messages/{id}/cancel,
 POST /api/messages/{id}/retry, POST /api/outbox/{id}/cancel, POST /api/outbox/{id}/retry,
 POST /api/pairings/approve, POST /api/pairings/revoke, POST /api/senders/block,
 POST /api/senders/unblock, POST /api/approvals/{id}/approve, POST /api/approvals/{id}/deny,
-POST /api/takeover, POST /api/release, POST /api/schedules, POST /api/schedules/{id}/cancel"""
+POST /api/takeover, POST /api/release, POST /api/schedules, POST /api/schedules/{id}/cancel,
+POST /api/attention/dismiss"""
 OWNING = "POST /api/prompts, POST /api/erase, POST /api/prune"
 
 

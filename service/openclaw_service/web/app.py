@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from openclaw_service.web import (
     completions,
+    control_ui,
     inspecting,
     maintaining,
     metrics,
@@ -37,6 +38,8 @@ ROUTERS = (
     maintaining.routes,
     inspecting.routes,
     inspecting.json_routes,
+    control_ui.routes,
+    control_ui.json_routes,
     streams.routes,
     completions.routes,
     status.routes,

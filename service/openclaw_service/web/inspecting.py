@@ -50,7 +50,7 @@ class SqlQuery(Body):
     """The most rows to return."""
 
 
-def _with_previews(reader: Reader, sessions: list[rows.SessionRow]) -> list[SessionWithPreview]:
+def with_previews(reader: Reader, sessions: list[rows.SessionRow]) -> list[SessionWithPreview]:
     previews = reader.previews([row["session_key"] for row in sessions])
     return [{**row, "latest": previews.get(row["session_key"])} for row in sessions]
 
@@ -61,12 +61,12 @@ def list_sessions(
 ) -> Page[SessionWithPreview, str]:
     """The most recently active first."""
     page = reader.sessions(state=state, before=before, limit=limit)
-    return {"items": _with_previews(reader, page["items"]), "next": page["next"]}
+    return {"items": with_previews(reader, page["items"]), "next": page["next"]}
 
 
 @routes.get("/session", openapi_extra=READERS)
 def read_session(reader: TheReader, session: SessionKey) -> SessionWithPreview:
-    return _with_previews(reader, [reader.session(session)])[0]
+    return with_previews(reader, [reader.session(session)])[0]
 
 
 @routes.get("/transcript", openapi_extra=READERS)
