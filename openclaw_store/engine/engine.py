@@ -107,7 +107,7 @@ class Engine:
         """Go on with all that the last process left unfinished, now or once the disk allows."""
         keys, self._unfinished = self._unfinished, ()
         self.submit(_RecoverOutbox())
-        for key in keys:
+        for key in reversed(keys):  # Each goes ahead of those before it.
             self.submit(_RecoverSession(key, Restarted(is_resumable(agent_in(key)))))
         await asyncio.wait([self.submit(_Nothing())])
 

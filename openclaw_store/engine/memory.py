@@ -18,7 +18,7 @@ from openclaw_store.values.access import AccessDecision, Admission
 from openclaw_store.values.inbound import InboundMessage, Route
 from openclaw_store.values.session import WAITING, SenderDay, SenderSpending, Session
 
-CACHE_BYTES = 16_000_000
+CACHE_BYTES = 10_000_000
 _MAX_SPENDERS = 5000
 _BYTES_PER_ENTRY = 700
 _BYTES_PER_MESSAGE = 3500

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from operator import attrgetter
 from typing import NamedTuple
 
 MAX_WAITING_SENDERS = 2000
@@ -44,16 +42,16 @@ class Slots:
     def wants_refill(self) -> bool:
         return self.on_disk_from is not None and len(self._waiting) < MAX_WAITING_SENDERS // 2
 
-    def want(self, claim: Claim, *, resumed: bool = False) -> None:
-        """A `resumed` run has had a slot before, so no refill would bring it."""
-        if len(self._waiting) >= MAX_WAITING_SENDERS and self.on_disk_from is None and not resumed:
+    def want(self, claim: Claim) -> None:
+        if len(self._waiting) >= MAX_WAITING_SENDERS and self.on_disk_from is None:
             self.on_disk_from = claim.run_id
-        if resumed or self.on_disk_from is None or claim.run_id < self.on_disk_from:
+        if self.on_disk_from is None or claim.run_id < self.on_disk_from:
             self._add(claim)
-        if resumed:  # It was ahead of all that began after it.
-            in_order = sorted(chain(*self._waiting.values()), key=attrgetter("run_id"))
-            self._waiting = {}
-            self.refill(in_order, self.on_disk_from)
+
+    def want_again(self, claim: Claim) -> None:
+        """For a run that had a slot before a restart. It goes ahead of all that wait."""
+        others = self._waiting.pop(claim.sender, ())
+        self._waiting = {claim.sender: (claim, *others), **self._waiting}
 
     def refill(self, claims: Iterable[Claim], rest_from: int | None) -> None:
         for claim in claims:

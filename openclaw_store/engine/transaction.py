@@ -163,32 +163,29 @@ class Transaction:
         self.changes.add(pairing)
 
     def apply_all(self, requests: Sequence[Request[Any]], max_concurrent: int) -> list[Need]:
-        """Returns what they need and is not loaded. If there is any, this transaction is void."""
-        needs: list[Need] = []
-        for request in requests:
-            try:
-                self.results.append(request.apply(self))
-            except NotLoaded as missing:  # Go on, so that one more pass serves them all.
-                needs += missing.needs
-            except Exception:
-                if not needs:  # or it may have tripped over what an earlier one left half done
-                    raise
-        try:
-            if not needs:
-                self._finish(max_concurrent)
-        except NotLoaded as missing:
-            needs += missing.needs
-        return needs
+        """Apply the requests, and start the runs and the sends whose turn has come.
 
-    def _finish(self, max_concurrent: int) -> None:
-        """Start the runs and the requests whose turn has come."""
-        if self._memory.paused:
-            return
-        while keys := [claim.session_key for claim in self.slots.grant(max_concurrent)]:
-            self.require_sessions(keys)
-            for key in keys:
-                self._step(key, SlotGranted())
-        self.effects += self.outbox.launch()
+        Returns what they need and is not loaded. If there is any, this transaction is void.
+        """
+        needs: list[Need] = []
+
+        def attempt(work: Callable[..., T], *arguments: Any) -> T | None:
+            try:
+                return work(*arguments)
+            except NotLoaded as missing:  # Go on, so that one more pass serves them all.
+                needs.extend(missing.needs)
+            except Exception:
+                if not needs:  # or it may have tripped over what another left half done
+                    raise
+            return None
+
+        self.results = [attempt(request.apply, self) for request in requests]
+        if not self._memory.paused:
+            while not needs and (claims := [*self.slots.grant(max_concurrent)]):
+                for claim in claims:
+                    attempt(self._step, claim.session_key, SlotGranted())
+            self.effects += attempt(lambda: [*self.outbox.launch()]) or ()
+        return needs
 
     def committed(self) -> None:
         self._adopt(self)
@@ -237,7 +234,7 @@ class Transaction:
                 self.outbox.post(effect)
             case effects.WantSlot(run, apart):
                 claim = Claim(key, run.id, share_of(run.route.channel, run.sender_id), apart)
-                self.slots.want(claim, resumed=run.attempts > 0)
+                (self.slots.want_again if run.attempts else self.slots.want)(claim)
             case effects.EndRun(run):
                 self.slots.release(run.id, key, share_of(run.route.channel, run.sender_id))
                 self.effects.append(effect)
