@@ -23,6 +23,7 @@ from openclaw_store.config.section import (
     Section,
     setting,
 )
+from openclaw_store.values.inbound import InboundMessage
 
 DmPolicy = Literal["pairing", "allowlist", "open", "disabled"]
 GroupPolicy = Literal["allowlist", "open", "disabled"]
@@ -46,6 +47,7 @@ class Room(Section):
     allow_bots: AllowBots = setting(False, "Outranks the account's, if set.")
     bot_loop_protection: BotLoopProtection = setting({}, "Outranks the account's, key by key.")
     agent_id: AgentId | None = setting(None, "The agent that answers here. Outranks `bindings`.")
+    system_prompt: str | None = setting(None, "Added to the agent's instructions, and a group's.")
 
 
 class Group(Room):
@@ -158,6 +160,12 @@ class ChannelSettings(ChannelDefaults):
     def lists_rooms(self) -> bool:
         return bool(self.groups or self.spaces)
 
+    def place_of(self, inbound: InboundMessage) -> tuple[str, str | None, str | None]:
+        """The arguments for `room`. A group keeps its former id until `groups` has the new one."""
+        chat, former = inbound.conversation, inbound.former_conversation
+        listed_as = chat if former is None or chat in self.groups else former
+        return listed_as, inbound.thread, inbound.guild or inbound.team
+
     def room(
         self, conversation: str, thread: str | None = None, space: str | None = None
     ) -> Room | None:
@@ -179,7 +187,11 @@ class ChannelSettings(ChannelDefaults):
                 room = room.overlaid(entry)
         # A named entry is not switched off by the `*` beside it, but is by what holds it.
         enabled = all(level[-1].enabled for level in layers if level)
-        return room.model_copy(update={"enabled": enabled})
+        prompts = (
+            next(filter(None, (e.system_prompt for e in level[::-1])), "") for level in layers
+        )
+        prompt = "\n\n".join(filter(None, prompts)) or None
+        return room.model_copy(update={"enabled": enabled, "system_prompt": prompt})
 
     def _room_layers(
         self, conversation: str, thread: str | None, space: str | None

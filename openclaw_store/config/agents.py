@@ -51,7 +51,7 @@ def minute_of_day(text: str) -> int:
     return int(text[:-3]) * 60 + int(text[-2:])
 
 
-class ModelChain(Section):
+class ModelSettings(Section):
     primary: Name | None = setting(None, "`provider/id`, an alias, or an id that is unique.")
     fallbacks: tuple[Name, ...] | None = setting(None, "Tried in order when the primary fails.")
 
@@ -123,6 +123,7 @@ class Heartbeat(Section):
     to: Name | None = setting(None, "The chat's id on that channel.")
     account_id: Name | None = setting(None, "The channel's account. Unset: its default one.")
     prompt: Name | None = setting(None, "What the agent is asked. Unset: to follow `HEARTBEAT.md`.")
+    model: Name | None = setting(None, "The model that it runs on. Unset: the session's.")
     active_hours: ActiveHours | None = setting(None, "When it beats. Unset: all day.")
 
     @model_validator(mode="after")
@@ -132,7 +133,7 @@ class Heartbeat(Section):
         return self
 
 
-class Identity(Section):
+class AgentIdentity(Section):
     name: str | None = setting(None, "The name that the agent answers to in groups.")
     emoji: str | None = setting(None, "Counts as a mention, and is the default reaction.")
 
@@ -140,12 +141,13 @@ class Identity(Section):
 class AgentSettings(Section):
     """What an agent's entry can set, and takes from `agents.defaults` where it does not."""
 
-    model: ModelChain = setting({}, "The model: a name, or a primary with fallbacks.")
+    model: ModelSettings = setting({}, "The model: a name, or a primary with fallbacks.")
     params: dict[str, JsonValue] = setting({}, "Request parameters: `temperature`, `maxTokens`...")
     system_prompt: str | None = setting(None, "The instructions. Unset: the workspace's files.")
     workspace: Path | None = setting(
         None, "The folder of `AGENTS.md`. Agents after the default one inherit `<folder>/<id>`."
     )
+    context_tokens: Positive | None = setting(None, "Use no more of any model's window than this.")
     thinking_default: ThinkingLevel | None = setting(
         None, "As `/think`. Unset: `medium` for reasoning models, else `off`."
     )
@@ -190,7 +192,7 @@ class AgentEntry(AgentSettings):
     id: AgentId = required("Part of every session key. Lower-cased; odd characters become `-`.")
     name: str | None = setting(None, "A name for people to read.")
     default: bool = setting(False, "Answers where no binding matches. Unset: the first agent.")
-    identity: Identity = setting({}, "How the agent appears in chats.")
+    identity: AgentIdentity = setting({}, "How the agent appears in chats.")
     group_chat: MentionSettings = setting({}, "Outranks `messages.groupChat`.")
     tools: Tools = setting({}, "Outranks the global `tools`, but adds to `deny` and `require`.")
 

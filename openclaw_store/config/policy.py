@@ -60,24 +60,21 @@ class Overrides(NamedTuple):
 NO_OVERRIDES = Overrides()
 
 
-@dataclass(frozen=True, slots=True)
-class QueuePolicy:
+class QueuePolicy(NamedTuple):
     mode: QueueMode
     debounce_ms: Millis
     cap: int
     drop: DropPolicy
 
 
-@dataclass(frozen=True, slots=True)
-class ResetPolicy:
+class ResetPolicy(NamedTuple):
     """A session expires by whichever of the two is set and comes first."""
 
     at_hour: int | None = None
     idle_ms: Millis | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class InboundPolicy:
+class InboundPolicy(NamedTuple):
     debounce_ms: Millis
     coalesce: bool
     """iMessage's rule holds: everything waits, commands too, and is merged its way."""
@@ -101,8 +98,7 @@ class ChunkPolicy:
         return min(self.limit or cap, cap)
 
 
-@dataclass(frozen=True, slots=True)
-class BlockPolicy:
+class BlockPolicy(NamedTuple):
     break_at: Literal["text_end", "message_end"]
     min_chars: int
     max_chars: int
@@ -140,20 +136,12 @@ class ReplyPolicy:
         return self.internal_silence_allowed if internal else self.silence_allowed
 
 
-@dataclass(frozen=True, slots=True)
-class DeliveryPolicy:
+class DeliveryPolicy(NamedTuple):
     expire_after_ms: Millis
     on_unknown: Literal["resend", "hold"]
 
 
-@dataclass(frozen=True, slots=True)
-class DedupePolicy:
-    ttl_ms: Millis
-    max_entries: int | None
-
-
-@dataclass(frozen=True, slots=True)
-class Rates:
+class Rates(NamedTuple):
     """USD per million tokens. None where the config does not say."""
 
     input: float | None = None
@@ -190,8 +178,7 @@ class ModelSpec:
         return f"{self.provider}/{self.id}"
 
 
-@dataclass(frozen=True, slots=True)
-class CompactionPolicy:
+class CompactionPolicy(NamedTuple):
     reserve_tokens: int
     """With the floor applied, but not yet limited to the model's window."""
     keep_recent_tokens: int
@@ -201,37 +188,34 @@ class CompactionPolicy:
     notify_user: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Budget:
+class Budget(NamedTuple):
     """The most that an agent, or one sender, may use in a UTC day."""
 
     usd: float | None = None
     tokens: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ApprovalPolicy:
+class ApprovalPolicy(NamedTuple):
     require: tuple[str, ...]
     """Names or globs, as is `exempt`."""
     exempt: tuple[str, ...]
     timeout_ms: Millis
 
 
-@dataclass(frozen=True, slots=True)
-class HandoffPolicy:
+class HandoffPolicy(NamedTuple):
     notify: Route | None
     """The staff's chat. None leaves it to the owners."""
     overdue_ms: Millis
 
 
-@dataclass(frozen=True, slots=True)
-class HeartbeatPolicy:
+class HeartbeatPolicy(NamedTuple):
     every_ms: Millis
     target: str
     """`last`, `none`, or a channel's name."""
     account: str
     to: str | None
     prompt: str | None
+    model: str | None
     active_minutes: tuple[int, int]
     """From and until which minute of the day it beats. The span may cross midnight."""
     zone: tzinfo
@@ -286,3 +270,5 @@ class RunPolicy:
     transcription: tuple[TranscriptionSpec, ...]
     """To be tried in order. Empty where voice notes are not transcribed."""
     timezone: tzinfo
+    chat_prompt: str | None = None
+    """The instructions of the group or topic that the turn is in."""

@@ -1,6 +1,7 @@
 """Every precedence chain between the config's keys, each in one place."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import tzinfo
 from functools import lru_cache
 from pathlib import Path
@@ -29,7 +30,6 @@ from openclaw_store.config.policy import (
     Budget,
     ChunkPolicy,
     CompactionPolicy,
-    DedupePolicy,
     DeliveryPolicy,
     HandoffPolicy,
     HeartbeatPolicy,
@@ -48,7 +48,7 @@ from openclaw_store.config.root import Config
 from openclaw_store.config.section import normalize_agent_id
 from openclaw_store.config.sessions import SendMatch
 from openclaw_store.config.tools import Audio, AudioModel, HandoffSettings
-from openclaw_store.values.inbound import LOCAL, ChatType, Route
+from openclaw_store.values.inbound import LOCAL, ChatType, InboundMessage, Route
 
 _NATURAL_DELAY_MS = (800, 2500)
 _CACHE_SIZE = 1024
@@ -78,9 +78,8 @@ class Policies:
         flagged = (entry.id for entry in config.agents.list if entry.default)
         self.default_agent: str = next(flagged, self.agent_ids[0])
         self.max_concurrent = config.agents.defaults.max_concurrent
-        dedupe, delivery = config.messages.inbound.dedupe, config.delivery
-        self.dedupe = DedupePolicy(dedupe.ttl_ms, dedupe.max_entries)
-        self.delivery = DeliveryPolicy(delivery.expire_after_ms, delivery.on_unknown)
+        self.dedupe = config.messages.inbound.dedupe
+        self.delivery = DeliveryPolicy(config.delivery.expire_after_ms, config.delivery.on_unknown)
         zone = config.agents.defaults.user_timezone
         self.timezone: tzinfo = ZoneInfo(zone) if zone else tzlocal()
         """The people's time zone: the configured one, else the host's."""
@@ -92,6 +91,22 @@ class Policies:
         self.reset = _cached(self._reset)
         self.reply = _cached(self._reply)
         self.run = _cached(self._run)
+        self._room = _cached(lambda chat, *place: config.channels.account(*chat).room(*place))
+
+    def turn(
+        self, agent_id: str, overrides: Overrides, inbound: InboundMessage, is_heartbeat: bool
+    ) -> RunPolicy:
+        """`run`, with a heartbeat's own model and the instructions of the turn's group."""
+        policy = self.run(agent_id, overrides)
+        if is_heartbeat and (beat := self.heartbeat(agent_id)) and beat.model:
+            model = self.catalog(agent_id).configured(beat.model)
+            policy = replace(policy, models=(model,), thinking=_thinking(None, model))
+        if inbound.chat_type == "direct":
+            return policy
+        account = inbound.channel, inbound.account
+        room = self._room(account, *self.config.channels.account(*account).place_of(inbound))
+        prompt = room and room.system_prompt
+        return replace(policy, chat_prompt=prompt) if prompt else policy
 
     def resolve_model(self, agent_id: str, name: str) -> ModelSpec | None:
         """The model for a ref, an alias or a bare id, if `/model` may choose it."""
@@ -123,6 +138,7 @@ class Policies:
             account=beat.account_id or self.config.channels.default_account(beat.target),
             to=beat.to,
             prompt=beat.prompt,
+            model=beat.model,
             active_minutes=(minute_of_day(hours.start), minute_of_day(hours.end)),
             zone=zones.get(hours.timezone) or ZoneInfo(hours.timezone),
         )

@@ -140,6 +140,8 @@ def _model_names(config: Config) -> Iterator[tuple[str, str, str | None]]:
             yield path or "agents.defaults.model", name, catalog.ref(name)
         if summariser := defaults.compaction.model:
             yield "agents.defaults.compaction.model", summariser, catalog.ref(summariser)
+        if (beat := policies.heartbeat(agent_id)) and beat.model:
+            yield "heartbeat.model", beat.model, catalog.ref(beat.model)
 
 
 def _room_maps(settings: ChannelSettings) -> list[Mapping[str, Room]]:

@@ -36,12 +36,10 @@ _EFFECTS = {
     "memory agents.*.memorySearch": "memory is not searched; only MEMORY.md is read",
     "agents.*.memoryFlush": "the agent writes no notes before a summary",
     "agents.*.contextPruning": "old tool results stay in the context until it is summarised",
-    "agents.*.contextTokens": "the model's whole window is used; set contextTokens on the model",
     "agents.*.imageModel agents.*.pdfModel tools.media.image tools.media.video": (
         "pictures and documents go to the agent's own model, and video to none"
     ),
     "tools.media.*.command tools.media.*.args": "no program is run to transcribe",
-    "agents.*.heartbeat.model": "the heartbeat runs on the session's model",
     "agents.*.sandbox *tools.sandbox": "there is no sandbox, so MCP servers run with your rights",
     "agents.*.bootstrap*Chars": "the gateway's own limit on the workspace's files holds",
     "models.providers.*.models.*.api": "the provider's `api` holds for all its models",
@@ -49,7 +47,7 @@ _EFFECTS = {
     "messages.removeAckAfterReply": "the reaction stays",
     "messages.tts": "replies are not spoken",
     "channels.modelByChannel": "these chats use their agent's model; bind them to another agent",
-    "channels.*.systemPrompt": "this chat gets only its agent's prompt; give it an agentId",
+    "channels.*.systemPrompt": "only groups and topics have prompts of their own",
     "channels.*.customCommands channels.*.slashCommand": "these commands are not offered",
     "channels.*.actions channels.*.capabilities": "the agent can only send text, files and choices",
     "channels.*.dms": "`dmHistoryLimit` holds for everyone",

@@ -40,16 +40,8 @@ class AccessRules:
         )
 
     def room(self, inbound: InboundMessage) -> Room | None:
-        """A group's settings, which stay under its former id until the config names the new one."""
-        if inbound.chat_type == "direct":
-            return None
-        return self._room(self._listed_as(inbound), inbound.thread, _space_of(inbound))
-
-    def _listed_as(self, inbound: InboundMessage) -> str:
-        former = inbound.former_conversation
-        if former is None or inbound.conversation in self.settings.groups:
-            return inbound.conversation
-        return former
+        is_direct = inbound.chat_type == "direct"
+        return None if is_direct else self._room(*self.settings.place_of(inbound))
 
     def refusal(
         self,
@@ -138,14 +130,11 @@ class AccessRules:
             return False
         named = [*settings.groups, *settings.spaces]
         named += [name for space in settings.spaces.values() for name in space.channels]
-        return any(place in named for place in (self._listed_as(inbound), _space_of(inbound)))
+        chat, _, space = settings.place_of(inbound)
+        return chat in named or space in named
 
     def _parse(self, entries: Iterable[str]) -> Allowlist:
         return Allowlist(entries, self._channel, case_sensitive=self._case_sensitive)
-
-
-def _space_of(inbound: InboundMessage) -> str | None:
-    return inbound.guild or inbound.team
 
 
 def _has_own_list(room: Room) -> bool:

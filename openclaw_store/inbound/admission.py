@@ -1,4 +1,4 @@
-"""The gate: whether a message is let in, with what rights, and into which session."""
+"""Whether a message is let in, with what rights, and into which session."""
 
 from functools import lru_cache, partial
 
@@ -20,10 +20,10 @@ _ACCOUNTS_CACHED = 256
 _TOO_LONG = f"the text is longer than the limit of {MAX_TEXT_BYTES:,} bytes"
 
 
-class Gate:
-    """Made once for each version of the config. It goes on with the `previous` one's counts."""
+class Admitter:
+    """Admits and routes messages by one version of the config, with the `previous` one's counts."""
 
-    def __init__(self, policies: Policies, previous: "Gate | None" = None) -> None:
+    def __init__(self, policies: Policies, previous: "Admitter | None" = None) -> None:
         self._policies = policies
         self._access = lru_cache(_ACCOUNTS_CACHED)(partial(AccessRules, policies.config))
         self._router = lru_cache(_ACCOUNTS_CACHED)(partial(Router, policies))
@@ -112,6 +112,9 @@ class Gate:
         if self._bot_loops.is_muted(inbound, settings.bot_loop_protection, now):
             return f"the two bots have used up {rules.path}.botLoopProtection, and are cooling down"
         return None
+
+
+Gate = Admitter
 
 
 def _sender(inbound: InboundMessage) -> Sender | None:

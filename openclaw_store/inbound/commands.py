@@ -28,6 +28,8 @@ class Command(NamedTuple):
     """The names and arguments of further directives in the same message."""
     refusal: BadValue | None = None
     """If set, all that the command does is to give this hint."""
+    pasted: str = ""
+    """The rest of its prompt, from a paste or a forward. No directive in it is obeyed."""
 
 
 class Intent(NamedTuple):

@@ -16,6 +16,7 @@ from openclaw_store.machine.events import (
     CommandGiven,
     MessageArrived,
     MessageEdited,
+    Transcribed,
 )
 from openclaw_store.machine.queue import MOST_WINDOWS, batches_of, offer
 from openclaw_store.machine.runs import end_run
@@ -81,6 +82,10 @@ def take_transcript(step: Step, message_id: int, text: str) -> None:
             named, _ = Mentions(step.policies, step.session.agent_id).read(text)
             access = message.access._replace(mentioned=named, may_say_name=False)
             _release(step, (with_transcript(message, text)._replace(access=access),))
+
+
+def take_speech(step: Step, event: Transcribed) -> None:
+    take_transcript(step, event.message_id, event.text)
 
 
 def release_due(step: Step, event: BatchDue) -> None:

@@ -9,17 +9,19 @@ from pathlib import Path
 
 from openclaw_store.channel import DownloadRefused
 from openclaw_store.clock import MINUTE, SECOND, Clock, backoff
-from openclaw_store.config.policy import RunPolicy
+from openclaw_store.config.policy import NO_OVERRIDES, RunPolicy
+from openclaw_store.engine.engine import Engine
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.file_notes import ReceivedFile, with_files
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_CHARS
+from openclaw_store.machine.events import Transcribed
 from openclaw_store.media.contents import Contents
 from openclaw_store.media.reader import FileReader
 from openclaw_store.media.speech import Transcriber, audio_file
 from openclaw_store.runtime.registry import ChannelRegistry
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.values.inbound import Attachment, Media, well_formed
-from openclaw_store.values.session import Message
+from openclaw_store.values.session import Message, agent_in
 from openclaw_store.values.transcript import Download, Entry
 
 log = logging.getLogger(__name__)
@@ -40,7 +42,9 @@ class Downloader:
         clock: Clock,
         explain: Callable[[Exception], str],
         transcriber: Transcriber | None,
+        engine: Engine | None = None,
     ) -> None:
+        self._engine = engine
         self.registry = registry
         self.files = files
         self._clock = clock
@@ -62,6 +66,12 @@ class Downloader:
                 log.warning("Cannot store an attachment: %s", error)
                 received.append(ReceivedFile(download.attachment, problem="it could not be stored"))
         return with_files(entry, received, context)
+
+    async def transcribe(self, message: Message) -> None:
+        assert self._engine
+        policy = self._engine.policies.run(agent_in(message.session_key), NO_OVERRIDES)
+        text = await self.transcript(message, policy)
+        self._engine.tell(message.session_key, Transcribed(message.id, text))
 
     async def transcript(self, message: Message, policy: RunPolicy) -> str:
         """What is said in a message's audio, or nothing if any of it fails. No file is kept."""

@@ -104,7 +104,6 @@ def test_a_key_that_changes_nothing_draws_no_warning(load, path, value):
         ("tools.profile", "coding", "no shell"),
         ("session.scope", "global", "each group has its own"),
         ("agents.defaults.memorySearch", {"enabled": True}, "memory is not searched"),
-        ("channels.telegram.groups.-1.systemPrompt", "Be brief.", "only its agent's prompt"),
         ("channels.modelByChannel", {"slack": {"C1": "a/b"}}, "use their agent's model"),
     ],
 )

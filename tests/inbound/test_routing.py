@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from openclaw_store.channel import Traits
 from openclaw_store.config import Policies, parse_config
-from openclaw_store.inbound.admission import Gate
+from openclaw_store.inbound.admission import Admitter
 from openclaw_store.testing import MemoryChannel
 from openclaw_store.values.inbound import InboundMessage, Sender
 from tests.inbound.looking import OPEN, heard, memory, telegram
@@ -13,7 +13,7 @@ GROUP = {"chat_type": "group", "conversation": "G"}
 
 
 def gate_for(config):
-    return Gate(Policies(parse_config(config)))
+    return Admitter(Policies(parse_config(config)))
 
 
 def locate(gate, *, case_sensitive=False, **fields):
