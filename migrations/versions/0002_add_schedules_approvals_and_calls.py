@@ -135,10 +135,11 @@ def upgrade() -> None:
     op.create_index("schedules_by_session", "schedules", ["session_key"], unique=False)
     op.create_table(
         "usage_by_sender",
+        sa.Column("sender_id", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
         sa.Column("day", sa.Text(), nullable=False),
         sa.Column("agent_id", sa.Text(), nullable=False),
-        sa.Column("channel", sa.Text(), nullable=False),
-        sa.Column("sender_id", sa.Text(), nullable=False),
+        sa.Column("cost", sa.Float(), nullable=True),
         sa.Column("calls", sa.Integer(), nullable=False),
         sa.Column("refusals", sa.Integer(), nullable=False),
         sa.Column("input_tokens", sa.Integer(), nullable=True),
@@ -146,8 +147,7 @@ def upgrade() -> None:
         sa.Column("cache_read_tokens", sa.Integer(), nullable=True),
         sa.Column("cache_write_tokens", sa.Integer(), nullable=True),
         sa.Column("reasoning_tokens", sa.Integer(), nullable=True),
-        sa.Column("cost", sa.Float(), nullable=True),
-        sa.PrimaryKeyConstraint("day", "agent_id", "channel", "sender_id"),
+        sa.PrimaryKeyConstraint("sender_id", "channel", "day", "agent_id"),
         sqlite_with_rowid=False,
     )
     op.create_table(
@@ -181,6 +181,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("approvals_by_run", "approvals", ["run_id"], unique=False)
     op.create_index(
         "pending_approvals",
         "approvals",
@@ -213,12 +214,32 @@ def upgrade() -> None:
     )
     op.add_column("transcript", sa.Column("author", sa.Text(), nullable=True))
     op.add_column(
-        "transcript", sa.Column("hidden", sa.Boolean(), server_default=sa.text("0"), nullable=False)
+        "transcript", sa.Column("hidden", sa.Integer(), server_default=sa.text("0"), nullable=False)
     )
+    op.add_column("transcript", sa.Column("repeated", sa.Text(), nullable=True))
     op.add_column("transcript", sa.Column("withheld", sa.Text(), nullable=True))
     op.add_column("transcript", sa.Column("token_limit", sa.Integer(), nullable=True))
     op.add_column("transcript", sa.Column("duration_ms", sa.Integer(), nullable=True))
+    _order_usage_by_session()
     _fill_in_senders()
+
+
+def _order_usage_by_session() -> None:
+    """The same rows, under a primary key that begins with the session."""
+    key = ("session_key", "day", "agent_id", "model")
+    kinds = ("input", "output", "cache_read", "cache_write", "reasoning")
+    op.rename_table("usage", "usage_by_day")
+    usage = op.create_table(
+        "usage",
+        *(sa.Column(name, sa.Text(), primary_key=True) for name in key),
+        sa.Column("cost", sa.Float()),
+        sa.Column("calls", sa.Integer(), nullable=False),
+        *(sa.Column(f"{kind}_tokens", sa.Integer()) for kind in kinds),
+        sqlite_with_rowid=False,
+    )
+    names = ", ".join(usage.c.keys())
+    op.execute(f"INSERT INTO usage SELECT {names} FROM usage_by_day ORDER BY {', '.join(key)}")
+    op.drop_table("usage_by_day")
 
 
 def _fill_in_senders() -> None:

@@ -38,11 +38,16 @@ def with_usable_ids(calls: Sequence[ToolCall], taken: set[str]) -> tuple[ToolCal
 
 
 def restricted(entry: Entry) -> Entry:
-    """`entry` without what its `withheld` and `token_limit` keep from a model."""
+    """`entry` without what its `withheld`, `repeated` and `token_limit` keep from a model."""
     if entry.withheld == "all":
         return Entry(entry.role, _WITHHELD, call_id=entry.call_id, tool_name=entry.tool_name)
     if entry.withheld == "replay":
         entry = entry._replace(replay=None, reasoning=None)
+    if entry.repeated:
+        text = whole = entry.model_text
+        for start, end in entry.repeated:
+            text = text.replace(whole[start:end], "[See below.]", 1)
+        entry = entry._replace(prompt=text, repeated=())
     if entry.token_limit:
         entry = entry._replace(content=shortened(entry.model_text, entry.token_limit), prompt=None)
     return entry
@@ -81,7 +86,7 @@ class History:
     def extend(self, stored: Sequence[Entry]) -> "History":
         self.stored += tuple(stored)
         for entry in stored:
-            if entry.withheld or entry.token_limit or entry.images_refused:
+            if entry.withheld or entry.token_limit or entry.images_refused or entry.repeated:
                 self.restrictions.append(entry)
                 entry = restricted(entry)
             self._add(entry)

@@ -9,6 +9,7 @@ import json
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from pydantic_core import to_json
@@ -32,6 +33,10 @@ _LONG_HISTORY = 20
 _HISTORIES_KEPT = 32
 
 _REMINDER = Entry("user", "[The chat has seen nothing of your reply yet. Write all of it now.]")
+
+_RESTRICTIONS = ("images_refused", "withheld", "token_limit", "repeated")
+_restrictions_of = attrgetter(*_RESTRICTIONS)
+_UNRESTRICTED = _restrictions_of(Entry("user", ""))
 
 
 class RequestBuilder:
@@ -95,7 +100,9 @@ def summary_request(
 ) -> tuple[ModelRequest, RequestRecord]:
     """One message: `entries` as text of at most `entry_tokens` each, between two other texts."""
     before, after = well_formed(before), well_formed(after)
-    notes = _notes(entries, [entry for entry in entries if entry.withheld or entry.token_limit])
+    notes = _notes(
+        entries, [entry for entry in entries if _restrictions_of(entry) != _UNRESTRICTED]
+    )
     notes |= {"entry_tokens": entry_tokens, "at": len(before)}
     record = RequestRecord(_prompt(system), None, to_json(notes).decode(), before + after)
     message = _as_one_message(entries, entry_tokens, before, after)
@@ -104,23 +111,29 @@ def summary_request(
 
 def rebuilt(
     notes: Mapping[str, Any], quoted: str | None, stored: Sequence[Entry]
-) -> tuple[list[Entry], set[str]]:
-    """A recorded request's entries and images. `stored` is what `notes` name, as it is now."""
+) -> tuple[list[Entry], set[str], bool]:
+    """A recorded request's entries and images, and whether all of it is still there.
+
+    `stored` is what `notes` name, as it is now.
+    """
     then = {number: restriction for number, *restriction in notes.get("restricted", ())}
-    # Of the entries that are hidden now, the oldest are those that were hidden then.
-    extra = max(len(stored) - notes.get("n", 0), 0)
-    hidden = [entry.id for entry in stored if entry.hidden][:extra]
-    entries = []
-    for entry in (entry for entry in stored if entry.id not in hidden):
-        refused, withheld, limit = then.get(entry.id, (False, None, None))
-        entries.append(entry._replace(images_refused=refused, withheld=withheld, token_limit=limit))
+    # Of the entries that are hidden now, the first to go are those that were hidden then.
+    hidden = sorted((entry.hidden, entry.id) for entry in stored if entry.hidden)
+    left_out = {number for _, number in hidden[: max(len(stored) - notes.get("n", 0), 0)]}
+    entries = [
+        entry._replace(**dict(zip(_RESTRICTIONS, then.get(entry.id, _UNRESTRICTED), strict=True)))
+        for entry in stored
+        if entry.id not in left_out
+    ]
+    is_whole = _characters(entries) == notes["chars"]
     if at := notes.get("at"):
-        quoted = quoted or ""
-        return [_as_one_message(entries, notes["entry_tokens"], quoted[:at], quoted[at:])], set()
+        text = quoted or ""
+        message = _as_one_message(entries, notes["entry_tokens"], text[:at], text[at:])
+        return [message], set(), is_whole and quoted is not None
     shown = notes.get("images", ())
     images = {media.file for n, media in enumerate(_media(entries)) if n in shown}
     reminder = [_REMINDER] if notes.get("remind") else []
-    return History(images).extend(entries).entries + reminder, images
+    return History(images).extend(entries).entries + reminder, images, is_whole
 
 
 def as_paragraph(entry: Entry) -> str:
@@ -184,11 +197,16 @@ def _notes(entries: Sequence[Entry], restrictions: Sequence[Entry]) -> dict[str,
         notes["summary"] = entries[0].id
     if len(entries) > len(notes):
         notes |= {"from": entries[len(notes)].id, "to": entries[-1].id, "n": len(entries)}
+    notes["chars"] = _characters(entries)
     if restrictions:
-        notes["restricted"] = [
-            (e.id, e.images_refused, e.withheld, e.token_limit) for e in restrictions
-        ]
+        notes["restricted"] = [(entry.id, *_restrictions_of(entry)) for entry in restrictions]
     return notes
+
+
+def _characters(entries: Sequence[Entry]) -> int:
+    """A different number later shows that some have been removed or trimmed."""
+    prompts = filter(None, map(attrgetter("prompt"), entries))
+    return sum(map(len, map(attrgetter("content"), entries))) + sum(map(len, prompts))
 
 
 def _media(entries: Sequence[Entry]) -> list[Media]:

@@ -17,7 +17,8 @@ from openclaw_store.inbound.prompt import overflow_line
 from openclaw_store.maintenance.passages import GAP, Passages
 from openclaw_store.maintenance.person import Person, PromptCutter
 from openclaw_store.maintenance.removals import Action, Removal
-from openclaw_store.store import rows, tables
+from openclaw_store.store import rows
+from openclaw_store.store.conditions import IS_OPEN
 from openclaw_store.values.inbound import Quote, Sender
 from openclaw_store.values.session import Message
 from openclaw_store.values.transcript import Entry
@@ -29,7 +30,7 @@ _OUR_FRAMING = re.compile(r"^\[.*\]$|<media: [^>]*>|\A/.*", re.MULTILINE)
 _ANSWERED_BY_STAFF = re.compile(r"by staff, in message (\d+)")
 
 _FIRST_IN_USE = {
-    "messages": f"SELECT min(id) FROM messages WHERE session_key = ?1 AND {tables.IS_OPEN}",
+    "messages": f"SELECT min(id) FROM messages WHERE session_key = ?1 AND {IS_OPEN}",
     "runs": "SELECT id FROM runs WHERE session_key = ?1 AND status = 'running'",
     "transcript": "SELECT min(id) FROM transcript WHERE run_id = "
     "(SELECT id FROM runs WHERE session_key = ?1 AND status = 'running')",
@@ -230,7 +231,7 @@ class PersonTracer(SessionTracer):
             else:
                 with_others.add(turn)
                 if rest != entry:
-                    yield Removal(Action.TRIM_ENTRY, entry.id, size, rest)
+                    yield Removal(Action.TRIM_ENTRY, entry.id, size, rest._replace(repeated=()))
 
         self.reached_model |= bool(self._theirs or self._exposed)
         for turn in self._theirs | (running if self.reached_model else set()):

@@ -7,6 +7,7 @@ the writer too; and one call of a function such as `instr` can take minutes, uni
 import json
 import math
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -30,6 +31,22 @@ _READING_PRAGMAS = {
 _SETTINGS = {"journal_mode", "page_size", "user_version", "schema_version", "encoding"}
 """Pragmas that read when they are given no value."""
 _READ_ONLY = "Queries here can only read: no writing, ATTACH, VACUUM or PRAGMA that changes things."
+
+_TIME = r"""(?:\w+\.)?"?(?:at|\w+_(?:at|since|until)|scheduled_for)\b"?"""
+_OTHER_FORM = (
+    r"(?:(?:datetime|unixepoch|julianday)\s*\(|strftime\s*\(\s*'(?:%s'|%Y-%m-%d |%F )"
+    r"|current_timestamp\b|'\d{4}-\d\d-\d\d \d)"
+)
+_COMPARED = r"\s*(?:[<>=]=?|\b(?:not\s+)?between\b)\s*"
+_MISMATCH = (
+    rf"(?<![\w.]){_TIME}{_COMPARED}\(?{_OTHER_FORM}"
+    rf"|{_OTHER_FORM}[^()<>=]{{0,80}}\)?{_COMPARED}{_TIME}"
+)
+_WRONG_TIMES = (
+    "These rows may be wrong: the views' times are text such as 2027-01-31T17:00:00.000Z, and "
+    "this compares one with a time in another form. Convert both sides, as in "
+    "datetime(received_at) > datetime('now', '-1 hour')."
+)
 
 
 def ask(path: Path, query: str, seconds: float, limit: int) -> Answer:
@@ -80,7 +97,7 @@ def _answer(database: sqlite3.Connection, query: str, limit: int) -> Answer:
     database.set_authorizer(_authorize)
     database.text_factory = lambda raw: raw.decode(errors="replace")
     try:
-        return _collect(database.execute(query), limit)
+        answer = _collect(database.execute(query), limit)
     except MemoryError:
         raise InvalidRequest(
             f"The query needs over {MAX_MEMORY_BYTES:,} bytes of memory."
@@ -92,6 +109,9 @@ def _answer(database: sqlite3.Connection, query: str, limit: int) -> Answer:
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_IOERR:
                 raise
         raise InvalidRequest(f"The query failed: {error}{_hint(database, str(error))}") from None
+    if re.search(_MISMATCH, query, re.IGNORECASE):
+        answer["warning"] = _WRONG_TIMES
+    return answer
 
 
 def _collect(cursor: sqlite3.Cursor, limit: int) -> Answer:

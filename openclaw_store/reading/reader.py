@@ -12,6 +12,7 @@ from openclaw_store.reading import console, rows
 from openclaw_store.reading.rows import Page
 from openclaw_store.reading.snapshot import each_row, select, snapshot
 from openclaw_store.reading.trace import trace
+from openclaw_store.reading.usage import usage
 
 PAGE = 50
 
@@ -21,14 +22,6 @@ _USUAL_STATUSES = {
     "v_outbox": ("sent",),
 }
 """The other statuses have a partial index, which SQLite uses if a query repeats its condition."""
-
-_USAGE_COLUMNS = {
-    "day": "day",
-    "agent": "agent_id",
-    "session": "session_key",
-    "model": "model",
-    "sender": "channel || ':' || sender_id",
-}
 
 _UNSENT = "v_outbox WHERE status <> 'sent' AND status ="
 _FRESH_PAIRINGS = (
@@ -219,21 +212,20 @@ class Reader:
         return self._by_id("v_audit", before, None, limit)
 
     def usage(
-        self, *, by: rows.UsageKey = "day", since: str | None = None, session: str | None = None
+        self,
+        *,
+        by: rows.UsageKey = "day",
+        since: str | None = None,
+        session: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> list[rows.UsageRow]:
-        """Totals from the UTC day `since` (YYYY-MM-DD) on: days in order, others largest first."""
-        sums = ", ".join(f"sum({name}) AS {name}" for name in rows.Tokens.__annotations__)
-        order = "key" if by == "day" else "sum(cost) DESC, sum(input_tokens + output_tokens) DESC"
-        table = "usage_totals" if by != "session" and session is None else "usage"
-        if by == "sender":
-            if session is not None:
-                raise InvalidRequest("A sender's usage is counted across sessions. Name none.")
-            table = "v_sender_usage"
-        return self._select(
-            f"SELECT {_USAGE_COLUMNS[by]} AS key, sum(calls) AS calls, {sums} FROM {table}",
-            {"day >= ?": since, "session_key = ?": session},
-            f"GROUP BY key ORDER BY {order}",
-        )
+        """Totals from the UTC day `since` (YYYY-MM-DD) on: days in order, others largest first.
+
+        Of sessions and senders it lists 100, unless `limit` says otherwise.
+        """
+        with snapshot(self.path) as database:
+            return usage(database, by, since, session, limit, offset)
 
     def counts(self) -> rows.Counts:
         with snapshot(self.path) as database:
@@ -244,6 +236,13 @@ class Reader:
         """One message's story, from receipt to delivery or to the reason why not."""
         with snapshot(self.path) as database:
             return trace(database, message_id)
+
+    def prompt(self, call_id: int) -> rows.SentRequest:
+        """What the model was sent in one of a trace's `model_calls`, as it was then."""
+        from openclaw_store.reading.prompts import sent_request  # It imports the agent.
+
+        with snapshot(self.path) as database:
+            return sent_request(database, call_id)
 
     def search(
         self, text: str, *, session: str | None = None, before: int | None = None, limit: int = PAGE

@@ -1,6 +1,6 @@
 """What the reader returns. A view's row has its columns, which the schema reference explains."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NotRequired, TypeVar
 
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic accepts only this one.
 
@@ -190,6 +190,32 @@ class ApprovalRow(_InChat):
     reason: str | None
 
 
+class ModelCallRow(_Numbered, Tokens):
+    run_id: int
+    channel: str
+    sender_id: str | None
+    model: str
+    purpose: str
+    status: str
+    error: str | None
+    started_at: str
+    first_token_ms: int | None
+    duration_ms: int
+
+
+class ToolCallRow(TypedDict):
+    run_id: int | None
+    session_key: str
+    call_id: str
+    tool: str
+    arguments: str
+    result: str | None
+    error: str | None
+    duration_ms: int | None
+    created_at: str
+    ended_at: str | None
+
+
 class BlockRow(TypedDict):
     channel: str
     sender_id: str
@@ -211,6 +237,8 @@ UsageKey = Literal["day", "agent", "session", "model", "sender"]
 class UsageRow(Tokens):
     key: str
     """The day, agent, session or model, or the sender as `channel:id`."""
+    name: str | None
+    """A sender's, if they have written in a direct chat that has their id."""
     calls: int
 
 
@@ -232,12 +260,39 @@ class TraceStep(TypedDict):
 
 class Trace(TypedDict):
     message: MessageRow
+    sender: str
+    """Whom it is from, in words."""
+    erased: bool
     run: RunRow | None
     """The run that took the message, or its summary."""
+    model_calls: list[ModelCallRow]
+    tool_calls: list[ToolCallRow]
+    approvals: list[ApprovalRow]
     replies: list[OutboxRow]
     steps: list[TraceStep]
     verdict: str
     """One line: how it ended, or what it waits for."""
+
+
+class SentMessage(TypedDict):
+    role: str
+    text: str
+    tool_calls: list[dict[str, str]]
+    images: list[str]
+    """Names of files in the media folder."""
+
+
+class SentRequest(TypedDict):
+    call_id: int
+    """Its row of `v_model_calls`."""
+    model: str
+    purpose: str
+    status: str
+    system: str
+    tools: list[dict[str, Any]]
+    messages: list[SentMessage]
+    complete: bool
+    """False once some of it has been pruned or erased."""
 
 
 class Counts(TypedDict):
@@ -260,3 +315,5 @@ class Answer(TypedDict):
     """A blob is given in hexadecimal."""
     truncated: bool
     """There were more rows than the limit."""
+    warning: NotRequired[str]
+    """Why the rows may not be those that were meant."""

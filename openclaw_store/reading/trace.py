@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from openclaw_store.errors import NotFound
+from openclaw_store.reading.calls import (
+    EXCERPT_CHARACTERS,
+    approval_steps,
+    call_steps,
+    duration,
+    noted,
+)
 from openclaw_store.reading.rows import MessageRow, OutboxRow, RunRow, Trace, TraceStep
 from openclaw_store.reading.snapshot import select
 from openclaw_store.text import cut
 
-EXCERPT_CHARACTERS = 200
-
-_WAITING = """SELECT mode, batch_id,
+_WAITING = """SELECT mode, batch_id, max(received_at - scheduled_for, 0) AS late_ms,
     strftime('%Y-%m-%dT%H:%M:%fZ', queued_at / 1000.0, 'unixepoch') AS queued_at,
     (SELECT due_at FROM v_queue WHERE id = m.id) AS due_at
 FROM messages m WHERE id = ?"""
@@ -22,9 +27,9 @@ _SUMMARY_RUN = """SELECT s.run_id FROM messages m JOIN messages s
 WHERE m.id = ? AND s.kind = 'overflow' AND s.thread IS m.thread AND s.batch_id <= m.batch_id
 ORDER BY s.id DESC LIMIT 1"""
 
-_TOOL_RESULTS = f"""SELECT created_at, tool_name, is_error,
-    substr(content, 1, {EXCERPT_CHARACTERS + 1}) AS content
-FROM v_transcript WHERE run_id = ? AND role = 'tool' ORDER BY id"""
+# An approval's outcome is a turn of its own, whose author names it.
+_APPROVALS = """SELECT * FROM v_approvals
+WHERE run_id = ? OR id = CAST(substr(?, length('approval ') + 1) AS INTEGER) ORDER BY id"""
 
 _MEANING = {
     "debouncing": "Waiting for the sender to finish typing",
@@ -50,16 +55,43 @@ def trace(database: sqlite3.Connection, message_id: int) -> Trace:
         "SELECT * FROM v_outbox WHERE message_id = ? OR run_id = ? ORDER BY id",
         *(message_id, run_id),
     )
+    calls = select(database, "SELECT * FROM v_model_calls WHERE run_id = ? ORDER BY id", run_id)
+    author = message["author"] or ""
+    approvals = select(
+        database, _APPROVALS, run_id, author if author.startswith("approval ") else ""
+    )
     steps = [*_arrival(message, select(database, _WAITING, message_id)[0])]
     if run:
-        steps += _run_steps(run, select(database, _TOOL_RESULTS, run_id), message)
+        work = [*call_steps(database, run["id"], calls)]
+        work += (step for approval in approvals for step in approval_steps(approval))
+        steps += _run_steps(run, work, message)
     for reply in replies:
         steps += _reply_steps(reply)
     # A run that took a message in passing has a past that is no part of this story.
     steps = [step for step in steps if not step["at"] or step["at"] >= message["received_at"]]
     steps.sort(key=lambda step: (step["at"] is None, step["at"]))
-    verdict = _verdict(message, replies)
-    return Trace(message=message, run=run, replies=replies, steps=steps, verdict=verdict)
+    return Trace(
+        message=message,
+        sender=sender_of(message),
+        erased=_is_erased(message),
+        run=run,
+        model_calls=calls,
+        tool_calls=select(database, "SELECT * FROM v_tool_calls WHERE run_id = ?", run_id),
+        approvals=approvals,
+        replies=replies,
+        steps=steps,
+        verdict=_verdict(message, replies),
+    )
+
+
+def sender_of(message: MessageRow) -> str:
+    if _is_erased(message):
+        return "an erased person"
+    return message["sender_name"] or message["sender_id"] or message["author"] or "the owner"
+
+
+def _is_erased(message: MessageRow) -> bool:
+    return message["text"] is None and message["reason"] == "erased"
 
 
 def _run_of(database: sqlite3.Connection, message: MessageRow) -> RunRow | None:
@@ -72,12 +104,14 @@ def _run_of(database: sqlite3.Connection, message: MessageRow) -> RunRow | None:
 
 
 def _arrival(message: MessageRow, waiting: dict[str, Any]) -> Iterator[TraceStep]:
-    at, sender = message["received_at"], message["sender_name"] or message["sender_id"]
-    chat = f"{message['channel']} chat {message['conversation']}"
-    origin = f"from {sender or message['author'] or 'the owner'} in {chat}"
-    if message["reason"] == "erased" and message["text"] is None:
-        origin = "from someone who has been erased"
-    yield TraceStep(at=at, step="received", detail=origin)
+    at = message["received_at"]
+    chat = f"{message['channel']} chat {message['conversation']}".rstrip()
+    if due := message["scheduled_for"]:
+        late = duration(waiting["late_ms"])
+        detail = f"schedule {message['schedule_id']}, due at {due}, {late} late, for {chat}"
+        yield TraceStep(at=at, step="fired", detail=detail)
+    else:
+        yield TraceStep(at=at, step="received", detail=f"from {sender_of(message)} in {chat}")
     if waiting["batch_id"] != message["id"]:
         yield TraceStep(at=at, step="debounced", detail=f"joined message {waiting['batch_id']}")
     if waiting["queued_at"]:
@@ -87,7 +121,7 @@ def _arrival(message: MessageRow, waiting: dict[str, Any]) -> Iterator[TraceStep
         yield TraceStep(at=None, step="waiting", detail=f"not before {waiting['due_at']}")
 
 
-def _run_steps(run: RunRow, results: list[Any], message: MessageRow) -> Iterator[TraceStep]:
+def _run_steps(run: RunRow, work: list[TraceStep], message: MessageRow) -> Iterator[TraceStep]:
     name = f"run {run['id']}"
     roles = {"context": "took it as context", "summarized": "took its summary"}
     if run["created_at"] < message["received_at"]:
@@ -103,10 +137,7 @@ def _run_steps(run: RunRow, results: list[Any], message: MessageRow) -> Iterator
     elif run["status"] == "running":
         detail = "for a slot; see agents.defaults.maxConcurrent"
         yield TraceStep(at=None, step="waiting", detail=detail)
-    for result in results:
-        step = "tool failed" if result["is_error"] else "tool returned"
-        detail = f"{result['tool_name']}: {cut(result['content'], EXCERPT_CHARACTERS)}"
-        yield TraceStep(at=result["created_at"], step=step, detail=detail)
+    yield from work
     if run["ended_at"]:
         step = f"run {run['status'].replace('_', ' ')}"
         yield TraceStep(at=run["ended_at"], step=step, detail=run["error"] or name)
@@ -122,13 +153,15 @@ def _reply_steps(reply: OutboxRow) -> Iterator[TraceStep]:
         f"{reply['error']}": reply["error"],
         f"next try at {reply['due_at']}": reply["due_at"] and reply["error"],
     }
-    detail = "; ".join([name, *(note for note, holds in notes.items() if holds)])
-    yield TraceStep(at=reply["sent_at"], step=f"reply {reply['status']}", detail=detail)
+    yield TraceStep(at=reply["sent_at"], step=f"reply {reply['status']}", detail=noted(name, notes))
 
 
 def _verdict(message: MessageRow, replies: list[OutboxRow]) -> str:
     status, reason = message["status"], message["reason"]
-    verdict = _MEANING.get(status, status.capitalize()) + (f": {reason}" if reason else "")
+    verdict = _MEANING.get(status, status.capitalize())
+    if _is_erased(message):
+        return f"{verdict}, and erased since"
+    verdict += f": {reason}" if reason else ""
     if status not in ("answered", "command") or not replies:
         return verdict
     troubles = {"failed": "could not be sent", "pending": "is not sent yet"}

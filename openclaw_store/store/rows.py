@@ -128,6 +128,7 @@ ENTRIES = Mapper(
         ),
         usual=(),
     ),
+    repeated=_as_json("repeated", _json, lambda spans: tuple(map(tuple, spans)), usual=()),
     replay=_as_json("replay", _foreign_json, lambda data: data),
 )
 DELIVERIES = Mapper(

@@ -3,6 +3,7 @@
 Commands that only read import this too, so what only a writer needs is imported when used.
 """
 
+import logging
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from openclaw_store.store.copies import copy_database
 from openclaw_store.store.files import beside, explained, for_writing, read_only
 from openclaw_store.store.reserve import spend_reserve_if_full
 from openclaw_store.store.watch import require_as_left, require_presence
+
+log = logging.getLogger(__name__)
 
 _VERSIONS = Path(openclaw_store_migrations.__file__).with_name("versions")
 REVISIONS = tuple(sorted(script.name[:4] for script in _VERSIONS.glob("[0-9]*.py")))
@@ -77,11 +80,16 @@ def prepare(path: Path) -> None:
             [(identity,)] = database.execute("PRAGMA user_version")
         if revision != REVISIONS[-1]:
             if revision:
-                copy_database(path, path.with_name(f"{path.name}.before-{REVISIONS[-1]}"))
+                copy = path.with_name(f"{path.name}.before-{REVISIONS[-1]}")
+                megabytes = path.stat().st_size // 1_000_000
+                log.info("Upgrade, step 1 of 3: copying %s (%d MB) to %s", path, megabytes, copy)
+                copy_database(path, copy)
+                log.info("Upgrade, step 2 of 3: from schema %s to %s", revision, REVISIONS[-1])
             _migrate(path)
         if revision != REVISIONS[-1] or not identity:
             with closing(for_writing(path)) as database:
                 if revision:  # An erasure counts on free pages being blank, as we leave them.
+                    log.info("Upgrade, step 3 of 3: compacting the file")
                     database.execute("VACUUM")
                 identity = identity or int.from_bytes(os.urandom(3)) + 1
                 database.execute(f"PRAGMA user_version = {identity}")

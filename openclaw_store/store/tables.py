@@ -4,7 +4,7 @@ Times are milliseconds since the Unix epoch. Ids come from `openclaw_store.ids`;
 there to remember the highest one, so that an id is not used again after its row is deleted.
 """
 
-from typing import Any, get_args
+from typing import Any
 
 from sqlalchemy import (
     Boolean,
@@ -20,15 +20,14 @@ from sqlalchemy import (
     text,
 )
 
+from openclaw_store.store.conditions import IS_OPEN, WITH_STAFF, any_of
 from openclaw_store.values.delivery import DeliveryAction, DeliveryStatus
 from openclaw_store.values.schedule import ScheduleKind, ScheduleStatus
 from openclaw_store.values.session import (
-    ERASED,
     MessageKind,
     OpenStatus,
     Outcome,
     RunStatus,
-    SenderDay,
     State,
 )
 from openclaw_store.values.staff import ApprovalStatus
@@ -37,14 +36,8 @@ from openclaw_store.values.transcript import Role
 metadata = MetaData()
 
 
-def _any_of(column: str, *literals: object) -> str:
-    # SQLite builds a temporary table for an IN list each time that it checks a row.
-    values = (value for literal in literals for value in get_args(literal))
-    return " OR ".join(f"{column} = '{value}'" for value in values)
-
-
 def _choice(column: str, *literals: object) -> tuple[Column[str], CheckConstraint]:
-    check = CheckConstraint(_any_of(column, *literals), name=f"known_{column}")
+    check = CheckConstraint(any_of(column, *literals), name=f"known_{column}")
     return Column(column, Text, nullable=False), check
 
 
@@ -74,23 +67,13 @@ def _usage() -> list[Column[Any]]:
 def _sums(name: str, *by: str, counts: tuple[str, ...] = ("calls",)) -> Table:
     keys = (Column(key, Text, primary_key=True) for key in by)
     counters = (Column(count, Integer, nullable=False) for count in counts)
-    return Table(name, metadata, *keys, *counters, *_usage(), sqlite_with_rowid=False)
+    *tokens, cost = _usage()  # A ranking reads the cost of every row, and is quicker if it leads.
+    return Table(name, metadata, *keys, cost, *counters, *tokens, sqlite_with_rowid=False)
 
 
 def _where(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     return Index(name, *columns, sqlite_where=text(where), unique=unique)
 
-
-IS_OPEN = f"({_any_of('status', OpenStatus)})"
-"""A query has to repeat a partial index's condition for SQLite to use that index."""
-
-IS_ERASED = f"(text IS NULL AND reason IS '{ERASED}')"
-"""Such a message stays for good, so that a redelivery is always known for one."""
-
-IS_REPLY = "kind IN ('answer', 'notice', 'command')"
-"""The outbox rows that answer a message, rather than show work in progress."""
-
-WITH_STAFF = "(taken_over_by IS NOT NULL OR staff_wanted_since IS NOT NULL)"
 
 sessions = Table(
     "sessions",
@@ -207,7 +190,8 @@ transcript = Table(
     Column("downloads", Text),
     Column("replay", Text),
     Column("author", Text),
-    Column("hidden", Boolean, nullable=False, server_default=text("0")),
+    Column("hidden", Integer, nullable=False, server_default=text("0")),
+    Column("repeated", Text),
     Column("withheld", Text),
     Column("token_limit", Integer),
     Column("duration_ms", Integer),
@@ -342,6 +326,7 @@ approvals = Table(
     Column("decided_by", Text),
     Column("decided_at", Integer),
     Column("reason", Text),
+    Index("approvals_by_run", "run_id"),
     _where("pending_approvals", "session_key", where="status = 'pending'"),
     sqlite_autoincrement=True,
 )
@@ -386,10 +371,13 @@ owner_chats = Table(
     sqlite_with_rowid=False,
 )
 
-usage = _sums("usage", "day", "agent_id", "session_key", "model")
+# Each session's and each sender's rows lie together, so totalling by those needs no sort.
+usage = _sums("usage", "session_key", "day", "agent_id", "model")
+usage_by_sender = _sums(
+    "usage_by_sender", "sender_id", "channel", "day", "agent_id", counts=("calls", "refusals")
+)
 # The budget and the metrics read these, and so cost the same however many sessions there are.
 usage_totals = _sums("usage_totals", "day", "agent_id", "model")
-usage_by_sender = _sums("usage_by_sender", *SenderDay._fields, counts=("calls", "refusals"))
 
 cursors = Table(
     "cursors",

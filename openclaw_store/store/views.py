@@ -1,11 +1,13 @@
 """The views: the stable SQL interface. The schema reference is generated from this file.
 
-Views hold no data, so each migration run drops them and creates them from here.
+Views hold no data, so each migration run drops them and creates them from here. DuckDB parses
+a view and writes it out again for SQLite to run, so these use only what survives that: no
+`INDEXED BY`, `UNION` or `count(*)`.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from openclaw_store.store.tables import IS_OPEN, IS_REPLY
+from openclaw_store.store.conditions import IS_OPEN, IS_REPLY
 
 
 class Field(NamedTuple):
@@ -13,6 +15,19 @@ class Field(NamedTuple):
     about: str
     sql: str | None = None
     """None where the source has a column of that name."""
+    type: Literal["TEXT", "INTEGER"] | None = "TEXT"
+    """Of an expression's values. None if `sql` gives a column as it is."""
+
+    @property
+    def selected(self) -> str:
+        if self.sql is None:
+            return self.name
+        if self.type is None:
+            return f"{self.sql} AS {self.name}"
+        # DuckDB takes a column with no declared type for a blob, and its SQLite gives none to a
+        # cast. A list of values has the value of its first row and the type of its last.
+        like = "key" if self.type == "TEXT" else "compactions"
+        return f'(VALUES ({self.sql}), ((SELECT {like} FROM sessions WHERE 0))) AS "{self.name}"'
 
 
 class View(NamedTuple):
@@ -23,12 +38,13 @@ class View(NamedTuple):
 
     @property
     def ddl(self) -> str:
-        columns = (f"{f.sql} AS {f.name}" if f.sql else f.name for f in self.fields)
-        return (
-            f"CREATE VIEW {self.name} AS SELECT\n  "
-            + ",\n  ".join(columns)
-            + f"\nFROM {self.source}"
-        )
+        columns = ",\n  ".join(field.selected for field in self.fields)
+        return f"CREATE VIEW {self.name} AS SELECT\n  {columns}\nFROM {self.source}"
+
+
+def _column(name: str, about: str, column: str) -> Field:
+    """A column under another name, which keeps its type and its index."""
+    return Field(name, about, column, None)
 
 
 def _time(name: str, about: str, millis: str | None = None) -> Field:
@@ -45,14 +61,18 @@ def _of_replies(aggregate: str, where: str = "1") -> str:
     return f"(SELECT {aggregate} FROM ({replies}) WHERE {where})"
 
 
-def _count_open(status: str) -> str:
-    where = f"session_key = sessions.key AND status = '{status}' AND {_REAL}"
-    return f"(SELECT count(*) FROM {_OPEN} AND {where})"
+def _count_open(status: str, about: str) -> Field:
+    where = f"{IS_OPEN} AND session_key = sessions.key AND +status = '{status}' AND {_REAL}"
+    return Field(status, about, f"(SELECT count(1) FROM messages WHERE {where})", "INTEGER")
+
+
+def _of_run(name: str, about: str) -> Field:
+    return Field(name, about, f"(SELECT {name} FROM runs WHERE id = run_id)", None)
 
 
 _REAL = "kind NOT IN ('overflow', 'upkeep')"
-# Left to itself, SQLite would serve an ORDER BY id by reading every message there ever was.
-_OPEN = f"messages INDEXED BY open_messages WHERE {IS_OPEN}"
+# With the conditions of two partial indexes, a query by status or by session reads few rows.
+_OPEN = f"messages WHERE {IS_OPEN} AND status <> 'running' AND status <> 'answered'"
 _ID = Field("id", "Ours, rising in commit order.")
 _SESSION = Field("session_key", "The session.")
 _CHAT = (
@@ -88,21 +108,21 @@ VIEWS = (
         "One row per session.",
         "sessions",
         (
-            Field("session_key", "Such as `agent:main:telegram:direct:42`.", "key"),
+            _column("session_key", "Such as `agent:main:telegram:direct:42`.", "key"),
             Field("agent_id", "The agent that answers."),
             Field("session_id", "New at each reset."),
             Field("state", "`idle`, `debouncing`, `running` or `draining`."),
             _time("state_since", "When it entered that state."),
-            Field("queued", "How many messages wait in its queue.", _count_open("queued")),
-            Field("history", "How many are in its history buffer.", _count_open("history")),
-            Field("settings", "What chat directives have set, as JSON.", "overrides"),
+            _count_open("queued", "How many messages wait in its queue."),
+            _count_open("history", "How many are in its history buffer."),
+            _column("settings", "What chat directives have set, as JSON.", "overrides"),
             Field("compactions", "Since the last reset."),
+            _time("due_at", "Its next deadline, if any."),
+            _time("updated_at", "When anything last happened to it."),
             Field("taken_over_by", "Who answers in the agent's place, if anyone."),
             _time("taken_over_until", "When that lapses by itself."),
             _time("staff_wanted_since", "Since when its person has waited for staff."),
             Field("handoff_reason", "Why the agent asked for staff."),
-            _time("due_at", "Its next deadline, if any."),
-            _time("updated_at", "When anything last happened to it."),
         ),
     ),
     View(
@@ -155,9 +175,9 @@ VIEWS = (
             Field(
                 "reply",
                 "The chunks that were sent, joined by line breaks.",
-                _of_replies("group_concat(text, char(10))", "status = 'sent' AND text <> ''"),
+                _of_replies("group_concat(text, '\n')", "status = 'sent' AND text <> ''"),
             ),
-            Field("outcome", "The message's `status`.", "status"),
+            _column("outcome", "The message's `status`.", "status"),
             _REASON,
             Field(
                 "delivery_status",
@@ -165,13 +185,14 @@ VIEWS = (
                 _of_replies(
                     "CASE WHEN max(status = 'failed') THEN 'failed' "
                     "WHEN max(status = 'pending') THEN 'pending' "
-                    "WHEN max(status = 'sent') THEN 'sent' WHEN count(*) THEN 'cancelled' END"
+                    "WHEN max(status = 'sent') THEN 'sent' WHEN count(1) THEN 'cancelled' END"
                 ),
             ),
             Field(
                 "latency_ms",
                 "From receipt to the first chunk sent after it.",
                 _of_replies("min(sent_at)", "sent_at >= m.received_at") + " - received_at",
+                "INTEGER",
             ),
             Field("run_id", "The run that took it."),
             _KIND,
@@ -217,7 +238,9 @@ VIEWS = (
             _MODEL,
             Field("attempts", "0 while it waits for a slot; above 1 after restarts."),
             Field("error", "Why it did not complete, with secrets masked."),
-            Field("slow", "1 after two minutes without progress.", "slow_since IS NOT NULL"),
+            Field(
+                "slow", "1 after two minutes without progress.", "slow_since IS NOT NULL", "INTEGER"
+            ),
             *_TOKENS,
             _time("created_at", "When its turn came."),
             _time("started_at", "When it got a slot."),
@@ -260,7 +283,7 @@ VIEWS = (
             Field("from_state", "The state before."),
             Field("to_state", "The state after."),
             Field("event", "What caused it."),
-            _time("at", "When."),
+            _time("at", "When.", '"at"'),
         ),
     ),
     View(
@@ -297,9 +320,9 @@ VIEWS = (
         (
             _ID,
             Field("run_id", "The run that made it."),
-            Field(
-                "session_key", "The session.", "(SELECT session_key FROM runs WHERE id = run_id)"
-            ),
+            _of_run("session_key", "The session."),
+            _of_run("channel", "The platform, or `local`."),
+            _of_run("sender_id", "Whose turn the run began as; NULL for the operator's."),
             _MODEL,
             Field("purpose", "`answer`, `summary`, or a `probe` of what a provider refuses."),
             Field("status", "`ok`, `cut_off`, `failed` or `cancelled`."),
@@ -313,18 +336,22 @@ VIEWS = (
     View(
         "v_tool_calls",
         "One row per call of a tool.",
-        "transcript t JOIN json_each(t.tool_calls) c LEFT JOIN transcript r ON r.run_id = t.run_id "
-        "AND r.id > t.id AND r.call_id = json_extract(c.value, '$.id')",
+        # Imported calls have no run, and their ids may repeat: the result is the next with that id.
+        "transcript t CROSS JOIN json_each(t.tool_calls) c LEFT JOIN transcript r ON r.id = "
+        "(SELECT id FROM transcript WHERE session_key = t.session_key AND id > t.id "
+        "AND ifnull(run_id, 0) = ifnull(t.run_id, 0) AND call_id = json_extract(c.value, '$.id') "
+        "ORDER BY id) WHERE t.tool_calls IS NOT NULL",
         (
-            Field("run_id", "The run that made it.", "t.run_id"),
-            Field("session_key", "The session.", "t.session_key"),
+            _column("run_id", "The run that made it; NULL if it was imported.", "t.run_id"),
+            _column("session_key", "The session.", "t.session_key"),
             Field("call_id", "Unique within the run.", "json_extract(c.value, '$.id')"),
             Field("tool", "Its name.", "json_extract(c.value, '$.name')"),
             Field("arguments", "As the model wrote them.", "json_extract(c.value, '$.arguments')"),
             Field("result", "What it returned.", "iif(r.is_error, NULL, r.content)"),
             Field("error", "Or why it failed.", "iif(r.is_error, r.content, NULL)"),
-            Field("duration_ms", "How long it took.", "r.duration_ms"),
+            _column("duration_ms", "How long it took.", "r.duration_ms"),
             _time("created_at", "When the model asked for it.", "t.created_at"),
+            _time("ended_at", "When its result was stored; NULL while it runs.", "r.created_at"),
         ),
     ),
     View(
@@ -388,7 +415,7 @@ VIEWS = (
         "audit",
         (
             _ID,
-            _time("at", "When it was committed."),
+            _time("at", "When it was committed.", '"at"'),
             Field("actor", "A token's name, `cli`, `library`, or `channel:id` in a chat."),
             Field("action", "Such as `block`, `takeover` or `approve`."),
             Field("target", "A session's key, a sender, or a row such as `schedule 3`."),

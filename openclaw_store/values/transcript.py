@@ -70,8 +70,10 @@ class Entry(NamedTuple):
     downloads: tuple[Download, ...] = ()
     author: str | None = None
     """Who wrote it, if neither the person nor the agent: staff, a script or a schedule."""
-    hidden: bool = False
-    """It is in the transcript, but no longer in the context."""
+    hidden: Millis = 0
+    """When it left the context, if it has. It stays in the transcript."""
+    repeated: tuple[tuple[int, int], ...] = ()
+    """The spans of `model_text` that were tried again later, and so are not sent here."""
     withheld: Literal["replay", "all"] | None = None
     """What of this entry a provider refused, and so is not sent again."""
     token_limit: int | None = None

@@ -6,8 +6,7 @@ from openclaw_store.agent.model import Text
 from openclaw_store.agent.protocol import ModelUsed, ToolUsed
 from openclaw_store.clock import MINUTE, SECOND
 from openclaw_store.errors import RunError
-from openclaw_store.reading.prompts import requests_of_run
-from openclaw_store.reading.snapshot import snapshot
+from openclaw_store.reading import Reader
 from openclaw_store.values.transcript import Usage
 from tests.agent.scripts import call, config, is_summarising, photo, text_of, with_fallback
 
@@ -104,9 +103,8 @@ async def test_each_request_can_be_shown_as_it_was_whatever_was_revised_later(st
     for text in ["x" * 9000] * 4 + ["/compact the dates", "next"]:
         await ada.says(text)
         await harness.clock.advance(MINUTE)
-    with snapshot(harness.database) as database:
-        runs = harness.sql("SELECT id FROM v_runs ORDER BY id")
-        shown = [request for run in runs for request in requests_of_run(database, run)]
+    calls = harness.sql("SELECT id FROM v_model_calls ORDER BY id")
+    shown = [*map(Reader(harness.database).prompt, calls)]
     assert {request["purpose"] for request in shown} == {"answer", "probe", "summary"}
     for stored, sent in zip(shown, harness.model.requests, strict=True):
         assert (stored["system"], stored["tools"], stored["messages"]) == as_shown(sent)

@@ -71,7 +71,7 @@ def _multiply(database, sessions, turns):
         "messages", turns, id="n", run_id="n", batch_id="n", **chat, sender_id=person,
         platform_id="'old' || n", dedupe_key="printf('%032x', n)", text="words(8)",
     )  # fmt: skip
-    copy("runs", turns, id="n", **chat)
+    copy("runs", turns, id="n", **chat, sender_id=person)
     copy(
         "transcript", turns, id="2 * n - 2 + id", run_id="n", session_key=key, prompt="NULL",
         sender_id=f"iif(role = 'user', {person}, NULL)", content="words(iif(role = 'user', 8, 24))",
@@ -81,15 +81,19 @@ def _multiply(database, sessions, turns):
         status=f"iif({fails}, 'failed', 'sent')", error=f"iif({fails}, 'blocked', NULL)",
     )  # fmt: skip
     copy("transitions", turns, id="2 * n - 2 + id", session_key=key)
-    database.execute(
-        "INSERT INTO usage SELECT date(created_at / 1000, 'unixepoch'), 'main', session_key, "
-        "model, count(*), 900 * count(*), 40 * count(*), 0, 0, 0, 0.001 * count(*) "
-        "FROM runs GROUP BY 1, 3"
-    )
-    database.execute(
-        "INSERT INTO usage_totals SELECT day, agent_id, model, sum(calls), sum(input_tokens), "
-        "sum(output_tokens), 0, 0, 0, sum(cost) FROM usage GROUP BY day"
-    )
+    copy("model_calls", turns, id="n", run_id="n")
+    day = "date(created_at / 1000, 'unixepoch')"
+    sums = {"cost": 0.001, "calls": 1, "input_tokens": 900, "output_tokens": 40}
+    for table, columns, key in (
+        ("usage", "session_key, day, model", f"session_key, {day}, model"),
+        ("usage_totals", "day, model", f"{day}, model"),
+        ("usage_by_sender", "sender_id, channel, day, refusals", f"sender_id, channel, {day}, 0"),
+    ):
+        database.execute(
+            f"INSERT INTO {table} ({columns}, agent_id, {', '.join(sums)}) SELECT {key}, 'main', "
+            f"{', '.join(f'{each} * count(*)' for each in sums.values())} "
+            f"FROM runs GROUP BY {key.removesuffix(', 0')}"
+        )
 
 
 async def _index(path):

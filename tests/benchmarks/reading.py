@@ -40,6 +40,7 @@ def questions(reader):
         "usage by day": reader.usage,
         "usage by model": lambda: reader.usage(by="model"),
         "usage by session": lambda: reader.usage(by="session"),
+        "usage by sender": lambda: reader.usage(by="sender"),
         "usage of a session": lambda: reader.usage(session=key),
         "counts": reader.counts,
         "trace": lambda: reader.trace(1000),
@@ -61,5 +62,5 @@ def _cpu_ms(ask):
 async def reading(bench):
     """Each list, page, trace and search of the reader, in the large database."""
     for name, ask in questions(Reader(await bench.large_database())).items():
-        limit = None if name == "usage by session" else LIMIT_MS  # A row for every session.
+        limit = 50 if name == "usage by session" else LIMIT_MS
         yield Figure(name, median(_cpu_ms(ask) for _ in range(3)), "CPU ms", at_most=limit)

@@ -59,3 +59,26 @@ def test_a_bad_query_is_told_why(reader, query, told):
 def test_a_slow_query_is_stopped_even_inside_one_function(reader, query):
     with pytest.raises(InvalidRequest, match=r"limit of 0\.05 s"):
         reader.sql(query, seconds=0.05)
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_wrong"),
+    [
+        ("received_at > datetime('now', '-1 hour')", True),
+        ("DATETIME('now','-1 day')<=m.received_at", True),
+        ("received_at BETWEEN '2027-01-01 10:00' AND '2027-01-01 11:00'", True),
+        ("scheduled_for < CURRENT_TIMESTAMP", True),
+        ("received_at > unixepoch() - 3600", True),
+        ("received_at > strftime('%s', 'now')", True),
+        ("datetime(received_at) > datetime('now', '-1 hour')", False),
+        ("datetime('now') > datetime(received_at) AND received_at > '2027-01-01T10:00'", False),
+        ("received_at >= date('now', '-7 days')", False),
+        ("received_at > strftime('%Y-%m-%dT%H:%M:%fZ', 'now')", False),
+    ],
+)
+async def test_comparing_times_of_different_forms_is_pointed_out(
+    start, reader, condition, is_wrong
+):
+    await start()
+    answer = reader.sql(f"SELECT id FROM v_messages m WHERE {condition}")
+    assert ("another form" in answer.get("warning", "")) == is_wrong

@@ -77,7 +77,7 @@ RECORDS = {
         replay={"signature": ["x"]},
         is_error=True,
         images_refused=False,
-        hidden=True,
+        repeated=((0, 2),),
     ),
     rows.DELIVERIES: distinct(
         Delivery,

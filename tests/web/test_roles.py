@@ -17,6 +17,7 @@ SHARED = """GET /api/me, GET /api/replies, GET /api/messages/{id}/outcome, GET /
 GET /api/attachments/{ref}, GET /v1/models, GET /v1/models/{model}"""
 WRITING = "POST /api/messages, POST /api/attachments, POST /v1/chat/completions"
 READING = """GET /api/sessions, GET /api/session, GET /api/transcript, GET /api/messages,
+GET /api/calls/{id}/prompt,
 GET /api/messages/{id}, GET /api/queue, GET /api/history, GET /api/runs, GET /api/outbox,
 GET /api/transitions, GET /api/pairings, GET /api/search, GET /api/usage, GET /api/counts,
 GET /api/schedules, GET /api/approvals, GET /api/senders/blocked, GET /api/audit,

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from openclaw_service.cli import (
+    calls,
     chat,
     doctor,
     importing,
@@ -38,6 +39,7 @@ for commands in (
     chat.commands,
     talking.commands,
     inspecting.commands,
+    calls.commands,
     transcripts.commands,
     operating.outbox,
     operating.queue,

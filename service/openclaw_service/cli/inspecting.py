@@ -1,6 +1,5 @@
-"""`status`, `health`, `sessions`, `messages`, `trace`, `search`, `usage` and `sql`."""
+"""`status`, `health`, `sessions`, `messages`, `search` and `sql`."""
 
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -21,7 +20,8 @@ from openclaw_service.cli.output import note, print_json, print_page, say
 from openclaw_service.terminal import excerpt, local_time
 from openclaw_store import GatewayError, Reader
 from openclaw_store.reading.reader import PAGE
-from openclaw_store.reading.rows import Counts, UsageKey
+from openclaw_store.reading.rows import Counts
+from openclaw_store.reading.trace import sender_of
 
 if TYPE_CHECKING:
     from openclaw_service.client import Json
@@ -156,41 +156,13 @@ def messages(
         {
             "Id": row["id"],
             "Received": local_time(row["received_at"]),
-            "From": excerpt(
-                row["sender_name"]
-                or row["sender_id"]
-                or row["author"]
-                or ("(erased)" if row["reason"] == "erased" else "owner")
-            ),
+            "From": excerpt(sender_of(row)),
             "Status": row["status"],
             "Text": excerpt(row["text"] or (row["reason"] and f"({row['reason']})")),
         }
         for row in page["items"]
     ]
     print_page(page, shown, as_json=as_json, empty="No messages.")
-
-
-@commands.command()
-def trace(
-    id: Annotated[int, typer.Argument(metavar="ID", help="As `messages` lists it.")],
-    as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
-) -> None:
-    """Tell a message's story, up to its delivery or the reason why not."""
-    story = Reader(database_path(db)).trace(id)
-    if as_json:
-        print_json(story)
-        return
-    message = story["message"]
-    say(f"Message {id} in {message['session_key']}")
-    say(f"> {excerpt(message['text']) or '(no text)'}\n")
-    steps = [
-        [local_time(step["at"], "milliseconds"), step["step"], " ".join(step["detail"].split())]
-        for step in story["steps"]
-    ]
-    output.print_table(["Time", "Step", "Detail"], steps)
-    say(f"\n{story['verdict']}")
 
 
 @commands.command()
@@ -215,34 +187,6 @@ def search(
         for hit in page["items"]
     ]
     print_page(page, shown, as_json=as_json, empty="Nothing found.")
-
-
-@commands.command()
-def usage(
-    by: Annotated[UsageKey, typer.Option(help="What to total by. Days are in UTC.")] = "day",
-    days: Annotated[
-        int, typer.Option(metavar="N", min=1, max=100_000, help="How far back, today included.")
-    ] = 30,
-    session: SessionOption = None,
-    as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
-) -> None:
-    """Total tokens and cost."""
-    since = (datetime.now(UTC) - timedelta(days=days - 1)).date().isoformat()
-    totals = Reader(database_path(db)).usage(by=by, since=since, session=session)
-    shown = [
-        {
-            by.title(): row["key"],
-            "Calls": f"{row['calls']:,}",
-            "Input": f"{(row['input_tokens'] or 0) + (row['cache_write_tokens'] or 0):,}",
-            "Cached": f"{row['cache_read_tokens'] or 0:,}",
-            "Output": f"{row['output_tokens'] or 0:,}",
-            "Cost": None if row["cost"] is None else f"${row['cost']:,.4f}",
-        }
-        for row in totals
-    ]
-    print_page({"items": totals}, shown, as_json=as_json, empty=f"No usage since {since}.")
 
 
 @commands.command()
@@ -274,6 +218,8 @@ def sql(
             note(f"{TABLE_ROWS:,} of {len(rows):,} rows are shown. --csv and --json print all.")
     else:
         note("No rows.")
+    if "warning" in answer:
+        note(answer["warning"])
     if answer["truncated"]:
         note(f"There are more than {limit:,} rows. Raise --limit to get them.")
 

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from openclaw_service.web import (
+    calls,
     completions,
     control_ui,
     inspecting,
@@ -40,6 +41,7 @@ ROUTERS = (
     inspecting.json_routes,
     control_ui.routes,
     control_ui.json_routes,
+    calls.routes,
     streams.routes,
     completions.routes,
     status.routes,

@@ -1,6 +1,5 @@
 """Routes that read the views. They are not async, so FastAPI runs each on a thread."""
 
-from datetime import date
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -12,7 +11,6 @@ from openclaw_service.web.routing import (
     READERS,
     AnySession,
     JsonRoute,
-    RowId,
     SessionKey,
     TheReader,
     TheSite,
@@ -101,12 +99,6 @@ def list_messages(
         after=after,
         limit=limit,
     )
-
-
-@routes.get("/messages/{id}", openapi_extra=READERS)
-def trace_message(id: RowId, reader: TheReader) -> rows.Trace:
-    """One message's story, from receipt to delivery or to the reason why not."""
-    return reader.trace(id)
 
 
 @routes.get("/queue", openapi_extra=READERS)
@@ -223,17 +215,6 @@ def search_transcripts(
 ) -> Page[rows.Hit, int]:
     """Transcript entries that hold every word of `q`, newest first."""
     return reader.search(q, session=session, before=before, limit=limit)
-
-
-@routes.get("/usage", openapi_extra=READERS)
-def read_usage(
-    reader: TheReader,
-    by: rows.UsageKey = "day",
-    since: date | None = None,
-    session: AnySession = None,
-) -> list[rows.UsageRow]:
-    """Tokens and cost, from the UTC day `since` on."""
-    return reader.usage(by=by, since=since.isoformat() if since else None, session=session)
 
 
 @routes.get("/counts", openapi_extra=READERS)
