@@ -263,7 +263,7 @@ class Gateway:
         self._intake = Intake(engine, registry)
         self._outcomes = Outcomes(engine)
         self._sender = OutboxSender(engine, registry, self.files, explain)
-        downloader = Downloader(registry, self.files, clock, explain, self._transcriber)
+        downloader = Downloader(registry, self.files, clock, explain, self._transcriber, engine)
         self._runner = Runner(engine, self._agent_for, downloader, self._feed, explain)
         self._housekeeper = Housekeeper(engine)
         self._scheduler = Scheduler(engine)

@@ -19,7 +19,7 @@ from openclaw_store.engine.slots import MAX_WAITING_SENDERS, Claim, Slots, share
 from openclaw_store.engine.transaction import Loaded, Transaction
 from openclaw_store.engine.writer import Writer
 from openclaw_store.ids import Ids
-from openclaw_store.inbound.admission import Gate
+from openclaw_store.inbound.admission import Admitter
 from openclaw_store.machine.effects import Effect
 from openclaw_store.machine.events import Event, Restarted
 from openclaw_store.store import loading, rows
@@ -89,7 +89,7 @@ class Engine:
         cursors = await loading.load_all(connection, rows.CURSORS)
         memory = Memory(
             policies,
-            Gate(policies),
+            Admitter(policies),
             traits_of,
             Ids(await loading.load_last_ids(connection), random),
             await load_people(connection),
@@ -127,7 +127,10 @@ class Engine:
         return self.submit(SessionEvent(key, event))
 
     def reconfigure(self, policies: Policies) -> None:
-        self._memory.policies, self._memory.gate = policies, Gate(policies, self._memory.gate)
+        self._memory.policies, self._memory.admitter = (
+            policies,
+            Admitter(policies, self._memory.admitter),
+        )
         self.submit(_Nothing())  # There may be more slots now.
 
     # Asking

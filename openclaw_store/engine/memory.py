@@ -12,7 +12,7 @@ from openclaw_store.engine.outbox import StoredOutbox
 from openclaw_store.engine.people import People
 from openclaw_store.engine.slots import Slots
 from openclaw_store.ids import Ids
-from openclaw_store.inbound.admission import Gate
+from openclaw_store.inbound.admission import Admitter
 from openclaw_store.store.loading import load_sessions, load_spent
 from openclaw_store.values.access import AccessDecision, Admission
 from openclaw_store.values.inbound import InboundMessage, Route
@@ -79,7 +79,7 @@ def _sized(session: Session, old: _Sized | None) -> _Sized:
 @dataclass(slots=True)
 class Memory:
     policies: Policies
-    gate: Gate
+    admitter: Admitter
     traits_of: Callable[[Route], Traits]
     ids: Ids
     people: People
@@ -129,8 +129,8 @@ class Memory:
         if people.is_blocked(inbound, case_sensitive=exact):
             located = self.locate(inbound, people)
             return located._replace(access=AccessDecision(), refusal="the sender is blocked")
-        return self.gate.admit(inbound, people.pairings.paired, case_sensitive=exact, now=now)
+        return self.admitter.admit(inbound, people.pairings.paired, case_sensitive=exact, now=now)
 
     def locate(self, inbound: InboundMessage, people: People) -> Admission:
         exact = self.traits_of(inbound.route).case_sensitive_ids
-        return self.gate.locate(inbound, people.pairings.paired, case_sensitive=exact)
+        return self.admitter.locate(inbound, people.pairings.paired, case_sensitive=exact)

@@ -4,17 +4,15 @@ import asyncio
 from collections.abc import Callable
 
 from openclaw_store.agent.protocol import Agent
-from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.engine.engine import Commit, Engine
 from openclaw_store.machine.effects import EndRun, StartRun, Transcribe
-from openclaw_store.machine.events import RunCompleted, RunFailed, RunSuspended, Transcribed
+from openclaw_store.machine.events import RunCompleted, RunFailed, RunSuspended
 from openclaw_store.runtime.attempt import Attempt
 from openclaw_store.runtime.downloads import Downloader
 from openclaw_store.runtime.feed import Feed
 from openclaw_store.runtime.heartbeat import give_tasks
 from openclaw_store.runtime.live_turn import LiveTurn
 from openclaw_store.tasks import Tasks
-from openclaw_store.values.session import Message, agent_in
 
 
 class Runner:
@@ -44,18 +42,13 @@ class Runner:
                 if effect.abort:
                     task.cancel()
             elif isinstance(effect, Transcribe):
-                self.tasks.spawn(self._transcribe(effect.message))
+                self.tasks.spawn(self._downloader.transcribe(effect.message))
 
     def suspend(self) -> None:
         """Leave the runs that are still working for the next start, at no cost to their budget."""
         self.tasks.cancel()
         for run_id, (key, _) in self._working.items():
             self._engine.tell(key, RunSuspended(run_id))
-
-    async def _transcribe(self, message: Message) -> None:
-        policy = self._engine.policies.run(agent_in(message.session_key), NO_OVERRIDES)
-        text = await self._downloader.transcript(message, policy)
-        self._engine.tell(message.session_key, Transcribed(message.id, text))
 
     async def _run(self, start: StartRun) -> None:
         session = self._engine.session(start.session_key)

@@ -54,7 +54,8 @@ AND {IS_REPLY} AND status <> 'cancelled' AND text <> '' ORDER BY id
 """
 _SESSIONS_OF_SENDER = f"""
 SELECT session_key FROM messages INDEXED BY open_messages
-    WHERE {IS_OPEN} AND channel = ?1 AND lower(sender_id) = lower(?2)
+    WHERE {IS_OPEN} AND channel = ?1
+    AND lower(coalesce(sender_id, json_extract(payload, '$.billed_to'))) = lower(?2)
 UNION SELECT session_key FROM approvals
     WHERE status = 'pending' AND channel = ?1 AND lower(sender_id) = lower(?2)
 """
