@@ -51,11 +51,18 @@ def recover(step: Step, event: events.Restarted) -> None:
         _fail(step, "gave_up", "the gateway stopped during the run, and the agent is not resumable")
     elif run.fruitless_attempts >= MAX_FRUITLESS_ATTEMPTS:
         _fail(step, "gave_up", f"the gateway died in {run.fruitless_attempts} attempts at this run")
+    elif any(e.run_id == run.id and _is_refused_prompt(e) for e in step.session.context):
+        _fail(step, "rejected", "the provider refused the message, and then the gateway stopped")
     else:
         # Downtime does not count against the run's timeout.
         step.set_run(run._replace(deadline=None, slow_since=None))
         if run.attempts:  # One that has had no slot yet still has its place in the line for one.
             step.effects.append(WantSlot(run, run.fruitless_attempts >= SUSPECT_AFTER_ATTEMPTS))
+
+
+def _is_refused_prompt(entry: Entry) -> bool:
+    """Its run was about to fail. Resumed without it, the run would answer something else."""
+    return entry.role == "user" and entry.withheld == "all"
 
 
 def suspend(step: Step, event: events.RunSuspended) -> None:

@@ -217,9 +217,11 @@ def _unanswered_tail(context: tuple[Entry, ...]) -> tuple[Entry, ...]:
     It outlasts a timed reset, since the next message may well be the answer to it.
     """
     start = len(context)
+    # A reload finds all entries from the first on, so no summary may lie among them.
+    summarized_at = context[0].id if context and context[0].role == "summary" else 0
     for position in reversed(range(max(0, start - _MAX_CARRIED), start)):
         entry = context[position]
-        if entry.role == "summary" or (entry.role == "user" and entry.run_id and not entry.author):
+        if entry.id <= summarized_at or (entry.role == "user" and entry.run_id and not entry.author):
             break
         if entry.run_id is None or entry.role == "user":
             start = position

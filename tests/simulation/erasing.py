@@ -22,6 +22,7 @@ async def erase_someone_at_work(world):
         world.say(hint, who=pick(["bob", "bob", "ada"]), group=group, mentioned=True)
         await asyncio.sleep(pick([0.05, 0.3, 0.7]))
     theirs = {tag for tag in witness.receipts if witness.senders.get(tag) == ("keyed", "bob")}
+    theirs -= world.staff.labels.keys()  # Staff wrote those words first.
     if not theirs:
         return
     await gateway.controls.erase(sender="keyed:bob")

@@ -93,7 +93,10 @@ class Witness(logging.Handler):
         tag = question.tag
         if tag not in self.receipts or self.receipts[tag].id in self.retried_messages:
             return None
-        is_mixed = self._world.backlogs or "[Queue overflow" in question.text
+        is_summary = "[Queue overflow" in question.text
+        if is_summary and self._world.is_owner(*self.senders.get(tag, ("", ""))):
+            return None  # An owner's is on nobody's account.
+        is_mixed = self._world.backlogs or is_summary
         return None if is_mixed and self.routes[tag].conversation == "club" else tag
 
     def acknowledged(self, tag, receipt, *, edited=False):

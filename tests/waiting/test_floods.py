@@ -39,3 +39,27 @@ async def test_two_messages_that_one_step_refuses_bring_one_notice(shop):
     await harness.clock.advance(MINUTE)
     assert harness.sql("SELECT status FROM v_messages") == ["answered", "dropped", "dropped"]
     assert len(eve.replies) == 2
+
+
+async def test_blocking_finds_a_summary_that_waits_alone(shop):
+    harness = await shop(ONE_PLACE)
+    finish = harness.model.hold()
+    for name in ("ada", "eve", "eve"):
+        await harness.person(name, group="club").says("hello", mentioned=True)
+    await harness.gateway.controls.cancel_message(3)
+    await harness.gateway.controls.block("memory", "eve")
+    finish.set()
+    await harness.clock.advance(MINUTE)
+    assert len(harness.model.requests) == 1
+
+
+async def test_erasing_someone_whose_run_waits_for_a_slot_stops_nobody_else(shop):
+    harness = await shop({"agents": {"defaults": {"maxConcurrent": 1}}})
+    await harness.person("bob", group="club").says("hello", mentioned=True)
+    finish = harness.model.hold()
+    await harness.person("ada").says("hello")
+    await harness.person("eve", group="club").says("hello", mentioned=True)
+    await harness.gateway.controls.erase(sender="memory:eve")
+    finish.set()
+    await harness.person("kim").says("hello")
+    assert harness.person("ada").replies == harness.person("kim").replies == ["re: hello"]

@@ -306,3 +306,20 @@ async def test_one_whose_agent_and_channel_are_gone_does_not_hold_up_the_others(
     await harness.clock.advance(SECOND)
     assert harness.sql("SELECT status FROM v_schedules") == ["done"] * 3
     assert "re: Cake!" in harness.sql("SELECT text FROM v_outbox")
+
+
+async def test_what_outlasts_a_reset_brings_no_old_summary_back_at_a_restart(shop):
+    compaction = {"defaults": {"compaction": {"keepRecentTokens": 30}}}
+    harness = await shop({"session": {"reset": {"mode": "daily"}}, "agents": compaction})
+    boss = harness.person("boss")
+    await boss.says("an old matter " * 100)
+    await harness.gateway.prompt("Taken your pill?", Route("memory", "default", "boss"))
+    await harness.clock.advance()
+    harness.model.will("They spoke of an old matter.")
+    await boss.says("/compact")
+    await harness.clock.advance(DAY)
+    await boss.says("yes")
+    await harness.crash_and_restart()
+    await boss.says("and now?")
+    assert harness.sql("SELECT count(*) FROM v_transcript WHERE role = 'summary'") == [1]
+    assert "old matter" not in seen_by_model(harness)

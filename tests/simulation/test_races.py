@@ -1,0 +1,40 @@
+"""Short stories for the narrow races that seeds have found."""
+
+from contextlib import closing
+
+from openclaw_store.engine import engine
+from openclaw_store.store.files import read_only
+from tests.simulation.disk import failure
+
+
+def outcomes(world):
+    with closing(read_only(world.database)) as database:
+        return [status for (status,) in database.execute("SELECT status FROM messages")]
+
+
+def test_a_refused_message_fails_wherever_a_crash_comes(play):
+    async def story(world):
+        world.say("poison")
+
+    for commit in range(1, play(story).counts["commits"]):
+        assert outcomes(play(story, kill_at=(commit, "after"))) == ["failed"]
+
+
+def test_a_message_that_overtakes_its_sessions_recovery_gets_one_run(play, monkeypatch):
+    apply, refusals = engine._RecoverSession.apply, []
+
+    def apply_unless_refused(request, tx):
+        if refusals:
+            raise failure(refusals.pop())
+        apply(request, tx)
+
+    async def story(world):
+        world.say("money", who="eve")
+        await world.wait(3000)
+        refusals.extend(["SQLITE_IOERR"] * 3)
+        world.kill()
+        world.say(who="eve")
+
+    monkeypatch.setattr(engine._RecoverSession, "apply", apply_unless_refused)
+    world = play(story)
+    assert (refusals, set(outcomes(world))) == ([], {"answered"})
