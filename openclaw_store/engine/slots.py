@@ -59,10 +59,14 @@ class Slots:
         self.on_disk_from = rest_from
 
     def release(self, run_id: int, session_key: str, sender: str) -> None:
-        if self.working.pop(session_key, None) is None and sender in self._waiting:
-            self._waiting[sender] = tuple(c for c in self._waiting[sender] if c.run_id != run_id)
-            if not self._waiting[sender]:
-                del self._waiting[sender]
+        if self.working.pop(session_key, None):
+            return
+        # An erasure takes the sender's name off a run, so its claim may be under any name.
+        for name in [*self._waiting] if sender == OPERATOR else [sender]:
+            if rest := tuple(c for c in self._waiting.get(name, ()) if c.run_id != run_id):
+                self._waiting[name] = rest
+            else:
+                self._waiting.pop(name, None)
 
     def grant(self, limit: int) -> Iterator[Claim]:
         """Fill the free slots, each for the sender who holds the fewest."""

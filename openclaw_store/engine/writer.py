@@ -249,6 +249,8 @@ def _trouble_of_host(error: Exception) -> str | None:
 
 
 def _told(error: Exception) -> Exception:
+    if isinstance(error, OSError) and (trouble := _trouble_of_host(error)):
+        return StoreError(f"Nothing was stored: {trouble}")
     fault = storage_fault(error)
     return StoreError(f"Nothing was stored: {describe(fault)}") if fault else error
 

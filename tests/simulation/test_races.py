@@ -31,10 +31,20 @@ def test_a_message_that_overtakes_its_sessions_recovery_gets_one_run(play, monke
     async def story(world):
         world.say("money", who="eve")
         await world.wait(3000)
-        refusals.extend(["SQLITE_IOERR"] * 3)
+        refusals.extend(["SQLITE_IOERR"] * 6)
         world.kill()
         world.say(who="eve")
 
     monkeypatch.setattr(engine._RecoverSession, "apply", apply_unless_refused)
     world = play(story)
     assert (refusals, set(outcomes(world))) == ([], {"answered"})
+
+
+def test_a_lack_of_file_descriptors_only_puts_housekeeping_off(play):
+    async def story(world):
+        world.say()
+        await world.wait(3000)
+        world.disk.fault = "EMFILE"
+        await world.wait(20_000)
+
+    assert play(story).counts["failed_writes"]
