@@ -50,7 +50,7 @@ def _new(step: Step, message: Message, command: Command) -> str | None:
     runs.reset(step)
     step.audit(message, "reset", step.session.key)
     started = step.notice(message, "new_session")
-    if _prompt(step, message, text):
+    if _prompt(step, message, text, command.pasted):
         _say(step, message, started)
         return None
     if started and interpreter_for(step, message).may_use("model"):
@@ -59,7 +59,7 @@ def _new(step: Step, message: Message, command: Command) -> str | None:
 
 
 def _steer(step: Step, message: Message, command: Command) -> str | None:
-    if _prompt(step, message, command.args, "steer" if step.session.run else None):
+    if _prompt(step, message, command.args, command.pasted, "steer" if step.session.run else None):
         return None
     return step.notice(message, "steer_needs_text", usage=COMMANDS["steer"].usage)
 
@@ -128,9 +128,12 @@ HANDLERS: Mapping[str, Handler] = {
 """A command that is not here changes a setting."""
 
 
-def _prompt(step: Step, message: Message, text: str, mode: QueueMode | None = None) -> bool:
+def _prompt(
+    step: Step, message: Message, text: str, pasted: str, mode: QueueMode | None = None
+) -> bool:
     """Make a turn of the text that followed a command. False if there is nothing to answer."""
     _, words, overrides = interpreter_for(step, message).prompt(text)
+    words = "\n".join(filter(None, (words, pasted)))  # No directive in it is obeyed.
     if not words and not message.inbound.attachments:
         step.set_overrides(overrides.over(step.session.overrides))
         return False

@@ -12,7 +12,7 @@ from openclaw_store.values.calls import ModelCall
 from openclaw_store.values.inbound import Choice, InboundMessage
 from openclaw_store.values.reply import DraftKind, Reply
 from openclaw_store.values.session import Message, Run
-from openclaw_store.values.transcript import Entry
+from openclaw_store.values.transcript import Entry, Usage
 
 
 class Event:
@@ -35,10 +35,12 @@ class MessageEdited(Event):
 
 @dataclass(slots=True)
 class Transcribed(Event):
-    """What is said in a group's voice note, or nothing if that could not be found out."""
+    """What is said in a message's audio, if that could be found out, and what that used."""
 
     message_id: int
     text: str
+    model: str = ""
+    usage: Usage | None = None
 
 
 @dataclass(slots=True)

@@ -76,9 +76,10 @@ def request_turn(step: Step, event: TurnRequested) -> None:
                 entry.content.partition(DOCUMENTS)[0].strip() == message.words.strip()
                 or not message.words
             ):
-                step.revise(entry._replace(hidden=True))
-            elif message.words in (text := entry.prompt or entry.content):
-                step.revise(entry._replace(prompt=text.replace(message.words, "[See below.]", 1)))
+                step.revise(entry._replace(hidden=step.now))
+            elif (start := entry.model_text.find(message.words)) >= 0:
+                span = start, start + len(message.words)
+                step.revise(entry._replace(repeated=(*entry.repeated, span)))
     again = message._replace(reason=None, run_id=None, batch_id=message.id, held=False)
     offer(step, (again,), "followup")
 

@@ -55,7 +55,7 @@ RULES: Mapping[type[events.Event], Rule] = {
     ),
     events.Transcribed: Rule(
         "transcribed",
-        lambda step, event: arrivals.take_transcript(step, event.message_id, event.text),
+        arrivals.take_speech,
         {IDLE: {IDLE}, DEBOUNCING: ANY, RUNNING: ANY, DRAINING: ANY},
     ),
     events.HistoryGiven: Rule("history_given", progress.take_history, STAYS),

@@ -162,7 +162,7 @@ def hide_entries(step: Step, run: Run) -> None:
     """Take a run out of the context. The transcript keeps it."""
     for entry in step.session.context:
         if entry.run_id == run.id and entry.role != "summary":
-            step.revise(entry._replace(hidden=True))
+            step.revise(entry._replace(hidden=step.now))
 
 
 def record_said(step: Step) -> None:
@@ -221,7 +221,9 @@ def _unanswered_tail(context: tuple[Entry, ...]) -> tuple[Entry, ...]:
     summarized_at = context[0].id if context and context[0].role == "summary" else 0
     for position in reversed(range(max(0, start - _MAX_CARRIED), start)):
         entry = context[position]
-        if entry.id <= summarized_at or (entry.role == "user" and entry.run_id and not entry.author):
+        if entry.id <= summarized_at or (
+            entry.role == "user" and entry.run_id and not entry.author
+        ):
             break
         if entry.run_id is None or entry.role == "user":
             start = position
