@@ -127,10 +127,8 @@ class Engine:
         return self.submit(SessionEvent(key, event))
 
     def reconfigure(self, policies: Policies) -> None:
-        self._memory.policies, self._memory.admitter = (
-            policies,
-            Admitter(policies, self._memory.admitter),
-        )
+        self._memory.policies = policies
+        self._memory.admitter = Admitter(policies, self._memory.admitter)
         self.submit(_Nothing())  # There may be more slots now.
 
     # Asking
