@@ -1,11 +1,14 @@
-"""The written pages: their links lead somewhere, and their configs load."""
+"""The written pages: their links lead somewhere, their configs load and their commands parse."""
 
 import re
+import shlex
 
 import pytest
 from markdown_it import MarkdownIt
+from typer.main import get_command
 
 from openclaw_service.channels import build_channels
+from openclaw_service.cli import app
 from openclaw_store.config import load_config
 from tests.generate_docs import ROOT
 
@@ -18,6 +21,14 @@ CONFIGS = [
     for page, tokens in PAGES.items()
     for token in tokens
     if token.info == "json5"
+]
+COMMANDS = [
+    line
+    for tokens in PAGES.values()
+    for token in tokens
+    if token.info == "sh"
+    for line in token.content.replace("\\\n", "").splitlines()
+    if line.startswith("openclaw-store ")
 ]
 
 
@@ -60,3 +71,12 @@ def test_each_config_loads_without_a_warning(page, text, tmp_path, monkeypatch):
     assert [each for each in loaded.warnings if "ignores group chats" not in each] == []
     if page.parent.name == "channels":
         assert [channel.name for channel in build_channels(loaded.config)] == [page.stem]
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_each_command_line_is_one_that_the_program_takes(line):
+    _, *words = shlex.split(line.replace("$(date +%F)", "today"), comments=True)
+    command = get_command(app)
+    while hasattr(command, "commands"):
+        command = command.commands[words.pop(0)]
+    assert command.make_context("openclaw-store", words).args == []
