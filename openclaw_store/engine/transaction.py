@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from openclaw_store.clock import Millis, day_of
 from openclaw_store.engine.memory import Memory
-from openclaw_store.engine.outbox import Outbox
 from openclaw_store.engine.request import Lookup, Need, Request
 from openclaw_store.engine.slots import Claim, share_of
 from openclaw_store.machine import effects, rules
@@ -76,10 +75,12 @@ class Transaction:
         self.spent_now: dict[SenderDay, SenderSpending] = {}
         self.slots = memory.slots.copy()
         self.people = memory.people
+        self.outbox = memory.outbox.begin(
+            self.changes.add, self.policies, self.ids, now, self.stored
+        )
         self._memory = memory
         self.loaded = loaded
         self._adopt = adopt
-        self.outbox = Outbox(memory.outbox, self)
 
     def stored(self, lookup: Lookup[K, T], key: K) -> T | None:
         """What was on disk before this commit."""
