@@ -14,7 +14,7 @@ from openclaw_service.importing.report import Report
 from openclaw_service.importing.speakers import OWN_CLIENTS, Speaker
 from openclaw_store.config import Policies, platform
 from openclaw_store.inbound.access import Approvals
-from openclaw_store.inbound.admission import Gate
+from openclaw_store.inbound.admission import Admitter
 from openclaw_store.inbound.allowlist import without_prefix
 from openclaw_store.values.access import Admission
 from openclaw_store.values.inbound import DEFAULT_ACCOUNT, InboundMessage, well_formed
@@ -60,7 +60,7 @@ class Destinations:
     def __init__(
         self, policies: Policies, approvals: Approvals, source: Installation, report: Report
     ) -> None:
-        self._gate = Gate(policies)
+        self._admitter = Admitter(policies)
         self._approvals = approvals
         self._source = source
         self._report = report
@@ -182,7 +182,7 @@ class Destinations:
 
     def _admission(self, inbound: InboundMessage) -> Admission:
         case_sensitive = platform(inbound.channel).case_sensitive_ids
-        return self._gate.locate(inbound, self._approvals, case_sensitive=case_sensitive)
+        return self._admitter.locate(inbound, self._approvals, case_sensitive=case_sensitive)
 
 
 def _for_agent(routed: Admission, session: OldSession) -> str:
