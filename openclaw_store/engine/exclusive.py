@@ -14,6 +14,7 @@ from openclaw_store.engine.transaction import Transaction
 from openclaw_store.machine.events import Event
 from openclaw_store.store import loading, rows
 from openclaw_store.store.connection import Connection
+from openclaw_store.store.outbox import count_pending
 
 T = TypeVar("T")
 
@@ -54,9 +55,11 @@ def rewrite(
             present = await connection.rows(_PRESENT, json.dumps(list(keys)))
             cursors = await loading.load_all(connection, rows.CURSORS)
             counts = await loading.load_counts(connection) if change._tx else memory.counts
+            unsent = await count_pending(connection) if change._tx else {}
         engine._memory = replace(memory, sessions=cache)
         if change._tx:
             change._tx.committed()
+            memory.outbox.pending = sum(unsent.values())
         for key in keys:
             cache.discard(key)
         for session in working.values():

@@ -14,7 +14,7 @@ from openclaw_store.channel import (
     Sent,
     Unknown,
 )
-from openclaw_store.clock import Millis, backoff
+from openclaw_store.clock import DAY, Millis, backoff
 from openclaw_store.config.policy import DeliveryPolicy
 from openclaw_store.values.delivery import Delivery
 from openclaw_store.values.inbound import LOCAL
@@ -23,6 +23,8 @@ MAX_UNKNOWNS = 3
 """Sends with no answer. A server's error and a clean stop do not count."""
 MAX_DRAFT_TRIES = 3
 """How often an edit or a deletion that keeps failing may hold up a conversation."""
+QUICK_TRIES = 9
+"""After these, a send that may be arriving each time is repeated at ever longer intervals."""
 
 _NOT_ANSWERED = "outcome unknown: the gateway stopped during the request"
 
@@ -51,8 +53,12 @@ def settled(
     outcome: SendOutcome | CheckOutcome,
     policy: DeliveryPolicy,
     now: Millis,
+    outage_at: Millis,
 ) -> Delivery:
-    """The row once its request has ended. `tried` is the row as it was launched."""
+    """The row once its request has ended. `tried` is the row as it was launched.
+
+    `outage_at` is when its whole account last had an outage.
+    """
     # A platform may report a failure before its answer to the send reaches us.
     if row.failures > tried.failures or (row.status == "failed" and isinstance(outcome, Sent)):
         return row._replace(in_flight=False)
@@ -65,6 +71,7 @@ def settled(
         case RetryLater(reason) | Unknown(reason) if row.action == "edit" and stalls(row, outcome):
             return row._replace(action="send", platform_id=None, failures=0, error=reason)
         case RetryLater(reason, after_ms):
+            row = row._replace(failures=min(row.failures, QUICK_TRIES - 1))  # It doubled nothing.
             return _later(row, reason, after_ms, now)
         case Unknown(reason, server_error):
             row = _doubted(row, counts=not server_error)
@@ -77,10 +84,14 @@ def settled(
             return row._replace(status="failed", error=reason)
         case SafeToResend():
             return row._replace(in_doubt=False, unknowns=max(0, row.unknowns - 1))
-        case CannotTell() if policy.on_unknown == "hold" or row.unknowns >= MAX_UNKNOWNS:
-            return row._replace(status="failed", error="outcome unknown: it may have arrived")
         case CannotTell():
-            return row._replace(in_doubt=False, maybe_duplicate=True)
+            # Each send of an outage gets a server's error, so those hold no reply back.
+            held = policy.on_unknown == "hold" and (row.unknowns or row.created_at > outage_at)
+            if held or row.unknowns >= MAX_UNKNOWNS:
+                return row._replace(status="failed", error="outcome unknown: it may have arrived")
+            wait = backoff(row.failures, longest=DAY) if row.failures > QUICK_TRIES else 0
+            due_at = min(now + wait, max(now, row.expires_at))
+            return row._replace(in_doubt=False, maybe_duplicate=True, due_at=due_at)
 
 
 def reported(row: Delivery, outcome: Sent | Refused | RetryLater, now: Millis) -> Delivery:
@@ -110,7 +121,8 @@ def stalls(tried: Delivery, outcome: SendOutcome | CheckOutcome) -> bool:
 
 
 def is_stalled(row: Delivery) -> bool:
-    return row.action == "delete" and row.failures >= MAX_DRAFT_TRIES
+    """Whether a new reply that waits behind it is a reason to try it at once."""
+    return row.failures >= (MAX_DRAFT_TRIES if row.action == "delete" else QUICK_TRIES + 1)
 
 
 def given_way(deletion: Delivery) -> Delivery:
@@ -118,16 +130,16 @@ def given_way(deletion: Delivery) -> Delivery:
     return deletion._replace(failures=0, due_at=deletion.created_at)
 
 
-def interrupted(row: Delivery) -> Delivery:
-    """A row whose request a clean stop has cut off."""
-    return _doubted(row, counts=False)._replace(in_flight=False, error=_NOT_ANSWERED)
+def interrupted(row: Delivery, *, counts: bool) -> Delivery:
+    """A row whose request a stop has cut off."""
+    return _doubted(row, counts=counts)._replace(in_flight=False, error=_NOT_ANSWERED)
 
 
 def recovered(row: Delivery, now: Millis) -> Delivery:
     """A row as it is read from disk. If it is in flight there, a crash cut its request off."""
     if row.created_at > now:  # The clock was set back.
         row = row._replace(due_at=now)
-    return interrupted(_doubted(row, counts=True)) if row.in_flight else row
+    return interrupted(row, counts=True) if row.in_flight else row
 
 
 def revived(row: Delivery, policy: DeliveryPolicy, now: Millis) -> Delivery:

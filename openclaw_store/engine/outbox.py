@@ -1,17 +1,14 @@
 """The outbox: as the last commit left it, and as a commit changes it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from openclaw_store.channel import CheckOutcome, SendOutcome, Sent, Traits
 from openclaw_store.clock import Clock, Millis
-from openclaw_store.config import Policies
 from openclaw_store.engine import lanes
 from openclaw_store.engine.request import Lookup, Request
 from openclaw_store.engine.send_queue import SendQueue
-from openclaw_store.ids import Ids
 from openclaw_store.outbound.choices import fit_choices
 from openclaw_store.outbound.markup import chunk
 from openclaw_store.store import outbox as disk
@@ -25,8 +22,6 @@ if TYPE_CHECKING:
     from openclaw_store.engine.transaction import Transaction
 
 Account = tuple[str, str]
-Stored = Callable[[Lookup[Any, Any], Any], Any]
-"""`Transaction.stored`."""
 
 
 class OutboxStatus(NamedTuple):
@@ -35,8 +30,8 @@ class OutboxStatus(NamedTuple):
 
 
 class _Timer(NamedTuple):
-    purpose: Literal["try_lane", "end_pause", "read_more", "recount"]
-    account: Account = ("", "")
+    purpose: Literal["try_lane", "end_pause", "read_more"]
+    account: Account
     conversation: str = ""
 
 
@@ -58,26 +53,16 @@ class StoredOutbox:
 
     async def load(self, connection: Connection) -> None:
         """At start-up it only counts. The rows are read as there is room for them."""
-        counts = (await disk.count_pending(connection, [None]))[None]
+        counts = await disk.count_pending(connection)
         self.queues = {account: SendQueue(scan_from="") for account in counts}
         self.pending = sum(counts.values())
 
-    def begin(
-        self,
-        write: Callable[[Delivery], None],
-        policies: Policies,
-        ids: Ids,
-        now: Millis,
-        stored: Stored,
-    ) -> "Outbox":
-        return Outbox(self, write, policies, ids, now, stored)
+    def begin(self, *parts: Any) -> "Outbox":
+        return Outbox(self, parts[-1].__self__)
 
     def adopt(self, outbox: "Outbox") -> None:
         now, timers = outbox.now, self._timers
-        self.pending = outbox.pending_before + outbox.pending_change
-        self.is_open &= not outbox.closing
-        if outbox.has_forgotten:
-            timers.set(_Timer("recount"), now, now)
+        self.pending += outbox.pending_change
         for account, queue in outbox.queues.items():
             queue.trim(now)
             due = {row.route.conversation: row.due_at for row in queue.sleeping(now)}
@@ -115,29 +100,14 @@ class _Wake(Request[None]):
 class Outbox:
     """The outbox during one commit, with working copies of the queues that it touches."""
 
-    def __init__(
-        self,
-        committed: StoredOutbox,
-        write: Callable[[Delivery], None],
-        policies: Policies,
-        ids: Ids,
-        now: Millis,
-        stored: Stored,
-    ) -> None:
-        self.now = now
+    def __init__(self, committed: StoredOutbox, tx: "Transaction") -> None:
+        self.committed = committed
+        self.now = tx.now
         self.queues: dict[Account, SendQueue] = {}
-        self.pending_before = committed.pending
         self.pending_change = 0
-        self.closing = False
-        self.has_forgotten = False
-        self._committed = committed
-        self._write = write
-        self._policies = policies
-        self._ids = ids
-        self._stored = stored
-        self._first_new_run = ids.upcoming("runs")
-        self._written: defaultdict[tuple[str, ...], dict[int, Delivery]] = defaultdict(dict)
-        """By lane, the rows of this commit, of which the disk knows nothing yet."""
+        self._tx = tx
+        self._policies = tx.policies
+        self._first_new_run = tx.ids.upcoming("runs")
 
     # Adding and changing rows
 
@@ -146,7 +116,7 @@ class Outbox:
         route, preview = post.route, post.replaces
         policy = self._policies.reply(route.channel, route.account, post.chat_type, post.agent_id)
         allowed = self._policies.may_send(route.channel, post.chat_type, post.session_key)
-        traits = self._committed.traits_of(route)
+        traits = self.committed.traits_of(route)
         reply = fit_choices(post.reply, traits)
         text = well_formed(reply.text)
         chunks = reply.chunks or chunk(text, traits, policy.chunking, verbatim=reply.verbatim)
@@ -177,16 +147,15 @@ class Outbox:
     def change(self, old: Delivery | None, row: Delivery) -> None:
         """Store a new row or a new version of one, and keep its lane in step."""
         route, was_pending = row.route, old is not None and old.status == "pending"
-        self._write(row)
+        self._tx.changes.add(row)
         if route.channel == LOCAL:
             return
-        self._written[route[:3]][row.id] = row
         self.pending_change += (row.status == "pending") - was_pending
         queue = self._queue(route[:2])
         if row.status == "pending" and not was_pending and not (old and self.holds(old)):
             queue.insert(row)
             if (head := self._head(route)) and lanes.is_stalled(head):
-                self._hurry(head, head.due_at)  # One more try, and it gives way.
+                self._hurry(head, head.due_at)
         else:
             queue.update(row)
         if old and old.action == "edit" and old.platform_id and (was_pending or old.in_flight):
@@ -207,9 +176,8 @@ class Outbox:
                 self.change(row, lanes.cancelled(row, reason))
 
     def forget(self, ids: Collection[int]) -> None:
-        """These rows have been deleted."""
+        """These rows have been deleted. Whoever did that counts the pending ones afresh."""
         gone = set(ids)
-        self.has_forgotten = bool(gone)
         for queue in self._all_queues():
             for conversation, (rows, more) in [*queue.lanes.items()]:
                 queue.set_rows(conversation, (row for row in rows if row.id not in gone), more)
@@ -218,18 +186,19 @@ class Outbox:
 
     def launch(self) -> Iterator[Delivery]:
         """Mark as in flight the rows that get a send slot. Try them after the commit."""
-        if self._committed.is_open and not self.closing:
+        if self.committed.is_open:
             for queue in self.queues.values():
                 for row in queue.take_turns(self.now):
                     self.change(row, launched := lanes.launched(row))
                     yield launched
 
     def settle(self, tried: Delivery, outcome: SendOutcome | CheckOutcome) -> None:
-        route = tried.route
-        self._queue(route[:2]).learn(tried, outcome, self.now)
+        route, queue = tried.route, self._queue(tried.route[:2])
+        queue.learn(tried, outcome, self.now)
         if (row := self._head(route)) is None or row.id != tried.id:
             return
-        self.change(row, lanes.settled(row, tried, outcome, self._policies.delivery, self.now))
+        policy = self._policies.delivery
+        self.change(row, lanes.settled(row, tried, outcome, policy, self.now, queue.outage_at))
         if tried.action == "delete" and lanes.stalls(tried, outcome):
             self._put_replies_first(route)
         elif isinstance(outcome, Sent) and tried.action == "send" and tried.run_id and tried.error:
@@ -240,10 +209,11 @@ class Outbox:
 
     def interrupt(self) -> None:
         """The gateway is stopping, and has cut off the requests that were in flight."""
+        holds = self._policies.delivery.on_unknown == "hold"  # Else a clean stop uses up no try.
         for queue in self._all_queues():
             for row in queue.heads():
                 if row.in_flight:
-                    self.change(row, lanes.interrupted(row))
+                    self.change(row, lanes.interrupted(row, counts=holds))
 
     def recover(self) -> None:
         """At start-up: have the timers set that read what waits."""
@@ -251,12 +221,9 @@ class Outbox:
 
     def wake(self, timer: _Timer, due_at: Millis) -> None:
         """A timer has run out, whatever the wall clock says now."""
-        if timer.purpose == "recount":
-            self.pending_before = sum(self._stored(disk.count_pending, None).values())
-            return
         queue = self._queue(timer.account)
         if timer.purpose == "read_more":
-            self._read_more(timer.account, queue, max(due_at, self.now))
+            self._read_more(timer.account, queue, due_at)
         elif timer.purpose == "end_pause":
             if (queue.paused_until or 0) <= due_at:
                 queue.paused_until = None
@@ -282,20 +249,25 @@ class Outbox:
 
     # Rows that are only on disk
 
-    def _read_more(self, account: Account, queue: SendQueue, now: Millis) -> None:
+    def _read_more(self, account: Account, queue: SendQueue, due_at: Millis) -> None:
         page_at = queue.next_page_at(self.now)
-        paging = page_at is not None and page_at <= now
+        paging = page_at is not None and page_at <= max(due_at, self.now)
         if paging and queue.scan_from is None:
             queue.scan_from, queue.scan_at, queue.oldest_on_disk = "", None, None
-        query = disk.LaneQuery(*account, tuple(queue.unread()), queue.scan_from if paging else None)
-        if not (paging or query.conversations):
+        page_from, unread = queue.scan_from if paging else None, tuple(queue.unread())
+        if not (paging or unread):
             return
-        page: disk.LanePage = self._stored(disk.load_lanes, query)
+        # The query must come out the same when the commit begins again, at a later time.
+        room_before = self.committed.queues[account].room_before()
+        query = disk.LaneQuery(*account, unread, page_from, room_before, due_at)
+        page = self._tx.stored(disk.load_lanes, query) or disk.LanePage({})
         for conversation, found in page.first_rows.items():
             if not queue.lane(conversation).rows:
                 self._fill_lane(account, conversation, found)
         if paging:
             queue.scan_from = page.next_from
+        if page.passed_over:
+            queue.note_on_disk(*page.passed_over)
 
     def _fill_lane(self, account: Account, conversation: str, found: list[Delivery]) -> None:
         rows = self._as_of_now((*account, conversation), found)
@@ -313,29 +285,29 @@ class Outbox:
         if route.channel == LOCAL:
             return []
         rows, more = self._queue(route[:2]).lane(route.conversation)
-        found = self._stored(lookup, key) if more else ()
-        return self._as_of_now(route[:3], [*(r for r in found if r.route[:3] == route[:3]), *rows])
+        found = (more and self._tx.stored(lookup, key)) or ()
+        return self._as_of_now(route[:3], [*found, *rows])
 
     def _as_of_now(self, lane: tuple[str, ...], rows: Iterable[Delivery]) -> list[Delivery]:
         """Those of the rows, and of this commit's in that lane, that are pending."""
-        latest = {row.id: row for row in rows} | self._written[lane]
-        return sorted(row for row in latest.values() if row.status == "pending")
+        latest = {row.id: row for row in (*rows, *self._tx.changes.records[Delivery].values())}
+        return sorted(r for r in latest.values() if r.route[:3] == lane and r.status == "pending")
 
     def _new(self, session_key: str, route: Route, kind: str) -> Delivery:
         now, lifetime = self.now, self._policies.delivery.expire_after_ms
         return Delivery(
-            self._ids.next("outbox"), session_key, route, kind, now, now + lifetime, now
+            self._tx.ids.next("outbox"), session_key, route, kind, now, now + lifetime, now
         )
 
     def _head(self, route: Route) -> Delivery | None:
         return next(iter(self._queue(route[:2]).lane(route.conversation).rows), None)
 
     def _all_queues(self) -> list[SendQueue]:
-        return [self._queue(account) for account in self._committed.queues | self.queues]
+        return [self._queue(account) for account in self.committed.queues | self.queues]
 
     def _queue(self, account: Account) -> SendQueue:
         if account not in self.queues:
-            committed = self._committed.queues.get(account) or SendQueue()
+            committed = self.committed.queues.get(account) or SendQueue()
             self.queues[account] = committed.copy(self.now)
             if self.now < committed.as_of:  # The clock was set back. What was due stays due.
                 for head in committed.heads():

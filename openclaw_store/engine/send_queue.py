@@ -1,5 +1,6 @@
 """The lanes of one channel account: which are in memory, and which may make a request now."""
 
+import math
 from bisect import insort
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -40,6 +41,7 @@ class SendQueue:
     oldest_on_disk: Millis | None = None
     failing: frozenset[str] = frozenset()
     probes: int = 0
+    outage_at: Millis = 0
     paused_until: Millis | None = None
     as_of: Millis = 0
 
@@ -86,9 +88,11 @@ class SendQueue:
         unread = self.unread()
         ready_room = max(0, MAX_WAITING_LANES - sum(not row.failures for row in ready))
         for conversation in unread[ready_room:]:
-            self._leave_on_disk(conversation, now, now)
+            del self.lanes[conversation]
+            self.note_on_disk(now, now)
         for row in sleeping + ready[MAX_WAITING_LANES - len(unread[:ready_room]) :]:
-            self._leave_on_disk(row.route.conversation, row.due_at, row.created_at)
+            del self.lanes[row.route.conversation]
+            self.note_on_disk(row.due_at, row.created_at)
 
     def unread(self) -> list[str]:
         """The conversations whose next rows must be read."""
@@ -100,8 +104,12 @@ class SendQueue:
             return None
         return self.scan_at if self.scan_from is None else now
 
-    def _leave_on_disk(self, conversation: str, due_at: Millis, created_at: Millis) -> None:
-        del self.lanes[conversation]
+    def room_before(self) -> float:
+        """A lane that is due no sooner than this would be trimmed, and so is not worth reading."""
+        due = [row.due_at for row in self.sleeping(self.as_of)]
+        return max(due) if len(due) >= MAX_WAITING_LANES else math.inf
+
+    def note_on_disk(self, due_at: Millis, created_at: Millis) -> None:
         self.scan_at = due_at if self.scan_at is None else min(self.scan_at, due_at)
         self.oldest_on_disk = min(self.oldest_on_disk or created_at, created_at)
 
@@ -135,6 +143,8 @@ class SendQueue:
             case RetryLater(after_ms=None) | Unknown():
                 if len(self.failing) < OUTAGE_AFTER_CHATS:
                     self.failing |= {tried.route.conversation}
+                if tried.in_doubt or len(self.failing) >= OUTAGE_AFTER_CHATS:
+                    self.outage_at = now
             case _ if self.failing and not tried.in_doubt:  # A look-up can work while sends fail.
                 self.paused_until = None if self.probes else self.paused_until
                 self.failing, self.probes = frozenset(), 0

@@ -76,7 +76,7 @@ class CloseOutbox(Request[None]):
     insists = True
 
     def apply(self, tx: Transaction) -> None:
-        tx.outbox.closing = True
+        tx.outbox.committed.is_open = False  # Even if this commit fails.
 
 
 class InterruptDeliveries(CloseOutbox):

@@ -247,7 +247,8 @@ def _doubt_pending_replies(draft: Path, now: Millis) -> tuple[int, int]:
             [now],
         )
         in_doubt = database.execute(
-            "UPDATE outbox SET in_doubt = 1, error = 'outcome unknown: restored from a backup' "
+            "UPDATE outbox SET in_doubt = 1, unknowns = max(unknowns, 1), "
+            "error = 'outcome unknown: restored from a backup' "
             "WHERE status = 'pending' AND action = 'send'"
         )
         return in_doubt.rowcount, expired.rowcount

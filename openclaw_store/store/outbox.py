@@ -1,10 +1,12 @@
 """Reading the outbox a little at a time, however many deliveries wait in it."""
 
 import json
+import sqlite3
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import closing
 from typing import NamedTuple, TypeVar
 
-from openclaw_store.clock import MINUTE
+from openclaw_store.clock import MINUTE, Millis
 from openclaw_store.store import rows
 from openclaw_store.store.connection import Connection
 from openclaw_store.values.delivery import Delivery
@@ -14,12 +16,18 @@ T = TypeVar("T")
 
 ROWS_PER_LANE = 8
 LANES_PER_PAGE = 128
+LANES_SCANNED = 4096
+"""A page ends after looking at so many, however few of them it has taken."""
 
 _CLOCK_SKEW = 5 * MINUTE
 """How far a platform's clock may be from ours."""
 
 _SELECT = rows.DELIVERIES.select
 _PENDING = "INDEXED BY pending_replies WHERE status = 'pending' AND channel = ?1 AND account = ?2"
+_HEADS = f"""
+SELECT conversation, min(id), due_at, created_at FROM outbox {_PENDING} AND conversation >= ?3
+GROUP BY conversation ORDER BY conversation
+"""
 
 
 class LaneQuery(NamedTuple):
@@ -28,12 +36,18 @@ class LaneQuery(NamedTuple):
     conversations: tuple[str, ...]
     page_from: str | None
     """If set, also a page of the account's other conversations, in the order of their ids."""
+    due_before: float
+    """The page passes over those whose first row is due later."""
+    as_of: Millis
+    """But not over a row that is younger than this, since then the clock was set back."""
 
 
 class LanePage(NamedTuple):
     first_rows: dict[str, list[Delivery]]
     """By conversation, at most `ROWS_PER_LANE` of its pending rows."""
-    next_from: str | None
+    next_from: str | None = None
+    passed_over: tuple[Millis, ...] = ()
+    """If any lane was: the earliest `due_at` and the earliest `created_at` among them."""
 
 
 def _lookup(
@@ -52,8 +66,7 @@ async def _deliveries(connection: Connection, where: str, *parameters: object) -
     return [*map(rows.DELIVERIES.decode, found)]
 
 
-@_lookup
-async def count_pending(connection: Connection, _: None) -> dict[tuple[str, str], int]:
+async def count_pending(connection: Connection) -> dict[tuple[str, str], int]:
     """By channel and account."""
     counts = await connection.rows(
         "SELECT channel, account, count(*) FROM outbox INDEXED BY pending_replies"
@@ -64,23 +77,33 @@ async def count_pending(connection: Connection, _: None) -> dict[tuple[str, str]
 
 @_lookup
 async def load_lanes(connection: Connection, query: LaneQuery) -> LanePage:
-    names: list[str] = []
+    page = LanePage({})
     if query.page_from is not None:
-        page = await connection.rows(
-            f"SELECT DISTINCT conversation FROM outbox {_PENDING} AND conversation >= ?3"
-            f" ORDER BY conversation LIMIT {LANES_PER_PAGE + 1}",
-            *(query.channel, query.account, query.page_from),
-        )
-        names = [name for (name,) in page]
-    next_from = names.pop() if len(names) > LANES_PER_PAGE else None
-    first_rows: dict[str, list[Delivery]] = {name: [] for name in (*query.conversations, *names)}
+        page = await connection.call(lambda database: _next_page(database, query))
+    first_rows = page.first_rows
+    first_rows |= {name: [] for name in query.conversations}
     where = (
         "JOIN json_each(?3) AS chat ON outbox.id IN (SELECT id FROM outbox"
         f" {_PENDING} AND conversation = chat.value ORDER BY id LIMIT {ROWS_PER_LANE})"
     )
     for row in await _deliveries(connection, where, *query[:2], json.dumps([*first_rows])):
         first_rows[row.route.conversation].append(row)
-    return LanePage(first_rows, next_from)
+    return page
+
+
+def _next_page(database: sqlite3.Connection, query: LaneQuery) -> LanePage:
+    """With no rows in it yet."""
+    taken, passed_over, next_from = dict[str, list[Delivery]](), [], None
+    with closing(database.execute(_HEADS, [*query[:2], query.page_from])) as heads:
+        for name, _, due_at, created_at in heads:
+            if len(taken) == LANES_PER_PAGE or len(passed_over) == LANES_SCANNED:
+                next_from = name
+                break
+            if due_at < query.due_before or created_at > query.as_of:
+                taken[name] = []
+            else:
+                passed_over.append((due_at, created_at))
+    return LanePage(taken, next_from, tuple(map(min, zip(*passed_over, strict=True))))
 
 
 @_lookup
