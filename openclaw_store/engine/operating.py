@@ -8,7 +8,7 @@ from openclaw_store.clock import Millis
 from openclaw_store.engine.request import Need, Request
 from openclaw_store.engine.transaction import Transaction
 from openclaw_store.errors import InvalidRequest, NotFound
-from openclaw_store.machine import approvals, events
+from openclaw_store.machine import approvals, events, staff
 from openclaw_store.store.loading import load_messages, load_sessions_of_senders
 from openclaw_store.store.schedules import load_by_senders
 from openclaw_store.values.pairing import Pairing
@@ -90,7 +90,7 @@ class RetryMessage(Request[None]):
                 f"Message {self.id} holds an approved call, which runs at most once. "
                 "Have the person ask again."
             )
-        tx.apply_event(message.session_key, events.TurnRequested(message))
+        tx.apply_event(message.session_key, events.TurnRequested(_readmitted(tx, message)))
 
 
 @dataclass(slots=True)
@@ -202,6 +202,22 @@ def _remove_sender(tx: Transaction, channel: str, sender_id: str, reason: str) -
     for schedule in [*(schedules | tx.changes.records[Schedule]).values()]:
         if schedule.status == "active" and schedule.by_person and event.is_of(schedule.origin):
             tx.changes.add(schedule.cancelled(reason))
+
+
+def _readmitted(tx: Transaction, message: Message) -> Message:
+    """With no more rights than its sender has now."""
+    person = staff.person_behind(message)
+    if person.sender is None:
+        return message
+    admission = tx.admit(person.model_copy(update={"mentioned": True}))
+    if admission.refusal:
+        raise InvalidRequest(
+            f"Message {message.id} cannot be tried again: {admission.refusal}. "
+            "Unblock or admit the sender first."
+        )
+    then, now = message.access, admission.access
+    access = then._replace(owner=then.owner and now.owner, member=then.member and now.member)
+    return message._replace(access=access)
 
 
 def _session(tx: Transaction, key: str) -> Session:

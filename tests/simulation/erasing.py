@@ -17,6 +17,7 @@ UNION ALL SELECT text FROM outbox UNION ALL SELECT text FROM schedules
 
 async def erase_someone_at_work(world):
     pick, witness, gateway = world.random.choice, world.witness, world.process.gateway
+    world.disk.kill_at = None
     for _ in range(4):
         hint, group = pick(["", "tools", "money", "later"]), pick([None, "club"])
         world.say(hint, who=pick(["bob", "bob", "ada"]), group=group, mentioned=True)

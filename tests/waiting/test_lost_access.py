@@ -1,6 +1,8 @@
 """What the gateway does on a sender's account ends with their access, and with their budget."""
 
-from openclaw_store import Usage
+import pytest
+
+from openclaw_store import InvalidRequest, RunError, Usage
 from openclaw_store.clock import MINUTE
 
 ONE_PLACE = {"messages": {"queue": {"mode": "followup", "cap": 1}}}
@@ -63,3 +65,27 @@ async def test_erasing_someone_whose_run_waits_for_a_slot_stops_nobody_else(shop
     finish.set()
     await harness.person("kim").says("hello")
     assert harness.person("ada").replies == harness.person("kim").replies == ["re: hello"]
+
+
+async def test_a_blocked_senders_message_is_tried_again_only_once_they_are_unblocked(shop):
+    harness = await shop()
+    controls, eve = harness.gateway.controls, harness.person("eve")
+    harness.model.hold()
+    await eve.says("hello")
+    await controls.block("memory", "eve")
+    with pytest.raises(InvalidRequest, match="the sender is blocked"):
+        await controls.retry_message(1)
+    await controls.unblock("memory", "eve")
+    await controls.retry_message(1)
+    await harness.clock.advance()
+    assert eve.replies == ["re: hello"]
+
+
+async def test_a_former_owners_message_is_tried_again_with_todays_rights(shop):
+    harness = await shop()
+    harness.model.will(RunError("auth", "bad key"))
+    await harness.person("boss").says("hello")
+    harness.reconfigure({"commands": {"ownerAllowFrom": ["kim"]}})
+    await harness.gateway.controls.retry_message(1)
+    await harness.clock.advance()
+    assert [bool(request.tools) for request in harness.model.requests] == [True, False]
