@@ -21,6 +21,7 @@ from openclaw_store.config.section import (
     Port,
     Positive,
     Section,
+    UrlPath,
     setting,
 )
 from openclaw_store.values.inbound import InboundMessage
@@ -221,3 +222,8 @@ def _entries(listed: Mapping[str, _Entry], *ids: str | None) -> tuple[_Entry, ..
 class WebhookSettings(ChannelSettings):
     webhook_host: Name = setting("127.0.0.1", "The address that the webhook listens on.")
     webhook_port: Port = setting(8787, "Its port, which serves only webhooks.")
+    webhook_path: UrlPath = setting("/webhook", "The path that the webhook listens on.")
+
+    @property
+    def webhook_endpoint(self) -> tuple[str, int, str]:
+        return self.webhook_host, self.webhook_port, self.webhook_path

@@ -26,8 +26,6 @@ class Platform:
     settings: type[ChannelSettings] = ChannelSettings
     channel: str | None = None
     """The `Channel` class, as `module:name`. It is called with an account's id and settings."""
-    takes_webhooks: bool = False
-    """It is also given the `Webhooks` that all channels share."""
     library: str | None = None
     """A module that it needs, which the extra of the platform's name installs."""
 

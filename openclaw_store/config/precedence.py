@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from dateutil.tz import tzlocal
 
 from openclaw_store.clock import MINUTE, SECOND, Millis
-from openclaw_store.config.accounts import ChannelSettings
+from openclaw_store.config.accounts import ChannelSettings, Room
 from openclaw_store.config.agents import (
     ActiveHours,
     AgentDefaults,
@@ -91,7 +91,7 @@ class Policies:
         self.reset = _cached(self._reset)
         self.reply = _cached(self._reply)
         self.run = _cached(self._run)
-        self._room = _cached(lambda chat, *place: config.channels.account(*chat).room(*place))
+        self._room = _cached(self._settings_of_room)
 
     def turn(
         self, agent_id: str, overrides: Overrides, inbound: InboundMessage, is_heartbeat: bool
@@ -145,6 +145,11 @@ class Policies:
 
     def _agent(self, agent_id: str) -> AgentEntry:
         return self._agents.get(agent_id) or AgentEntry.unwritten(id=normalize_agent_id(agent_id))
+
+    def _settings_of_room(
+        self, account: tuple[str, str], chat: str, *inside: str | None
+    ) -> Room | None:
+        return self.config.channels.account(*account).room(chat, *inside)
 
     def _agent_settings(self, agent_id: str) -> AgentDefaults:
         return self.config.agents.defaults.overlaid(self.agent(agent_id))

@@ -35,7 +35,7 @@ class FakeServer:
     """Serves `routes()` inside `async with`. A subclass spends `take_fault()` on each send."""
 
     port = 0
-    _fault = _spoilt_answer = None
+    _fault = _spoilt_answer = _turns_away = None
 
     def routes(self):
         raise NotImplementedError
@@ -53,6 +53,7 @@ class FakeServer:
             self._spoilt_answer = web.Response(status=504, text="<h1>Gateway Timeout</h1>")
         elif fault == "garble":
             self._spoilt_answer = web.Response(text="<h1>Welcome</h1>")
+        self._turns_away = fault == "unavailable"
         self._sender = asyncio.current_task()
         return fault
 
@@ -61,6 +62,8 @@ class FakeServer:
         answer = await handler(request)
         if self._spoilt_answer is not None and self._sender is asyncio.current_task():
             answer, self._spoilt_answer = self._spoilt_answer, None
+        if answer.status == 503 and self._turns_away:  # so it proves that nothing was done
+            answer.headers.setdefault("Retry-After", "0")
         return answer
 
     @asynccontextmanager

@@ -2,7 +2,7 @@
 
 import pytest
 
-from openclaw_service.channels.hosts import is_own_address
+from openclaw_service.channels.http import is_own_address
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What all channels share: being built from the config, webhook ports, and the API client."""
 
 import asyncio
+import socket
 import subprocess
 import sys
 import traceback
@@ -10,11 +11,16 @@ import pytest
 from aiohttp import web
 
 from openclaw_service.channels import build_channels
+from openclaw_service.channels.base import (
+    FileLink,
+    HttpChannel,
+)
 from openclaw_service.channels.contract import until
-from openclaw_service.channels.http import CallFailed, Http
-from openclaw_service.channels.http_channel import FileLink, HttpChannel
+from openclaw_service.channels.http import CallFailed, Http, Response
 from openclaw_service.channels.webhook_server import MAX_BODY_BYTES, MAX_HELD_BYTES
-from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks
+from openclaw_service.channels.webhooks import (
+    serving,
+)
 from openclaw_store import Attachment, Refused
 from openclaw_store.channel import DownloadRefused, RetryLater, Unknown
 from openclaw_store.config import Config
@@ -72,14 +78,18 @@ async def post(port, path, data=b"{}"):
         return answer.status, await answer.text()
 
 
+def at(port, path):
+    return "127.0.0.1", port, path
+
+
 async def echo_keys(call):
     return ",".join(call.json())
 
 
 async def test_channels_share_a_port_until_the_last_one_leaves():
-    webhooks, port = Webhooks(), free_port()
-    async with webhooks.mount(WebhookEndpoint(port, "/a"), "a", echo_keys):
-        async with webhooks.mount(WebhookEndpoint(port, "/b"), "b", echo_keys):
+    port = free_port()
+    async with serving(at(port, "/a"), "a", echo_keys):
+        async with serving(at(port, "/b"), "b", echo_keys):
             assert await post(port, "/b", b'{"b": 1}') == (200, "b")
         assert [(await post(port, path))[0] for path in ("/a", "/b", "/healthz")] == [200, 404, 404]
     with pytest.raises(aiohttp.ClientConnectorError):
@@ -87,13 +97,15 @@ async def test_channels_share_a_port_until_the_last_one_leaves():
 
 
 async def test_a_busy_port_and_a_clash_of_paths_are_explained():
-    webhooks, endpoint = Webhooks(), WebhookEndpoint(free_port(), "/hook")
-    async with webhooks.mount(endpoint, "first", echo_keys):
+    endpoint = at(free_port(), "/hook")
+    async with serving(endpoint, "first", echo_keys):
         with pytest.raises(ConfigError, match="second and first both take webhooks at /hook"):
-            await webhooks.mount(endpoint, "second", echo_keys).__aenter__()
-        with pytest.raises(ConfigError, match=f"third cannot take webhooks on .*:{endpoint.port}"):
-            await Webhooks().mount(endpoint, "third", echo_keys).__aenter__()
-        assert (await post(endpoint.port, "/hook"))[0] == 200
+            await serving(endpoint, "second", echo_keys).__aenter__()
+        with socket.create_server(("127.0.0.1", 0)) as other_program:
+            busy = at(other_program.getsockname()[1], "/hook")
+            with pytest.raises(ConfigError, match=f"third cannot take webhooks on .*:{busy[1]}"):
+                await serving(busy, "third", echo_keys).__aenter__()
+        assert (await post(endpoint[1], "/hook"))[0] == 200
 
 
 def nested(levels):
@@ -119,9 +131,9 @@ async def endless():
     ids=["deep", "too deep", "far too deep", "no object", "no json", f"over {MAX_BODY_BYTES}"],
 )
 async def test_a_webhook_body_is_bounded(body, status):
-    endpoint = WebhookEndpoint(free_port(), "/hook")
-    async with Webhooks().mount(endpoint, "owner", echo_keys):
-        assert (await post(endpoint.port, "/hook", body()))[0] == status
+    endpoint = at(free_port(), "/hook")
+    async with serving(endpoint, "owner", echo_keys):
+        assert (await post(endpoint[1], "/hook", body()))[0] == status
 
 
 async def test_the_bodies_that_a_port_holds_at_once_are_bounded():
@@ -131,24 +143,24 @@ async def test_the_bodies_that_a_port_holds_at_once_are_bounded():
         held.append(call)
         await release.wait()
 
-    endpoint, body = WebhookEndpoint(free_port(), "/hook"), b" " * (MAX_BODY_BYTES // 4)
+    endpoint, body = at(free_port(), "/hook"), b" " * (MAX_BODY_BYTES // 4)
     count = MAX_HELD_BYTES // len(body)
-    async with Webhooks().mount(endpoint, "owner", slow):
-        calls = asyncio.gather(*(post(endpoint.port, "/hook", body) for _ in range(count)))
+    async with serving(endpoint, "owner", slow):
+        calls = asyncio.gather(*(post(endpoint[1], "/hook", body) for _ in range(count)))
         await until(lambda: len(held) == count)
-        assert (await post(endpoint.port, "/hook"))[0] == 503
+        assert (await post(endpoint[1], "/hook"))[0] == 503
         release.set()
         await calls
-        assert (await post(endpoint.port, "/hook"))[0] == 200
+        assert (await post(endpoint[1], "/hook"))[0] == 200
 
 
 async def test_a_failed_commit_asks_the_platform_to_call_again():
     async def full_disk(call):
         raise StoreError("/home/ada/gateway.db is full")
 
-    endpoint = WebhookEndpoint(free_port(), "/hook")
-    async with Webhooks().mount(endpoint, "owner", full_disk):
-        assert await post(endpoint.port, "/hook") == (503, "nothing was stored; send it again")
+    endpoint = at(free_port(), "/hook")
+    async with serving(endpoint, "owner", full_disk):
+        assert await post(endpoint[1], "/hook") == (503, "nothing was stored; send it again")
 
 
 @pytest.mark.parametrize(
@@ -160,9 +172,9 @@ async def test_a_failed_commit_asks_the_platform_to_call_again():
     ids=["request line", "chunk"],
 )
 async def test_what_is_not_http_is_refused_and_not_quoted_in_the_log(request_head, caplog):
-    endpoint = WebhookEndpoint(free_port(), "/hook")
-    async with Webhooks().mount(endpoint, "owner", echo_keys):
-        reader, writer = await asyncio.open_connection(endpoint.host, endpoint.port)
+    endpoint = at(free_port(), "/hook")
+    async with serving(endpoint, "owner", echo_keys):
+        reader, writer = await asyncio.open_connection(*endpoint[:2])
         writer.write(request_head)
         assert b" 400 " in await reader.readline()
         writer.close()
@@ -230,8 +242,9 @@ async def test_a_download_is_handed_over_before_its_end_has_come(http, server):
 @pytest.mark.parametrize(
     ("status", "expected"),
     [
-        *((n, Unknown(f"Chat answered {n}", server_error=True)) for n in (500, 502, 504, 520)),
-        *((n, RetryLater(f"Chat answered {n}", account_wide=True)) for n in (401, 503)),
+        *((n, Unknown(f"Chat answered {n}", server_error=True)) for n in (500, 502, 503, 504)),
+        (520, Unknown("Chat answered 520", server_error=True)),
+        (401, RetryLater("Chat answered 401", account_wide=True)),
         (202, Unknown("Chat answered 202")),
         (429, RetryLater("Chat answered 429")),
         (403, Refused("Chat answered 403")),
@@ -240,6 +253,11 @@ async def test_a_download_is_handed_over_before_its_end_has_come(http, server):
 async def test_a_status_is_unknown_unless_it_proves_a_failure(http, server, status, expected):
     answer = await http.request("POST", f"{server.root}/SECRET/{status}")
     assert http.outcome_of_status(answer) == expected
+
+
+def test_a_503_that_names_a_wait_has_turned_the_request_away():
+    outcome = Http("Chat").outcome_of_status(Response(503, {"Retry-After": "7"}, b""))
+    assert outcome == RetryLater("Chat answered 503", 7000, account_wide=True)
 
 
 @pytest.mark.parametrize("what", ["silent", "garbled", "huge"])

@@ -12,17 +12,14 @@ from openclaw_store.config import BUILT_IN_PLATFORMS, Config, platform
 
 def build_channels(config: Config) -> list[Channel]:
     """A channel for each enabled account. Nothing connects until the gateway runs it."""
-    # Imported here, so that reading a platform's declaration brings in no HTTP library.
-    from openclaw_service.channels.webhooks import Webhooks
-
-    webhooks = Webhooks()
     channels: list[Channel] = []
+    locale = config.messages.locale
     for name, account_id, settings in config.channels.enabled_accounts():
         facts = platform(name)
         if facts.channel:  # any other is the user's own, which their program supplies
             _require_extra(name, facts.library)
-            shared = [webhooks] if facts.takes_webhooks else []
-            channels.append(resolve_name(facts.channel)(account_id, settings, *shared))
+            in_locale = settings.model_copy(update={"locale": settings.locale or locale})
+            channels.append(resolve_name(facts.channel)(account_id, in_locale))
     return channels
 
 

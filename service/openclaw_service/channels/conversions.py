@@ -17,10 +17,6 @@ def millis(moment: datetime) -> Millis:
     return (moment - _EPOCH) // timedelta(milliseconds=1)
 
 
-def utf16_length(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
-
-
 def file_name(file: File) -> str:
     """A name that is safe in a path and a header. Platforms go by its suffix."""
     name = file.name or f"file{mimetypes.guess_extension(file.mime) or ''}"

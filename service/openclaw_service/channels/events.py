@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from openclaw_service.channels.conversions import utf16_length
+from openclaw_store.outbound.markup import utf16_length
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +42,11 @@ def described(kind: str, *details: object) -> str:
 
 def listed(heading: str, items: Iterable[str]) -> str:
     return "\n- ".join([heading, *items])
+
+
+def texts_of(options: Iterable[object], key: str = "text") -> list[str]:
+    """The labels of a poll's options."""
+    return [str(option.get(key, "")) for option in options if isinstance(option, dict)]
 
 
 def is_near_limit(text: str, limit: int) -> bool:

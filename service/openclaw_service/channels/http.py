@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from string import punctuation
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -63,7 +64,7 @@ class CallFailed(GatewayError):
         return RetryLater(str(self), wait, account_wide=wait is None)
 
 
-class TooLarge(Exception):
+class BodyTooLarge(Exception):
     """A body is longer than its reader allows."""
 
 
@@ -129,7 +130,7 @@ class Http:
                 method, url, allow_redirects=False, **options
             ) as answer:
                 body = b"".join([part async for part in bounded_parts(answer, limit)])
-        except TooLarge as error:
+        except BodyTooLarge as error:
             raise CallFailed(Unknown(f"{self._platform} sent {error}")) from None
         except self._network_errors as error:
             # Not chained: a traceback would print the original, URL and all.
@@ -162,7 +163,7 @@ class Http:
                     raise CallFailed(self.outcome_of_status(head, "the file is not available"))
                 async for part in bounded_parts(answer, MAX_ATTACHMENT_BYTES):
                     yield part
-        except TooLarge as error:
+        except BodyTooLarge as error:
             raise CallFailed(Refused(f"{self._platform} sent {error}")) from None
         except self._network_errors as error:
             raise CallFailed(self.outcome_of(error)) from None
@@ -177,13 +178,14 @@ class Http:
     def outcome_of_status(self, answer: Response, detail: str = "") -> Failure:
         """The usual reading of a status that is not the expected one.
 
-        Of the server errors only 503 says that the request was not carried out. A refused token
-        is waited out like an outage, because the operator can replace it.
+        No server error proves that the request was not carried out: a proxy also answers 503
+        when it loses a server that has it. Only one that names a wait has turned it away. A
+        refused token is waited out like an outage, because the operator can replace it.
         """
         reason = f"{self._platform} answered {answer.status}"
         if detail:
             reason += f": {self.scrub(detail)}"
-        if answer.status in (401, 503):
+        if answer.status == 401 or (answer.status == 503 and answer.retry_after_ms is not None):
             return RetryLater(reason, answer.retry_after_ms, account_wide=True)
         if answer.status in (408, 429):
             return RetryLater(reason, answer.retry_after_ms)
@@ -200,6 +202,19 @@ class Http:
     async def close(self) -> None:
         if session := self.__dict__.pop("session", None):
             await session.close()
+
+
+def is_own_address(url: str, hosts: Iterable[str], configured_root: str | None) -> bool:
+    """True for HTTPS on one of `hosts`, which may hold a `*`, and for the configured server."""
+    try:
+        address = URL(url)
+        origin = address.origin()
+    except ValueError:
+        return False
+    if configured_root and origin == URL(configured_root).origin():
+        return True
+    is_https = (address.scheme, address.port) == ("https", 443)
+    return is_https and any(fnmatchcase(address.raw_host or "", host) for host in hosts)
 
 
 def as_signed(link: str) -> URL:
@@ -220,14 +235,27 @@ def before_sending() -> Iterator[None]:
         raise
 
 
+class IgnoreRefusal:
+    """Like `suppress`, for a refusal whose reason holds one of the platform's error codes."""
+
+    def __init__(self, *codes: str) -> None:
+        self._codes = codes
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+        is_refused = isinstance(error, CallFailed) and isinstance(error.outcome, Refused)
+        return is_refused and any(code in str(error) for code in self._codes)
+
+
 async def bounded_parts(
     source: "aiohttp.ClientResponse | BaseRequest", limit: int
 ) -> AsyncIterator[bytes]:
-    """A body as it arrives. Raises `TooLarge` as soon as it is known to pass `limit`."""
+    """A body as it arrives. Raises `BodyTooLarge` as soon as it is known to pass `limit`."""
     size = 0
     while max(size, source.content_length or 0) <= limit:
         if not (part := await source.content.readany()):
             return
         size += len(part)
         yield part
-    raise TooLarge(f"more than the limit of {limit // 1_000_000} MB")
+    raise BodyTooLarge(f"more than the limit of {limit // 1_000_000} MB")

@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
-from typing import Self
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from pydantic import ValidationError
 
-from openclaw_service.channels.http import TooLarge, bounded_parts
-from openclaw_service.channels.webhook_calls import Handler, Rejected, WebhookCall
+from openclaw_service.channels.http import BodyTooLarge, bounded_parts
+from openclaw_service.channels.webhooks import Handler, Rejected, WebhookCall
 from openclaw_store import ConfigError, StoreError
 
 log = logging.getLogger(__name__)
@@ -29,35 +31,52 @@ log.addFilter(_is_our_fault)
 
 
 class WebhookServer:
-    def __init__(self) -> None:
-        self.mounts: dict[str, tuple[str, Handler]] = {}
+    """It listens for as long as any channel has a path on it."""
+
+    def __init__(self, host: str, port: int) -> None:
+        self._host, self._port = host, port
+        self._mounts: dict[str, tuple[str, Handler]] = {}
         """For each path, its owner and its handler."""
         self._held_bytes = 0
+        self._changing = asyncio.Lock()
+
+    @asynccontextmanager
+    async def mount(self, path: str, owner: str, handler: Handler) -> AsyncIterator[None]:
+        async with self._changing:
+            if path in self._mounts:
+                raise ConfigError(
+                    f"{owner} and {self._mounts[path][0]} both take webhooks at {path} on "
+                    f"port {self._port}. Give one of them another path or port."
+                )
+            if not self._mounts:
+                await self._listen(owner)
+            self._mounts[path] = owner, handler
+        try:
+            yield
+        finally:
+            async with self._changing:
+                del self._mounts[path]
+                if not self._mounts:
+                    await self._runner.cleanup()
+
+    async def _listen(self, owner: str) -> None:
         # No access log: WhatsApp puts a secret in the query.
         server = web.Server(self._serve, logger=log, access_log=None, auto_decompress=False)
         self._runner = web.ServerRunner(server, shutdown_timeout=2)
-
-    @classmethod
-    async def open(cls, host: str, port: int, owner: str) -> Self:
-        opened = cls()
-        await opened._runner.setup()
+        await self._runner.setup()
         try:
-            await web.TCPSite(opened._runner, host, port).start()
+            await web.TCPSite(self._runner, self._host, self._port).start()
         except OSError as error:
-            await opened.close()
+            await self._runner.cleanup()
             raise ConfigError(
-                f"{owner} cannot take webhooks on {host}:{port}: {error.strerror}. "
+                f"{owner} cannot take webhooks on {self._host}:{self._port}: {error.strerror}. "
                 "Stop the program that holds the port, or set another webhook host or port."
             ) from None
-        return opened
-
-    async def close(self) -> None:
-        await self._runner.cleanup()
 
     async def _serve(self, request: web.BaseRequest) -> web.Response:
-        if request.path not in self.mounts:
+        if request.path not in self._mounts:
             return web.Response(status=404)
-        owner, handler = self.mounts[request.path]
+        owner, handler = self._mounts[request.path]
         body = bytearray()
         try:
             await self._read(request, body)
@@ -82,7 +101,15 @@ class WebhookServer:
                         raise Rejected(503, "too many large requests at once; send it again")
                     self._held_bytes += len(part)
                     body += part
-        except TooLarge as error:
+        except BodyTooLarge as error:
             raise Rejected(413, f"the body is {error}") from None
         except (TimeoutError, ConnectionError):
             raise Rejected(408, "the body did not arrive") from None
+
+
+_servers = WeakValueDictionary[tuple[str, int], WebhookServer]()
+
+
+def server_at(host: str, port: int) -> WebhookServer:
+    """A port is the whole process's, so every account that names it gets the same server."""
+    return _servers.setdefault((host, port), WebhookServer(host, port))

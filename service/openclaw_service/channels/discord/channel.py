@@ -11,15 +11,20 @@ from urllib.parse import quote
 import aiohttp
 import discord
 
-from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.base import (
+    FileLink,
+    HttpChannel,
+    checking,
+    sending,
+    verifying,
+)
 from openclaw_service.channels.conversions import file_name, millis
 from openclaw_service.channels.discord.connection import DiscordConnection
 from openclaw_service.channels.discord.inbound import TEXT_LIMIT
 from openclaw_service.channels.discord.reader import DiscordReader
 from openclaw_service.channels.discord.settings import DiscordSettings
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, Json
-from openclaw_service.channels.http_channel import FileLink, HttpChannel
+from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, IgnoreRefusal, Json
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -53,7 +58,7 @@ _ARGUMENTS = {"type": 3, "name": "text", "description": "What follows the comman
 _BRIEF_TIMEOUT = aiohttp.ClientTimeout(total=3)
 
 
-class Discord(HttpChannel):
+class Discord(HttpChannel[DiscordSettings]):
     name = "discord"
     traits = Traits(
         markup="discord",
@@ -65,16 +70,14 @@ class Discord(HttpChannel):
     )
 
     def __init__(self, account: str, settings: DiscordSettings) -> None:
-        self.account = account
-        self._settings = settings
-        self._owner = config_path(self.name, account)
+        super().__init__(account, settings)
         cure = "Copy it from the Bot page of Discord's developer portal."
-        self._token = required(settings.token, f"{self._owner}.token", cure).removeprefix("Bot ")
+        self._token = self._required("token", cure).removeprefix("Bot ")
         self._headers = {
             "Authorization": f"Bot {self._token}",
             "User-Agent": f"DiscordBot (openclaw-store, {version('openclaw-store')})",
         }
-        self._root = settings.api_root.rstrip("/")
+        self._root = settings.api_root
         self._http = Http("Discord", secrets=[self._token], proxy=settings.proxy)
         self._clock = Clock()
         self._lacks_menu = settings.command_menu
@@ -132,6 +135,7 @@ class Discord(HttpChannel):
         with suppress(CallFailed):  # it is committed, and will be answered in any case
             await self._call("POST", path, json=answer, timeout=_BRIEF_TIMEOUT)
 
+    @sending
     async def send(self, message: OutboundMessage) -> SendOutcome:
         body = _content(message)
         if message.key:
@@ -139,48 +143,38 @@ class Discord(HttpChannel):
         # The model can name a reply target, and a made-up one must not cost the reply.
         if _is_id(message.reply_to):
             reference = {"message_id": message.reply_to, "fail_if_not_exists": False}
-            outcome = await self._post(message, body | {"message_reference": reference})
-            if not _refused_with(outcome, _REPLY_NEEDS_HISTORY):
-                return outcome
+            with IgnoreRefusal(_REPLY_NEEDS_HISTORY):
+                return await self._post(message, body | {"message_reference": reference})
         return await self._post(message, body)
 
-    async def _post(self, message: OutboundMessage, body: Json) -> SendOutcome:
+    async def _post(self, message: OutboundMessage, body: Json) -> Sent:
         options: Json = {"json": body}
         if message.file:
             options = {"data": _form(body, message.file), "timeout": SLOW_TIMEOUT}
-        try:
-            posted = await self._call("POST", f"{_chat(message.route)}/messages", **options)
-        except CallFailed as failure:
-            return failure.outcome
-        return Sent(posted["id"])
+        return Sent((await self._call("POST", f"{_chat(message.route)}/messages", **options))["id"])
 
+    @checking
     async def check(self, message: OutboundMessage) -> CheckOutcome:
-        try:
-            bot = await self._call("GET", "/users/@me")
-            if self._clock.now() - message.created_at < _NONCE_HOLDS:
-                return SafeToResend()
-            path = f"{_chat(message.route)}/messages"
-            history = await self._call("GET", path, params={"limit": HISTORY_DEPTH})
-        except CallFailed as failure:
-            is_final = isinstance(failure.outcome, Refused)
-            return CannotTell() if is_final else failure.as_outage()
+        bot = await self._call("GET", "/users/@me")
+        if self._clock.now() - message.created_at < _NONCE_HOLDS:
+            return SafeToResend()
+        path = f"{_chat(message.route)}/messages"
+        history = await self._call("GET", path, params={"limit": HISTORY_DEPTH})
         if not history:  # which is also the answer to a bot that may not read it
             return CannotTell()
         return look_for(message, [_sighting(each, message, bot["id"]) for each in history])
 
+    @sending
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
-        return await self._change("PATCH", message.route, platform_id, json=_content(message))
+        path = f"{_chat(message.route)}/messages/{platform_id}"
+        await self._call("PATCH", path, json=_content(message))
+        return Sent(platform_id)
 
+    @sending
     async def delete(self, route: Route, platform_id: str) -> SendOutcome:
-        outcome = await self._change("DELETE", route, platform_id)
-        return Sent(platform_id) if _refused_with(outcome, _UNKNOWN_MESSAGE) else outcome
-
-    async def _change(self, verb: str, route: Route, target: str, **options: Any) -> SendOutcome:
-        try:
-            await self._call(verb, f"{_chat(route)}/messages/{target}", **options)
-        except CallFailed as failure:
-            return failure.outcome
-        return Sent(target)
+        with IgnoreRefusal(_UNKNOWN_MESSAGE):
+            await self._call("DELETE", f"{_chat(route)}/messages/{platform_id}")
+        return Sent(platform_id)
 
     async def typing(self, route: Route, answering: str | None) -> None:
         await self._call("POST", f"{_chat(route)}/typing")
@@ -203,10 +197,8 @@ class Discord(HttpChannel):
         if 200 <= answer.status < 300:
             return None if answer.status == 204 else answer.parsed()
         error = answer.json()
-        detail = error.get("message", "") + (
-            f" (code {error['code']})" if error.get("code") else ""
-        )
-        outcome = self._http.outcome_of_status(answer, detail)
+        code = f" (code {error['code']})" if error.get("code") else ""
+        outcome = self._http.outcome_of_status(answer, error.get("message", "") + code)
         if seconds := error.get("retry_after"):
             outcome = RetryLater(outcome.reason, round(seconds * SECOND), bool(error.get("global")))
         raise CallFailed(outcome, answer.status)
@@ -222,10 +214,6 @@ def _chat(route: Route) -> str:
     if not _is_id(chat_id):
         raise CallFailed(Refused(f"{chat_id!r} is not the id of a Discord channel"))
     return f"/channels/{chat_id}"
-
-
-def _refused_with(outcome: SendOutcome, code: str) -> bool:
-    return isinstance(outcome, Refused) and outcome.reason.endswith(code)
 
 
 def _content(message: OutboundMessage) -> Json:

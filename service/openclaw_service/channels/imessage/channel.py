@@ -4,21 +4,26 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
 from uuid import NAMESPACE_OID, uuid5
 
-from openclaw_service.channels.accounts import config_path
+from openclaw_service.channels.base import (
+    AccountChannel,
+    checking,
+    sending,
+)
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
 from openclaw_service.channels.http import CallFailed, Json
-from openclaw_service.channels.imessage.files import MESSAGES_FOLDER, on_disk, open_confined
 from openclaw_service.channels.imessage.inbound import Echoes, Row, translate
 from openclaw_service.channels.imessage.reader import IMessageReader
 from openclaw_service.channels.imessage.rpc import Rpc
 from openclaw_service.channels.imessage.settings import IMessageSettings
 from openclaw_store import (
     Attachment,
-    Channel,
     CheckOutcome,
     DownloadRefused,
     Inbox,
@@ -30,21 +35,21 @@ from openclaw_store import (
     Traits,
     Unknown,
 )
+from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 
 _RECENT_CHATS = 200
+_MESSAGES_FOLDER = Path("/Users/*/Library/Messages/Attachments")
 _PIECE_BYTES = 2**20
 _TAPBACKS = {"❤": "love", "👍": "like", "👎": "dislike", "😂": "laugh", "‼": "emphasis"}
 _NO_REMOTE_FILES = "files cannot be exchanged with a remoteHost. Run the gateway on the Mac."
 
 
-class IMessage(Channel):
+class IMessage(AccountChannel[IMessageSettings]):
     name = "imessage"
     traits = Traits(typing=True)  # no previews: Apple allows five edits, and shows each one
 
     def __init__(self, account: str, settings: IMessageSettings) -> None:
-        self.account = account
-        self._settings = settings
-        self._owner = config_path(self.name, account)
+        super().__init__(account, settings)
         self._rpc = Rpc(_command(settings), self._owner)
         read = partial(
             translate, account=account, with_files=settings.include_attachments, echoes=Echoes()
@@ -54,6 +59,7 @@ class IMessage(Channel):
     async def run(self, inbox: Inbox) -> None:
         await self._reader.run(inbox)
 
+    @sending
     async def send(self, message: OutboundMessage) -> SendOutcome:
         if message.file and self._settings.remote_host:
             return Refused(_NO_REMOTE_FILES)
@@ -62,13 +68,13 @@ class IMessage(Channel):
         except CallFailed as failure:
             return failure.as_outage()
         params = _target(message.route) | {"transport": self._settings.send_transport}
-        try:
-            if message.file is None:
-                return await self._send(message, params | {"text": message.text}, bridge)
-            async with on_disk(message.file) as path:
-                return await self._send(message, params | {"file": path}, bridge)
-        except CallFailed as failure:
-            return failure.outcome
+        if message.file is None:
+            return await self._send(message, params | {"text": message.text}, bridge)
+        # imsg makes its own copy of the file before it answers.
+        with TemporaryDirectory(prefix="openclaw-store-") as folder:
+            path = Path(folder, file_name(message.file))
+            await asyncio.to_thread(path.write_bytes, message.file.content)
+            return await self._send(message, params | {"file": str(path)}, bridge)
 
     async def _send(self, message: OutboundMessage, plain: Json, bridge: list[str]) -> Sent:
         extras = {"reply_to": message.reply_to} if bridge and message.reply_to else {}
@@ -89,13 +95,11 @@ class IMessage(Channel):
     async def _dispatch(self, method: str, params: Json) -> Sent:
         return Sent((await self._rpc.call(method, **params)).get("guid"))
 
+    @checking
     async def check(self, message: OutboundMessage) -> CheckOutcome:
-        try:
-            if copy := await self._tracked_copy(message):
-                return copy
-            rows = await self._history(message.route)
-        except CallFailed as failure:
-            return failure.as_outage()
+        if copy := await self._tracked_copy(message):
+            return copy
+        rows = await self._history(message.route)
         seen = [Sighting(row.guid, row.sent_at, _is_copy(row, message)) for row in rows]
         return look_for(message, seen, skew=0)  # An earlier twin may have been typed by hand.
 
@@ -127,16 +131,23 @@ class IMessage(Channel):
             kind = {"reaction": classic} if classic else {"emoji": emoji}
             await self._rpc.call("tapback", **_target(route), message_guid=platform_id, **kind)
 
-    async def download(self, attachment: Attachment) -> bytes:
-        return b"".join([piece async for piece in self.download_stream(attachment)])
-
     async def download_stream(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
         if self._settings.remote_host:
             raise DownloadRefused(_NO_REMOTE_FILES)
-        roots = self._settings.attachment_roots or [MESSAGES_FOLDER]
-        with await asyncio.to_thread(open_confined, attachment.ref, roots, self._owner) as file:
+        with await asyncio.to_thread(self._open_confined, attachment.ref) as file:
             while piece := await asyncio.to_thread(file.read, _PIECE_BYTES):
                 yield piece
+
+    def _open_confined(self, ref: str) -> BinaryIO:
+        """One that Messages has not fetched yet raises `FileNotFoundError`, and is tried again."""
+        path = Path(ref).expanduser().resolve()
+        roots = self._settings.attachment_roots or [_MESSAGES_FOLDER]
+        patterns = [str(root.expanduser().resolve()) for root in roots]
+        if not any(folder.match(pattern) for folder in path.parents for pattern in patterns):
+            raise DownloadRefused(f"the file is outside {self._owner}.attachmentRoots")
+        if path.stat().st_size > MAX_ATTACHMENT_BYTES:
+            raise DownloadRefused(f"it is over the limit of {MAX_ATTACHMENT_BYTES // 10**6} MB")
+        return path.open("rb")
 
     async def close(self) -> None:
         await self._rpc.close()

@@ -1,11 +1,12 @@
 """Turns a row of the Messages database, as `imsg` prints it, into an `InboundMessage`."""
 
 from collections import deque
+from typing import Any
 
 from pydantic import AwareDatetime, BaseModel
 
 from openclaw_service.channels.conversions import millis
-from openclaw_service.channels.events import described, listed
+from openclaw_service.channels.events import described, listed, texts_of
 from openclaw_store import Attachment, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND, Millis
 
@@ -20,16 +21,6 @@ class RowFile(BaseModel):
     transfer_name: str = ""
     mime_type: str = ""
     total_bytes: int | None = None
-
-
-class PollOption(BaseModel):
-    text: str = ""
-
-
-class Poll(BaseModel):
-    kind: str = ""
-    question: str = ""
-    options: list[PollOption] = []
 
 
 class Row(BaseModel):
@@ -50,7 +41,7 @@ class Row(BaseModel):
     is_reaction: bool = False
     text: str = ""
     attachments: list[RowFile] = []
-    poll: Poll | None = None
+    poll: dict[str, Any] | None = None
     thread_originator_guid: str | None = None
     reply_to_guid: str | None = None
     reply_to_text: str | None = None
@@ -89,8 +80,9 @@ def translate(row: Row, account: str, with_files: bool, echoes: Echoes) -> Inbou
         return None
     files = [file for file in row.attachments if not file.transfer_name.endswith(_LINK_PREVIEW)]
     text = row.text.replace(_FILE_PLACEHOLDER, "")
-    if row.poll and row.poll.kind == "created":
-        text = listed(described("Poll", row.poll.question), (o.text for o in row.poll.options))
+    match row.poll:
+        case {"kind": "created", "options": [*options]} as poll:
+            text = listed(described("Poll", poll.get("question")), texts_of(options))
     if not text and not files:
         return None
     if not with_files:

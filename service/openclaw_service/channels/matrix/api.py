@@ -1,16 +1,20 @@
 """Calls to a Matrix homeserver's client API."""
 
 import re
+import secrets
 from typing import Any
 from urllib.parse import quote
 
 from yarl import URL
 
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, before_sending
-from openclaw_service.channels.http_channel import FileLink
+from openclaw_service.channels.base import (
+    FileLink,
+)
+from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, Json, before_sending
 from openclaw_store import DownloadRefused, File, RetryLater
 
 _CONTENT_URI = re.compile(r"mxc://([\w\[][\w.:\]-]*)/([\w-]+)", re.ASCII)
+_MESSAGE = "send", "m.room.message"
 
 
 class MatrixApi:
@@ -22,6 +26,13 @@ class MatrixApi:
     async def call(self, method: str, *path: str, **options: Any) -> Any:
         """The JSON answer of the `client/v3` route with those segments."""
         return await self._request(method, self._url("client/v3", *path), {}, **options)
+
+    async def put(
+        self, room: str, content: Json, what: tuple[str, str] = _MESSAGE, key: str = ""
+    ) -> str:
+        """Make an event, and give its id. The server takes a repeat of a key for the same one."""
+        path = "rooms", room, *what, key or secrets.token_hex(12)
+        return str((await self.call("PUT", *path, json=content))["event_id"])
 
     async def upload(self, file: File) -> str:
         url, headers = self._url("media/v3", "upload"), {"Content-Type": file.mime}

@@ -1,11 +1,14 @@
 """The Matrix `Channel`. Each send carries its key as the transaction id."""
 
-import secrets
-
-from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.base import (
+    FileLink,
+    HttpChannel,
+    checking,
+    sending,
+    verifying,
+)
 from openclaw_service.channels.conversions import file_name
-from openclaw_service.channels.http import CallFailed, Json
-from openclaw_service.channels.http_channel import FileLink, HttpChannel
+from openclaw_service.channels.http import Json
 from openclaw_service.channels.matrix.api import MatrixApi
 from openclaw_service.channels.matrix.reader import MatrixReader
 from openclaw_service.channels.matrix.settings import MatrixSettings
@@ -31,18 +34,15 @@ TRANSACTION_LIFE = 23 * HOUR
 _FILE_TYPES = {"image": "m.image", "video": "m.video", "audio": "m.audio"}
 
 
-class Matrix(HttpChannel):
+class Matrix(HttpChannel[MatrixSettings]):
     name = "matrix"
     traits = Traits(markup="matrix", edits=True, typing=True, case_sensitive_ids=True)
 
     def __init__(self, account: str, settings: MatrixSettings) -> None:
-        self.account = account
-        self._settings = settings
-        self._owner = owner = config_path(self.name, account)
-        self._api = MatrixApi(
-            required(settings.homeserver, f"{owner}.homeserver", "Set the server's address."),
-            required(settings.access_token, f"{owner}.accessToken", "Log the bot in to get one."),
-        )
+        super().__init__(account, settings)
+        homeserver = self._required("homeserver", "Set the server's address.")
+        token = self._required("access_token", "Log the bot in to get one.")
+        self._api = MatrixApi(homeserver, token)
         self._http = self._api.http
         self._clock = Clock()
         self._me: str | None = None
@@ -58,16 +58,12 @@ class Matrix(HttpChannel):
     async def _whoami(self) -> str:
         return str((await self._api.call("GET", "account", "whoami"))["user_id"])
 
+    @sending
     async def send(self, message: OutboundMessage) -> SendOutcome:
-        try:
-            content = (
-                await self._file(message.file, message.voice) if message.file else _text(message)
-            )
-        except CallFailed as failure:
-            return failure.outcome
+        content = await self._file(message.file, message.voice) if message.file else _text(message)
         if relation := _relation(message):
             content["m.relates_to"] = relation
-        return await self._put(message.route, "send", "m.room.message", content, message.key)
+        return Sent(await self._api.put(message.route.conversation, content, key=message.key))
 
     async def _file(self, file: File, voice: bool) -> Json:
         msgtype = _FILE_TYPES.get(file.mime.partition("/")[0], "m.file")
@@ -82,26 +78,26 @@ class Matrix(HttpChannel):
             content["org.matrix.msc3245.voice"] = {}
         return content
 
+    @checking
     async def check(self, message: OutboundMessage) -> CheckOutcome:
         """The key is the transaction id, so the server takes a repeat for the same send."""
-        try:
-            await self._whoami()
-        except CallFailed as failure:
-            return failure.as_outage()
+        await self._whoami()
         is_remembered = self._clock.now() - message.created_at < TRANSACTION_LIFE
         return SafeToResend() if is_remembered else CannotTell()
 
+    @sending
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
         content = _text(message) | {
             "m.new_content": _text(message),
             "m.relates_to": {"rel_type": "m.replace", "event_id": platform_id},
         }
-        outcome = await self._put(message.route, "send", "m.room.message", content)
-        return Sent(platform_id) if isinstance(outcome, Sent) else outcome
+        await self._api.put(message.route.conversation, content)
+        return Sent(platform_id)
 
+    @sending
     async def delete(self, route: Route, platform_id: str) -> SendOutcome:
-        outcome = await self._put(route, "redact", platform_id, {})
-        return Sent(platform_id) if isinstance(outcome, Sent) else outcome
+        await self._api.put(route.conversation, {}, ("redact", platform_id))
+        return Sent(platform_id)
 
     async def typing(self, route: Route, answering: str | None) -> None:
         if self._me:
@@ -110,19 +106,10 @@ class Matrix(HttpChannel):
 
     async def react(self, route: Route, platform_id: str, emoji: str) -> None:
         relation = {"rel_type": "m.annotation", "event_id": platform_id, "key": emoji}
-        await self._put(route, "send", "m.reaction", {"m.relates_to": relation})
+        await self._api.put(route.conversation, {"m.relates_to": relation}, ("send", "m.reaction"))
 
     async def _locate(self, attachment: Attachment) -> FileLink:
         return self._api.locate(attachment.ref)
-
-    async def _put(
-        self, route: Route, verb: str, subject: str, content: Json, key: str = ""
-    ) -> SendOutcome:
-        path = "rooms", route.conversation, verb, subject, key or secrets.token_hex(12)
-        try:
-            return Sent((await self._api.call("PUT", *path, json=content))["event_id"])
-        except CallFailed as failure:
-            return failure.outcome
 
 
 def _text(message: OutboundMessage) -> Json:

@@ -24,34 +24,24 @@ class MatrixEvent(BaseModel):
 
 
 class Timeline(BaseModel):
-    events: list[object] = []
-    limited: bool = False
-    prev_batch: str | None = None
+    """Of a room that we have joined."""
 
-
-class JoinedRoom(BaseModel):
-    timeline: Timeline = Timeline()
-
-
-class Rooms(BaseModel):
-    join: dict[str, JoinedRoom] = {}
-    invite: dict[str, object] = {}
-    leave: dict[str, object] = {}
+    events: list[object] = Field([], validation_alias=AliasPath("timeline", "events"))
+    limited: bool = Field(False, validation_alias=AliasPath("timeline", "limited"))
+    prev_batch: str | None = Field(None, validation_alias=AliasPath("timeline", "prev_batch"))
 
 
 class Sync(BaseModel):
     next_batch: str
-    rooms: Rooms = Rooms()
-
-
-class Target(BaseModel):
-    event_id: str
+    joined: dict[str, Timeline] = Field({}, validation_alias=AliasPath("rooms", "join"))
+    invited: dict[str, object] = Field({}, validation_alias=AliasPath("rooms", "invite"))
+    left: dict[str, object] = Field({}, validation_alias=AliasPath("rooms", "leave"))
 
 
 class Relation(BaseModel):
     rel_type: str | None = None
     event_id: str | None = None
-    in_reply_to: Target | None = Field(None, validation_alias="m.in_reply_to")
+    in_reply_to: str | None = Field(None, validation_alias=AliasPath("m.in_reply_to", "event_id"))
     is_falling_back: bool = False
 
     def target(self, rel_type: str) -> str | None:
@@ -60,16 +50,7 @@ class Relation(BaseModel):
     @property
     def answered(self) -> str | None:
         """In a thread, a reply that is only a fallback for older clients answers nothing."""
-        return self.in_reply_to.event_id if self.in_reply_to and not self.is_falling_back else None
-
-
-class MatrixMentions(BaseModel):
-    user_ids: list[str] = []
-
-
-class FileInfo(BaseModel):
-    mimetype: str | None = None
-    size: int | None = None
+        return None if self.is_falling_back else self.in_reply_to
 
 
 class MatrixContent(BaseModel):
@@ -80,10 +61,13 @@ class MatrixContent(BaseModel):
     formatted_body: str = ""
     url: str | None = None
     filename: str | None = None
-    info: FileInfo | None = None
+    mime: str | None = Field(None, validation_alias=AliasPath("info", "mimetype"))
+    size: int | None = Field(None, validation_alias=AliasPath("info", "size"))
     voice: object = Field(None, validation_alias="org.matrix.msc3245.voice")
     geo_uri: str | None = None
-    mentions: MatrixMentions | None = Field(None, validation_alias="m.mentions")
+    mentions: object = Field(None, validation_alias="m.mentions")
+    mentioned: list[str] = Field([], validation_alias=AliasPath("m.mentions", "user_ids"))
+    poll: object = Field(None, validation_alias="org.matrix.msc3381.poll.start")
     relation: Relation = Field(Relation(), validation_alias="m.relates_to")
     new_content: "MatrixContent | None" = Field(None, validation_alias="m.new_content")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from openclaw_service.channels.events import described
+from openclaw_service.channels.events import described, listed, texts_of
 from openclaw_service.channels.html_text import as_markdown, has_meaningful_formatting, parse_html
 from openclaw_service.channels.matrix.events import MatrixContent, MatrixEvent, MatrixRoom
 from openclaw_store import Attachment, InboundMessage, Quote, Sender
@@ -107,7 +107,7 @@ def _named(content: MatrixContent, me: str) -> set[str]:
     """The users that a message mentions, by list, by pill or, for us, by typing the id."""
     typed = {me} if re.search(_id_pattern(me), content.body) else set()
     if content.mentions is not None:
-        return typed | set(content.mentions.user_ids)
+        return typed | set(content.mentioned)
     html = content.formatted_body.rpartition("</mx-reply>")[2]
     return typed | set(map(unquote, _PILL.findall(html)))
 
@@ -125,6 +125,9 @@ def _without_us(text: str, me: str, room: MatrixRoom) -> str:
 def _text(event: MatrixEvent, content: MatrixContent) -> str:
     if event.type == "m.sticker":
         return described("Sticker", content.body) if content.url else ""
+    match content.poll:  # its copy as plain text is optional, and may lack the answers
+        case {"question": {"org.matrix.msc1767.text": question}, "answers": [*answers]}:
+            return listed(described("Poll", question), texts_of(answers, "org.matrix.msc1767.text"))
     if event.type in _POLLS:
         return described("Poll", content.body) if content.body else ""
     if content.geo_uri:
@@ -152,7 +155,6 @@ def _formatted(source: str) -> str | None:
 def _attachments(content: MatrixContent) -> tuple[Attachment, ...]:
     if not content.url:
         return ()
-    usual = _USUAL_MIMES.get(content.msgtype or "", "application/octet-stream")
-    mime, size = (content.info.mimetype, content.info.size) if content.info else (None, None)
+    mime = content.mime or _USUAL_MIMES.get(content.msgtype or "", "application/octet-stream")
     name, is_voice = content.filename or content.body, content.voice is not None
-    return (Attachment(ref=content.url, mime=mime or usual, name=name, size=size, voice=is_voice),)
+    return (Attachment(ref=content.url, mime=mime, name=name, size=content.size, voice=is_voice),)

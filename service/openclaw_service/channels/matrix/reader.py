@@ -7,11 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from openclaw_service.channels.accounts import config_path
+from openclaw_service.channels.base import (
+    config_path,
+)
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import LONG_POLL, SLOW_TIMEOUT, CallFailed
 from openclaw_service.channels.matrix.api import MatrixApi
-from openclaw_service.channels.matrix.encryption import EncryptedRooms
 from openclaw_service.channels.matrix.events import (
     MatrixEvent,
     MatrixRoom,
@@ -26,6 +27,11 @@ from openclaw_store import InboundMessage, Inbox
 log = logging.getLogger(__name__)
 
 PAGE = 100
+_NO_ENCRYPTION = (
+    "I cannot read encrypted messages. Please write to me in a room without encryption."
+)
+_TOLD = "encrypted:"
+"""An encrypted room that has had its notice has a cursor, which is emptied when we leave it."""
 
 _MAX_SYNC_BYTES = 50_000_000  # a first sync holds a page of every room
 _NOTHING = {"not_types": ["*"]}
@@ -50,16 +56,18 @@ class MatrixReader:
         self._settings = settings
         self._owner = config_path("matrix", account)
         self._rooms: dict[str, MatrixRoom] = {}
-        self._encrypted = EncryptedRooms(api, inbox)
 
     async def follow(self) -> None:
+        for name, told in self._inbox.cursors.items():
+            if name.startswith(_TOLD) and told:
+                self._warn_of_encryption(name.removeprefix(_TOLD))
         cursor = f"since:{self._me}"
         since, wait = self._inbox.cursors.get(cursor), 0
         while True:
             sync = await self._sync(since, wait)
             # On the very first run, what the rooms already hold is history, not questions.
             messages = await self._messages(sync, since) if since else []
-            for room_id in sync.rooms.invite:
+            for room_id in sync.invited:
                 await self._answer_invitation(room_id)
             if messages or not since:
                 await self._inbox.receive(*messages, cursors={cursor: sync.next_batch})
@@ -75,12 +83,13 @@ class MatrixReader:
         return Sync.model_validate(answer)
 
     async def _messages(self, sync: Sync, since: str) -> list[InboundMessage]:
-        for room_id in sync.rooms.leave:
+        for room_id in sync.left:
             self._rooms.pop(room_id, None)
-            await self._encrypted.left(room_id)
+            self._inbox.warn(room_id, None)
+            if self._inbox.cursors.get(_TOLD + room_id):
+                await self._inbox.receive(cursors={_TOLD + room_id: ""})
         messages = []
-        for room_id, joined in sync.rooms.join.items():
-            timeline = joined.timeline
+        for room_id, timeline in sync.joined.items():
             events = self._events(timeline.events)
             if timeline.limited:
                 self._rooms.pop(room_id, None)
@@ -107,7 +116,7 @@ class MatrixReader:
     async def _translate(self, room_id: str, events: list[MatrixEvent]) -> list[InboundMessage]:
         events = [event for event in events if event.sender != self._me]
         if unreadable := [event for event in events if event.type == "m.room.encrypted"]:
-            await self._encrypted.heard_in(room_id, unreadable[0].event_id)
+            await self._tell_of_encryption(room_id, unreadable[0].event_id)
         posts = translate_each(events, read_post, self._owner)
         if not posts:
             return []
@@ -124,6 +133,18 @@ class MatrixReader:
             return translate(post, related, room, self._me, self._account)
 
         return translate_each(posts, read, self._owner)
+
+    async def _tell_of_encryption(self, room_id: str, event_id: str) -> None:
+        self._warn_of_encryption(room_id)
+        if not self._inbox.cursors.get(_TOLD + room_id):
+            with suppress(CallFailed):  # the room's next message tries again
+                # With the event's id in the transaction id, a repeat after a crash posts nothing.
+                notice = {"msgtype": "m.notice", "body": _NO_ENCRYPTION}
+                await self._api.put(room_id, notice, key=_TOLD + event_id)
+                await self._inbox.receive(cursors={_TOLD + room_id: event_id})
+
+    def _warn_of_encryption(self, room_id: str) -> None:
+        self._inbox.warn(room_id, f"cannot read {room_id}: use a room without encryption")
 
     async def _room(self, room_id: str) -> MatrixRoom:
         if room_id not in self._rooms:

@@ -8,7 +8,6 @@ PLATFORM = Platform(
     "Teams",
     TeamsSettings,
     f"{__name__}.channel:Teams",
-    takes_webhooks=True,
     library="jwt",
     short_name="teams",
 )

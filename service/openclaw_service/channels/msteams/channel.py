@@ -5,25 +5,33 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 
-from openclaw_service.channels.accounts import config_path, verifying
+from openclaw_service.channels.base import (
+    FileLink,
+    HttpChannel,
+    checking,
+    sending,
+    verifying,
+)
 from openclaw_service.channels.conversions import emoji_name
-from openclaw_service.channels.hosts import is_own_address
-from openclaw_service.channels.http import CallFailed, Json, Response
-from openclaw_service.channels.http_channel import FileLink, HttpChannel
+from openclaw_service.channels.http import CallFailed, IgnoreRefusal, Json, Response, is_own_address
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.files import (
     STORAGE_HOSTS,
     Consent,
+    Links,
     consent_card,
     inline_picture,
     upload,
 )
 from openclaw_service.channels.msteams.inbound import THREAD_MARK, Activity, Conversation, translate
-from openclaw_service.channels.msteams.links import Links
 from openclaw_service.channels.msteams.settings import TeamsSettings
 from openclaw_service.channels.msteams.verifier import CHANNEL_ID, Verifier
-from openclaw_service.channels.webhook_calls import Rejected, WebhookCall
-from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
+from openclaw_service.channels.webhooks import (
+    Rejected,
+    WebhookCall,
+    serving,
+    until_cancelled,
+)
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -43,18 +51,17 @@ _GROUP_PREFIX = "19:"
 _REACTIONS = {"👍": "like", "❤": "heart"}
 
 
-class Teams(HttpChannel):
+class Teams(HttpChannel[TeamsSettings]):
     name = "msteams"
     traits = Traits(markup="msteams", edits=True, typing=True, max_choices=6, choice_label_limit=40)
 
-    def __init__(self, account: str, settings: TeamsSettings, webhooks: Webhooks) -> None:
-        self.account = account
-        self._settings = settings
-        self._owner = config_path(self.name, account)
-        self._webhooks = webhooks
-        self._connector = Connector(settings, self._owner)
+    def __init__(self, account: str, settings: TeamsSettings) -> None:
+        super().__init__(account, settings)
+        app_id = self._required("app_id", "Copy it from the Azure bot's Configuration page.")
+        password = self._required("app_password", "Make a client secret for the bot's app.")
+        self._connector = Connector(settings, app_id, password)
         self._http = self._connector.http
-        self._links = Links(self._connector.password)
+        self._links = Links(password)
         self._verifier: Verifier | None = None
         self._listening = AsyncExitStack()
         self._service_urls: Mapping[str, str] = {}
@@ -78,9 +85,11 @@ class Teams(HttpChannel):
         connector, webhook = self._connector, self._settings.webhook
         keys_at = self._settings.open_id_metadata_url
         verifier = Verifier(connector.http, keys_at, connector.app_id, inbox.clock)
-        endpoint = WebhookEndpoint(webhook.port, webhook.path, webhook.host)
-        take = partial(self._take, inbox, verifier)
-        await self._listening.enter_async_context(self._webhooks.mount(endpoint, self._owner, take))
+        endpoint, take = (
+            (webhook.host, webhook.port, webhook.path),
+            partial(self._take, inbox, verifier),
+        )
+        await self._listening.enter_async_context(serving(endpoint, self._owner, take))
         return verifier
 
     async def _stop_listening(self) -> None:
@@ -119,6 +128,7 @@ class Teams(HttpChannel):
             return Refused(str(failure))
         return None
 
+    @sending
     async def send(self, message: OutboundMessage) -> SendOutcome:
         activity, chat = _activity(message), message.route.conversation
         if file := message.file:
@@ -126,35 +136,25 @@ class Teams(HttpChannel):
             if picture is None and chat.startswith(_GROUP_PREFIX):
                 return Refused("outside a direct chat a Teams bot can send only pictures to 1 MB")
             activity["attachments"] = [picture or consent_card(file, message.key)]
-        try:
-            answer = await self._call("POST", message.route, body=activity)
-            return Sent(answer.parsed().get("id") if answer.body else None)
-        except CallFailed as failure:
-            return failure.outcome
+        answer = await self._call("POST", message.route, body=activity)
+        return Sent(answer.parsed().get("id") if answer.body else None)
 
+    @checking
     async def check(self, message: OutboundMessage) -> CheckOutcome:
         """Bots cannot read history. All that can be learnt is whether Teams answers again."""
         chat = message.route.conversation
-        try:
-            await self._connector.call("GET", self._service_url(chat), chat, "pagedmembers")
-        except CallFailed as failure:
-            if not isinstance(failure.outcome, Refused):
-                return failure.as_outage()
+        await self._connector.call("GET", self._service_url(chat), chat, "pagedmembers")
         return CannotTell()
 
+    @sending
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
-        try:
-            await self._call("PUT", message.route, platform_id, body=_activity(message))
-        except CallFailed as failure:
-            return failure.outcome
+        await self._call("PUT", message.route, platform_id, body=_activity(message))
         return Sent(platform_id)
 
+    @sending
     async def delete(self, route: Route, platform_id: str) -> SendOutcome:
-        try:
+        with IgnoreRefusal("ActivityNotFound"):
             await self._call("DELETE", route, platform_id)
-        except CallFailed as failure:
-            if "ActivityNotFound" not in str(failure):
-                return failure.outcome
         return Sent(platform_id)
 
     async def typing(self, route: Route, answering: str | None) -> None:

@@ -5,9 +5,7 @@ from urllib.parse import quote
 
 from yarl import URL
 
-from openclaw_service.channels.accounts import required
-from openclaw_service.channels.hosts import is_own_address
-from openclaw_service.channels.http import CallFailed, Failure, Http, Response
+from openclaw_service.channels.http import CallFailed, Failure, Http, Response, is_own_address
 from openclaw_service.channels.msteams.settings import TeamsSettings
 from openclaw_store import Refused, RetryLater, Unknown
 from openclaw_store.clock import MINUTE, SECOND, Clock, Millis
@@ -20,12 +18,9 @@ _RENEW_EARLY = 5 * MINUTE
 
 
 class Connector:
-    def __init__(self, settings: TeamsSettings, owner: str) -> None:
-        cure = "Copy it from the Azure bot's Configuration page."
-        self.app_id = required(settings.app_id, f"{owner}.appId", cure)
-        cure = "Make a client secret for the bot's app registration."
-        self.password = required(settings.app_password, f"{owner}.appPassword", cure)
-        self.http = Http("Teams", secrets=[self.password])
+    def __init__(self, settings: TeamsSettings, app_id: str, password: str) -> None:
+        self.app_id, self._password = app_id, password
+        self.http = Http("Teams", secrets=[password])
         self.default_url = settings.service_url or _GLOBAL_SERVICE_URL
         self.clock = Clock()
         tenant = settings.tenant_id or "botframework.com"
@@ -49,7 +44,7 @@ class Connector:
         form = {
             "grant_type": "client_credentials",
             "client_id": self.app_id,
-            "client_secret": self.password,
+            "client_secret": self._password,
             "scope": _SCOPE,
         }
         answer = await self.http.request("POST", self._token_url, data=form)

@@ -1,15 +1,16 @@
-"""Sending files. A small picture goes inside a message; any other needs the person's consent."""
+"""Files in Teams. A small picture goes inside a message; any other needs the person's consent."""
 
 import base64
+import hmac
 
+from cryptography.fernet import Fernet, InvalidToken
 from pydantic import AliasPath, Field
 
 from openclaw_service.channels.conversions import file_name
-from openclaw_service.channels.hosts import is_own_address
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Json, as_signed
+from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Json, as_signed, is_own_address
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.inbound import CamelCaseModel
-from openclaw_store import File, Refused
+from openclaw_store import DownloadRefused, File, InboundMessage, Refused
 
 STORAGE_HOSTS = ("*.sharepoint.com", "*.asm.skype.com", "*.asyncgw.teams.microsoft.com")
 """Where Teams keeps files. They are reached without our token."""
@@ -75,3 +76,27 @@ async def upload(connector: Connector, file: File, target: UploadInfo) -> Json:
         "name": target.name,
         "content": {"uniqueId": target.unique_id, "fileType": target.file_type},
     }
+
+
+class Links:
+    """A received file's link lets anyone read it, so it is stored only in encrypted form.
+
+    The key comes from the bot's password, which outlasts a restart and is in no row.
+    """
+
+    def __init__(self, password: str) -> None:
+        key = hmac.digest(password.encode(), b"openclaw-store: file links", "sha256")
+        self._cipher = Fernet(base64.urlsafe_b64encode(key))
+
+    def hidden_in(self, message: InboundMessage) -> InboundMessage:
+        files = tuple(
+            file.model_copy(update={"ref": self._cipher.encrypt(file.ref.encode()).decode()})
+            for file in message.attachments
+        )
+        return message.model_copy(update={"attachments": files})
+
+    def reveal(self, ref: str) -> str:
+        try:
+            return self._cipher.decrypt(ref).decode()
+        except InvalidToken:
+            raise DownloadRefused("the file came before appPassword was changed") from None

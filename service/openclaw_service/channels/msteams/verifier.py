@@ -7,7 +7,9 @@ from typing import Any
 import jwt
 
 from openclaw_service.channels.http import CallFailed, Http
-from openclaw_service.channels.webhook_calls import Rejected
+from openclaw_service.channels.webhooks import (
+    Rejected,
+)
 from openclaw_store import RetryLater
 from openclaw_store.clock import DAY, MINUTE, Clock, Millis
 

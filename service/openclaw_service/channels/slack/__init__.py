@@ -8,7 +8,6 @@ PLATFORM = Platform(
     "Slack",
     SlackSettings,
     f"{__name__}.channel:Slack",
-    takes_webhooks=True,
     library="slack_sdk",
     room_id="[A-Z][A-Z0-9]+",
     reply_to_mode="off",

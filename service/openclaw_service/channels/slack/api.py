@@ -15,7 +15,7 @@ class SlackApi:
     """Not slack-sdk's client, which reads an answer of any size."""
 
     def __init__(self, http: Http, root: str, token: str) -> None:
-        self._http = http
+        self.http = http
         self._root = root
         self._token = token
 
@@ -28,7 +28,7 @@ class SlackApi:
                 "data": {k: v if isinstance(v, str) else json.dumps(v) for k, v in given.items()}
             }
         headers = {"Authorization": f"Bearer {token or self._token}"}
-        answer = await self._http.request("POST", f"{self._root}/{method}", headers=headers, **body)
+        answer = await self.http.request("POST", f"{self._root}/{method}", headers=headers, **body)
         if not (result := answer.json()).get("ok"):
             raise self._failure(answer, result)
         return result
@@ -40,12 +40,8 @@ class SlackApi:
         if code in _BAD_TOKEN:
             return CallFailed(RetryLater(reason, account_wide=True), 401)
         if answer.status != 200 or not code:
-            return CallFailed(self._http.outcome_of_status(answer, code or "no reason given"))
+            return CallFailed(self.http.outcome_of_status(answer, code or "no reason given"))
         if code in _PASSING:
             return CallFailed(RetryLater(reason, answer.retry_after_ms, account_wide=code == _DOWN))
         scope = f"wants the scope {body['needed']} and " if "needed" in body else ""
         return CallFailed(Refused(f"Slack {scope}answered {code}"))
-
-
-def refused_with(failure: CallFailed, *codes: str) -> bool:
-    return isinstance(failure.outcome, Refused) and str(failure).endswith(codes)

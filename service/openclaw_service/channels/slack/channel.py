@@ -2,22 +2,28 @@
 
 import html
 import re
-from typing import Any
+from functools import partial
 
-from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.base import (
+    FileLink,
+    HttpChannel,
+    checking,
+    sending,
+    verifying,
+)
 from openclaw_service.channels.conversions import emoji_name, file_name
 from openclaw_service.channels.history_check import Sighting, look_for
-from openclaw_service.channels.hosts import is_own_address
 from openclaw_service.channels.http import (
     SLOW_TIMEOUT,
     CallFailed,
     Http,
+    IgnoreRefusal,
     Json,
     as_signed,
     before_sending,
+    is_own_address,
 )
-from openclaw_service.channels.http_channel import FileLink, HttpChannel
-from openclaw_service.channels.slack.api import SlackApi, refused_with
+from openclaw_service.channels.slack.api import SlackApi
 from openclaw_service.channels.slack.inbound import (
     TEXT_LIMIT,
     TS_PATTERN,
@@ -27,8 +33,7 @@ from openclaw_service.channels.slack.inbound import (
 )
 from openclaw_service.channels.slack.reader import SlackReader
 from openclaw_service.channels.slack.settings import SlackSettings
-from openclaw_service.channels.slack.transports import EventsApi, SocketMode
-from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks
+from openclaw_service.channels.slack.transports import listen_to_socket, listen_to_webhook
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -54,7 +59,7 @@ _SEARCHED_BEFORE = 5 * MINUTE
 _EMOJI = {"👍": "+1", "👎": "-1", "✅": "white_check_mark", "❤": "heart", "👌": "ok_hand"}
 
 
-class Slack(HttpChannel):
+class Slack(HttpChannel[SlackSettings]):
     name = "slack"
     traits = Traits(
         markup="slack",
@@ -65,56 +70,38 @@ class Slack(HttpChannel):
         choice_label_limit=75,
     )
 
-    def __init__(self, account: str, settings: SlackSettings, webhooks: Webhooks) -> None:
-        self.account = account
-        self._owner = owner = config_path(self.name, account)
+    def __init__(self, account: str, settings: SlackSettings) -> None:
+        super().__init__(account, settings)
         cure = "Copy the xoxb- token from the app's OAuth & Permissions page."
-        self._token = required(settings.bot_token, f"{owner}.botToken", cure)
-        self._hears_group_dms = settings.group_dms
-        self._root = settings.api_root.rstrip("/")
+        self._token = self._required("bot_token", cure)
         self._http = Http("Slack", secrets=[self._token])
-        self._api = SlackApi(self._http, self._root, self._token)
-        self._transport = self._choose_transport(settings, webhooks)
-
-    def _choose_transport(
-        self, settings: SlackSettings, webhooks: Webhooks
-    ) -> SocketMode | EventsApi:
-        owner = self._owner
+        self._api = SlackApi(self._http, settings.api_root, self._token)
         if settings.mode == "socket":
             cure = "Make an xapp- token with connections:write on the app's Basic Information page."
-            app_token = required(settings.app_token, f"{owner}.appToken", cure)
-            return SocketMode(self._api, self._http, app_token, owner)
-        cure = "Copy it from the app's Basic Information page."
-        secret = required(settings.signing_secret, f"{owner}.signingSecret", cure)
-        endpoint = WebhookEndpoint(
-            settings.webhook_port, settings.webhook_path, settings.webhook_host
-        )
-        return EventsApi(webhooks, endpoint, secret, owner)
+            self._listen = partial(listen_to_socket, self._api, self._required("app_token", cure))
+        else:
+            cure = "Copy it from the app's Basic Information page."
+            secret = self._required("signing_secret", cure)
+            self._listen = partial(listen_to_webhook, settings.webhook_endpoint, secret)
 
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
             bot = await self._identity()
-        reader = SlackReader(self._api, inbox, bot, self.account, self._hears_group_dms)
-        await self._transport.listen(reader, inbox)
+        reader = SlackReader(self._api, inbox, bot, self.account, self._settings.group_dms)
+        await self._listen(reader, inbox)
 
     async def _identity(self) -> BotIdentity:
         return BotIdentity.model_validate(await self._api.call("auth.test"))
 
+    @sending
     async def send(self, message: OutboundMessage) -> SendOutcome:
-        try:
-            try:
-                return await self._post(message, _thread(message))
-            except CallFailed as failure:
-                # A reply target that is gone or made up must not cost the reply. But in a group,
-                # what was meant for a thread must not turn up before everyone.
-                is_confined = message.route.thread and not message.route.conversation.startswith(
-                    "D"
-                )
-                if is_confined or not refused_with(failure, *_NO_SUCH_THREAD):
-                    raise
-                return await self._post(message, None)
-        except CallFailed as failure:
-            return failure.outcome
+        # A reply target that is gone or made up must not cost the reply. But in a group, what was
+        # meant for a thread must not turn up before everyone.
+        if message.route.thread and not message.route.conversation.startswith("D"):
+            return await self._post(message, message.route.thread)
+        with IgnoreRefusal(*_NO_SUCH_THREAD):
+            return await self._post(message, _thread(message))
+        return await self._post(message, None)
 
     async def _post(self, message: OutboundMessage, thread: str | None) -> Sent:
         chat = message.route.conversation
@@ -150,17 +137,14 @@ class Slack(HttpChannel):
                 raise CallFailed(self._http.outcome_of_status(answer, "the upload failed"))
         return str(slot["file_id"])
 
+    @checking
     async def check(self, message: OutboundMessage) -> CheckOutcome:
-        try:
-            posts, is_whole = await self._posted_since(message)
-            if message.file:  # a file carries no metadata
-                bot = await self._identity()
-                seen = [_sighting(SlackMessage.model_validate(p), message.file, bot) for p in posts]
-                verdict = look_for(message, sorted(seen, key=lambda each: -each.at))
-                return verdict if is_whole or isinstance(verdict, Sent) else CannotTell()
-        except CallFailed as failure:
-            is_final = isinstance(failure.outcome, Refused)
-            return CannotTell() if is_final else failure.as_outage()
+        posts, is_whole = await self._posted_since(message)
+        if message.file:  # a file carries no metadata
+            bot = await self._identity()
+            seen = [_sighting(SlackMessage.model_validate(p), message.file, bot) for p in posts]
+            verdict = look_for(message, sorted(seen, key=lambda each: -each.at))
+            return verdict if is_whole or isinstance(verdict, Sent) else CannotTell()
         for post in posts:
             if post.get("metadata", {}).get("event_payload") == _tag(message)["event_payload"]:
                 return Sent(post["ts"])
@@ -176,31 +160,27 @@ class Slack(HttpChannel):
         }
         page = None
         if thread := _thread(message):
-            try:
+            with IgnoreRefusal(*_NO_SUCH_THREAD):
                 page = await self._api.call("conversations.replies", ts=thread, **query)
-            except CallFailed as failure:
-                if not refused_with(failure, *_NO_SUCH_THREAD):
-                    raise
         page = page or await self._api.call("conversations.history", **query)
         return page["messages"], not page.get("has_more")
 
+    @sending
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
         if len(_text(message).encode()) > _MAX_EDIT_BYTES:
             return Refused(f"Slack takes an edit of at most {_MAX_EDIT_BYTES:,} bytes")
         # Unlike a post, an update turns bare names and addresses into links unless told not to.
         text = {"text": _text(message), "parse": "none", "attachments": _buttons(message)}
-        return await self._change("chat.update", message.route, platform_id, **text)
+        await self._api.call(
+            "chat.update", channel=message.route.conversation, ts=platform_id, **text
+        )
+        return Sent(platform_id)
 
+    @sending
     async def delete(self, route: Route, platform_id: str) -> SendOutcome:
-        return await self._change("chat.delete", route, platform_id)
-
-    async def _change(self, method: str, route: Route, ts: str, **arguments: Any) -> SendOutcome:
-        try:
-            await self._api.call(method, channel=route.conversation, ts=ts, **arguments)
-        except CallFailed as failure:
-            if method != "chat.delete" or not refused_with(failure, "message_not_found"):
-                return failure.outcome
-        return Sent(ts)
+        with IgnoreRefusal("message_not_found"):
+            await self._api.call("chat.delete", channel=route.conversation, ts=platform_id)
+        return Sent(platform_id)
 
     async def typing(self, route: Route, answering: str | None) -> None:
         """Slack shows an app's activity only in a thread."""
@@ -222,7 +202,7 @@ class Slack(HttpChannel):
     async def _locate(self, attachment: Attachment) -> FileLink:
         file = (await self._api.call("files.info", file=attachment.ref))["file"]
         url = file.get("url_private", "")
-        if not is_own_address(url, _FILE_HOSTS, self._root):
+        if not is_own_address(url, _FILE_HOSTS, self._settings.api_root):
             raise DownloadRefused("the file is kept outside Slack")
         return FileLink(url, {"Authorization": f"Bearer {self._token}"})
 

@@ -17,6 +17,8 @@ Ts = Annotated[str, Field(pattern=TS_PATTERN)]
 """A message's id within its chat, which is also its time in seconds."""
 
 _SPOKEN = {None, "file_share", "thread_broadcast", "me_message", "bot_message"}
+_ANY_COMMAND = "/openclaw"
+"""Takes a command's name as its first word. Slack keeps some, such as `/status`, for itself."""
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 
@@ -141,6 +143,28 @@ def translate(
         forwarded=shared,
         thread_starter=starter,
     )
+
+
+def read_interaction(payload: dict[str, Any]) -> tuple[str, str, dict[str, Any]] | None:
+    """The chat, the user and the message's fields of a press or a slash command.
+
+    Neither leaves a message in the chat's history.
+    """
+    match payload:
+        case {
+            "actions": [{"action_ts": at, "value": choice}, *_],
+            "user": {"id": str(user)},
+            "channel": {"id": str(chat)},
+        }:
+            thread = SlackMessage.model_validate(payload.get("message")).thread
+            return chat, user, {"id": f"press-{user}-{at}", "thread": thread, "choice": choice}
+        case {"command": command, "trigger_id": id, "channel_id": str(chat), "user_id": str(user)}:
+            words = readable(str(payload.get("text", ""))).strip()
+            text = f"{command} {words}".strip()
+            if command == _ANY_COMMAND:
+                text = f"/{words.removeprefix('/') or 'help'}"
+            return chat, user, {"id": f"command-{id}", "text": text}
+    return None
 
 
 def place_of(chat: SlackChat, bot: BotIdentity, account: str) -> dict[str, Any]:

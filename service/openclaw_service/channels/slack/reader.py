@@ -13,19 +13,21 @@ from decimal import Decimal
 
 from pydantic import BaseModel
 
-from openclaw_service.channels.accounts import config_path
+from openclaw_service.channels.base import (
+    config_path,
+)
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import CallFailed, Json
-from openclaw_service.channels.slack.api import SlackApi, refused_with
+from openclaw_service.channels.slack.api import SlackApi
 from openclaw_service.channels.slack.directory import Directory
 from openclaw_service.channels.slack.inbound import (
     BotIdentity,
     SlackMessage,
     place_of,
     quote_of,
+    read_interaction,
     translate,
 )
-from openclaw_service.channels.slack.interactions import Interaction, read_interaction
 from openclaw_store import ChatType, InboundMessage, Inbox, Refused, RetryLater
 from openclaw_store.clock import SECOND
 
@@ -78,7 +80,7 @@ class SlackReader:
         self._inbox = inbox
         self._bot = bot
         self._account = account
-        self._owner = config_path("slack", account)
+        self.owner = config_path("slack", account)
         self._hears_group_dms = hears_group_dms
         self._directory = Directory(api)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -89,15 +91,14 @@ class SlackReader:
 
     async def note_gap(self) -> None:
         """Call it before listening, and `catch_up` once events can arrive."""
-        self._next_floor = ChatCursor(
-            ts=Decimal(self._inbox.clock.now()) / SECOND
-        ).model_dump_json()
+        now = Decimal(self._inbox.clock.now()) / SECOND
+        self._next_floor = ChatCursor(ts=now).model_dump_json()
         if _FLOOR not in self._inbox.cursors:  # a first start answers nothing old
             await self._inbox.receive(cursors={_FLOOR: self._next_floor})
             return
         self._behind = self._inbox.cursors.keys() - {_FLOOR}
         for kind in _CHAT_KINDS:  # one by one, because each needs a scope of its own
-            chats = await self._list("users.conversations", "channels", types=kind)
+            chats = await self._list("users.conversations", "channels", {"types": kind})
             for chat in chats:
                 self._behind.add(chat["id"])
                 self._note_kind(chat["id"], kind)
@@ -119,7 +120,7 @@ class SlackReader:
     async def take(self, payload: Json) -> None:
         """Return once the event is committed, or found to be of no use."""
         if interaction := read_interaction(payload):
-            return await self._commit_interaction(interaction)
+            return await self._commit_interaction(*interaction)
         raw = payload.get("event")
         if not isinstance(raw, dict) or raw.get("type") not in ("message", "app_mention"):
             return None
@@ -156,20 +157,15 @@ class SlackReader:
             return ts is not None and Decimal(ts) > place.ts
 
         history = await self._list(
-            "conversations.history", "messages", lambda last: is_new(last["ts"]), channel=chat
+            "conversations.history", "messages", {"channel": chat}, lambda last: is_new(last["ts"])
         )
-        posts = translate_each(history, SlackMessage.model_validate, self._owner)
+        posts = translate_each(history, SlackMessage.model_validate, self.owner)
         threads = {post.ts for post in posts if is_new(post.latest_reply)}
         threads |= set(place.threads) - {post.ts for post in posts if post.latest_reply}
         for thread in threads:
-            replies = await self._list(
-                "conversations.replies",
-                "messages",
-                channel=chat,
-                ts=thread,
-                oldest=f"{place.ts:.6f}",
-            )
-            posts += translate_each(replies, SlackMessage.model_validate, self._owner)
+            query = {"channel": chat, "ts": thread, "oldest": f"{place.ts:.6f}"}
+            replies = await self._list("conversations.replies", "messages", query)
+            posts += translate_each(replies, SlackMessage.model_validate, self.owner)
         new = {Decimal(post.ts): post for post in posts if is_new(post.ts)}
         joins = [at for at, post in new.items() if self._is_our_joining(post)]
         return [new[at] for at in sorted(new) if at >= min(joins, default=0)]
@@ -181,23 +177,23 @@ class SlackReader:
         self,
         method: str,
         field: str,
+        query: Json,
         goes_on_after: Callable[[Json], bool] = lambda last: True,
-        **arguments: str,
     ) -> list[Json]:
         """Page through a list, sitting out rate limits. What Slack refuses is left out."""
         items: list[Json] = []
         cursor = None
         while True:
             try:
-                page = await self._api.call(method, cursor=cursor, limit=200, **arguments)
+                page = await self._api.call(method, cursor=cursor, limit=200, **query)
             except CallFailed as failure:
                 match failure.outcome:
                     case RetryLater(after_ms=int(wait)):
                         await self._inbox.clock.sleep(wait)
                         continue
                     case Refused(reason):
-                        if refused_with(failure, "missing_scope"):
-                            log.warning("%s cannot catch up in full: %s", self._owner, reason)
+                        if reason.endswith("missing_scope"):
+                            log.warning("%s cannot catch up in full: %s", self.owner, reason)
                         return items
                 raise
             items += page[field]
@@ -233,21 +229,13 @@ class SlackReader:
             edited=edited,
         )
 
-    async def _commit_interaction(self, interaction: Interaction) -> None:
-        kind = await self._kind_of(interaction.chat, self._place_in(interaction.chat))
-        if not self._hears(kind):
-            return
-        chat = await self._directory.chat(interaction.chat, kind)
-        message = InboundMessage(
-            **place_of(chat, self._bot, self._account),
-            thread=interaction.thread,
-            id=interaction.id,
-            sender=await self._directory.user(interaction.user),
-            text=interaction.text,
-            choice=interaction.choice,
-            mentioned=True,
-        )
-        await self._inbox.receive(message)
+    async def _commit_interaction(self, chat: str, user: str, content: Json) -> None:
+        if self._hears(kind := await self._kind_of(chat, self._place_in(chat))):
+            place = place_of(await self._directory.chat(chat, kind), self._bot, self._account)
+            sender = await self._directory.user(user)
+            await self._inbox.receive(
+                InboundMessage(**place, **content, sender=sender, mentioned=True)
+            )
 
     def _hears(self, kind: ChatType) -> bool:
         return kind != "group" or self._hears_group_dms

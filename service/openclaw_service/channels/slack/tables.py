@@ -6,7 +6,7 @@ from collections.abc import Iterator
 def tables_in(node: object) -> Iterator[str]:
     """Each `table` block at any depth, as Markdown."""
     match node:
-        case {"type": "table", "rows": [[*head], *rows]}:
+        case {"type": "table" | "data_table", "rows": [[*head], *rows]}:
             lines = [head, ["---"] * len(head), *rows]
             yield "\n".join(f"| {' | '.join(map(_cell, line))} |" for line in lines)
         case dict() | list():

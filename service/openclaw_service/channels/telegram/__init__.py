@@ -8,7 +8,6 @@ PLATFORM = Platform(
     "Telegram",
     TelegramSettings,
     f"{__name__}.channel:Telegram",
-    takes_webhooks=True,
     short_name="tg",
     sender_id=r"-?\d+",
     room_id=r"-?\d+",

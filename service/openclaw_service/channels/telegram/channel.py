@@ -5,11 +5,16 @@ import json
 import logging
 import re
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import aiohttp
 
-from openclaw_service.channels.accounts import config_path, required, verifying
+from openclaw_service.channels.base import (
+    FileLink,
+    HttpChannel,
+    checking,
+    verifying,
+)
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import (
@@ -18,20 +23,25 @@ from openclaw_service.channels.http import (
     CallFailed,
     Failure,
     Http,
+    Json,
     Response,
 )
-from openclaw_service.channels.http_channel import FileLink, HttpChannel
 from openclaw_service.channels.telegram.inbound import (
     DIRECT_TOPIC,
     GENERAL_TOPIC,
     TEXT_LIMIT,
     translate,
+    upgrades_in,
 )
 from openclaw_service.channels.telegram.objects import UPDATE_KINDS, Party
 from openclaw_service.channels.telegram.settings import TelegramSettings
-from openclaw_service.channels.telegram.upgrades import upgrades_in, with_former_id
-from openclaw_service.channels.webhook_calls import Rejected, WebhookCall, require_match
-from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
+from openclaw_service.channels.webhooks import (
+    Rejected,
+    WebhookCall,
+    require_match,
+    serving,
+    until_cancelled,
+)
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -53,7 +63,6 @@ from openclaw_store.clock import SECOND
 
 log = logging.getLogger(__name__)
 
-Params = dict[str, Any]
 
 MAX_PHOTO_BYTES = 10_000_000
 
@@ -72,12 +81,6 @@ _PLAYABLE = {
 _VOICE = {"audio/ogg", "audio/mpeg", "audio/mp4"}
 
 
-class Webhook(NamedTuple):
-    url: str
-    secret: str
-    endpoint: WebhookEndpoint
-
-
 class _Upgraded(CallFailed):
     """The group has become a supergroup, which numbers its messages afresh."""
 
@@ -86,7 +89,7 @@ class _Upgraded(CallFailed):
         self.new_chat = new_chat
 
 
-class Telegram(HttpChannel):
+class Telegram(HttpChannel[TelegramSettings]):
     name = "telegram"
     traits = Traits(
         markup="telegram",
@@ -97,26 +100,26 @@ class Telegram(HttpChannel):
         choice_label_limit=64,
     )
 
-    def __init__(self, account: str, settings: TelegramSettings, webhooks: Webhooks) -> None:
-        self.account = account
-        self._owner = config_path(self.name, account)
-        self._webhooks = webhooks
-        self._webhook = _webhook(settings, self._owner)
-        self._link_preview = settings.link_preview
-        self._menu = chat_commands(settings.locale or "en") if settings.command_menu else []
+    def __init__(self, account: str, settings: TelegramSettings) -> None:
+        super().__init__(account, settings)
         self._background: set[asyncio.Task[None]] = set()
-        token, root = _token(settings, self._owner), settings.api_root
+        token, root = self._required("bot_token", "Ask @BotFather for a token."), settings.api_root
+        if not _TOKEN.fullmatch(token):
+            raise ConfigError(f"{self._owner}.botToken is not a bot token, such as 123456:ABC-DEF.")
+        cure = "Choose a long random string: without it anyone could post messages to the webhook."
+        self._webhook_secret = settings.webhook_url and self._required("webhook_secret", cure)
         self._api, self._files = f"{root}/bot{token}/", f"{root}/file/bot{token}/"
         self._http = Http("Telegram", secrets=[token], proxy=settings.proxy)
 
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
             bot = await self.identify()
-        if self._menu:
-            menu = [{"command": name, "description": about} for name, about in self._menu]
+        if self._settings.command_menu:
+            commands = chat_commands(self._settings.locale or "en")
+            menu = [{"command": name, "description": about} for name, about in commands]
             self._call_in_background("setMyCommands", {"commands": menu})
-        if self._webhook:
-            await self._listen(inbox, bot, self._webhook)
+        if self._webhook_secret:
+            await self._listen(inbox, bot, self._webhook_secret)
         else:
             await self._poll(inbox, bot)
 
@@ -130,7 +133,7 @@ class Telegram(HttpChannel):
 
     async def _poll(self, inbox: Inbox, bot: Party) -> None:
         # The first poll does not wait, so that the channel's health is known at once.
-        params: Params = {"timeout": 0, "allowed_updates": UPDATE_KINDS}
+        params: Json = {"timeout": 0, "allowed_updates": UPDATE_KINDS}
         while True:
             async with self._http.long_poll(inbox.clock):
                 updates = await self._get_updates(params)
@@ -142,7 +145,7 @@ class Telegram(HttpChannel):
             if updates:
                 params["offset"] = updates[-1]["update_id"] + 1
 
-    async def _get_updates(self, params: Params) -> Any:
+    async def _get_updates(self, params: Json) -> Any:
         try:
             return await self._call("getUpdates", params)
         except CallFailed as failure:
@@ -151,18 +154,18 @@ class Telegram(HttpChannel):
         await self._call("deleteWebhook", {})  # left by an earlier set-up; its updates are kept
         return await self._call("getUpdates", params)
 
-    async def _listen(self, inbox: Inbox, bot: Party, webhook: Webhook) -> None:
+    async def _listen(self, inbox: Inbox, bot: Party, secret: str) -> None:
         async def take(call: WebhookCall) -> None:
             given = call.headers.get("X-Telegram-Bot-Api-Secret-Token")
-            require_match(given, webhook.secret, "secret token")
+            require_match(given, secret, "secret token")
             if "update_id" not in (update := call.json()):
                 raise Rejected(400, "the body is not an update")
             await self._hand_over(inbox, bot, [update])
 
-        async with self._webhooks.mount(webhook.endpoint, self._owner, take):
+        async with serving(self._settings.webhook_endpoint, self._owner, take):
             params = {
-                "url": webhook.url,
-                "secret_token": webhook.secret,
+                "url": self._settings.webhook_url,
+                "secret_token": secret,
                 "allowed_updates": UPDATE_KINDS,
                 "max_connections": 1,  # with more, a chat's messages can overtake each other
             }
@@ -170,18 +173,18 @@ class Telegram(HttpChannel):
             inbox.connected()
             await until_cancelled()
 
-    async def _hand_over(self, inbox: Inbox, bot: Party, updates: list[Params]) -> None:
-        read = partial(translate, bot=bot, account=self.account)
-        messages, upgrades = translate_each(updates, read, self._owner), upgrades_in(updates)
-        if messages or upgrades:
-            known = {**inbox.cursors, **upgrades} if upgrades else inbox.cursors
-            await inbox.receive(*(with_former_id(m, known) for m in messages), cursors=upgrades)
+    async def _hand_over(self, inbox: Inbox, bot: Party, updates: list[Json]) -> None:
+        upgrades = upgrades_in(updates)
+        cursors = {**inbox.cursors, **upgrades} if upgrades else inbox.cursors
+        read = partial(translate, bot=bot, account=self.account, cursors=cursors)
+        if (messages := translate_each(updates, read, self._owner)) or upgrades:
+            await inbox.receive(*messages, cursors=upgrades)
         for update in updates:
             match update:
                 case {"callback_query": {"id": press}}:  # its button spins until it is answered
                     self._call_in_background("answerCallbackQuery", {"callback_query_id": press})
 
-    def _call_in_background(self, method: str, params: Params) -> None:
+    def _call_in_background(self, method: str, params: Json) -> None:
         """For a call that no message should wait for, or fail by."""
 
         async def call() -> None:
@@ -203,8 +206,8 @@ class Telegram(HttpChannel):
             return await self._send(message, {})
         return outcome
 
-    async def _send(self, message: OutboundMessage, topic: Params) -> SendOutcome:
-        params: Params = {"chat_id": message.route.conversation} | topic
+    async def _send(self, message: OutboundMessage, topic: Json) -> SendOutcome:
+        params: Json = {"chat_id": message.route.conversation} | topic
         # The model can name a reply target, and a made-up one must not cost the reply.
         if target := _number(message.reply_to):
             params["reply_parameters"] = {"message_id": target, "allow_sending_without_reply": True}
@@ -212,7 +215,7 @@ class Telegram(HttpChannel):
             return await self._send_file(params, message.file, message.voice)
         return await self._attempt("sendMessage", params | self._text(message))
 
-    async def _send_file(self, params: Params, file: File, voice: bool) -> SendOutcome:
+    async def _send_file(self, params: Json, file: File, voice: bool) -> SendOutcome:
         kind = "voice" if voice and file.mime in _VOICE else _PLAYABLE.get(file.mime)
         if kind and (kind != "photo" or len(file.content) <= MAX_PHOTO_BYTES):
             outcome = await self._attempt(f"send{kind.title()}", params | {kind: file})
@@ -221,12 +224,10 @@ class Telegram(HttpChannel):
                 return outcome
         return await self._attempt("sendDocument", params | {"document": file})
 
+    @checking
     async def check(self, message: OutboundMessage) -> CheckOutcome:
         """Bots cannot read history. All that can be learnt is whether Telegram answers again."""
-        try:
-            await self._call("getMe", {})
-        except CallFailed as failure:
-            return failure.as_outage()
+        await self._call("getMe", {})
         return CannotTell()
 
     async def edit(self, platform_id: str, message: OutboundMessage) -> SendOutcome:
@@ -237,7 +238,7 @@ class Telegram(HttpChannel):
         return await self._attempt("deleteMessage", _target(route, platform_id), platform_id)
 
     async def typing(self, route: Route, answering: str | None) -> None:
-        params: Params = {"chat_id": route.conversation, "action": "typing"}
+        params: Json = {"chat_id": route.conversation, "action": "typing"}
         await self._call("sendChatAction", params | _topic(route))
 
     async def react(self, route: Route, platform_id: str, emoji: str) -> None:
@@ -254,18 +255,18 @@ class Telegram(HttpChannel):
         await asyncio.gather(*self._background, return_exceptions=True)
         await super().close()
 
-    def _text(self, message: OutboundMessage) -> Params:
-        params: Params = {"text": message.text}
+    def _text(self, message: OutboundMessage) -> Json:
+        params: Json = {"text": message.text}
         if message.formatted is not None:
             params = {"text": message.formatted, "parse_mode": "HTML"}
-        if not self._link_preview:
+        if not self._settings.link_preview:
             params["link_preview_options"] = {"is_disabled": True}
         if message.choices:
             rows = [[{"text": label, "callback_data": id}] for label, id in message.choices]
             params["reply_markup"] = {"inline_keyboard": rows}
         return params
 
-    async def _attempt(self, method: str, params: Params, known_id: str = "") -> SendOutcome:
+    async def _attempt(self, method: str, params: Json, known_id: str = "") -> SendOutcome:
         try:
             result = await self._call(method, params)
         except CallFailed as failure:
@@ -278,15 +279,15 @@ class Telegram(HttpChannel):
             return failure.outcome
         return Sent(known_id or str(result["message_id"]))
 
-    async def _follow(self, method: str, params: Params, new_chat: int) -> SendOutcome:
+    async def _follow(self, method: str, params: Json, new_chat: int) -> SendOutcome:
         """The route still names the old chat, so the message's id names the new one."""
         unthreaded = {key: value for key, value in params.items() if key != "reply_parameters"}
         outcome = await self._attempt(method, unthreaded | {"chat_id": new_chat})
         return Sent(f"{new_chat}/{outcome.platform_id}") if isinstance(outcome, Sent) else outcome
 
-    async def _call(self, method: str, params: Params) -> Any:
+    async def _call(self, method: str, params: Json) -> Any:
         is_upload = any(isinstance(value, File) for value in params.values())
-        options: Params = {"data": _form(params)} if is_upload else {"json": params}
+        options: Json = {"data": _form(params)} if is_upload else {"json": params}
         if is_upload or method == "getUpdates":
             options["timeout"] = SLOW_TIMEOUT
         answer = await self._http.request("POST", self._api + method, **options)
@@ -298,7 +299,7 @@ class Telegram(HttpChannel):
             raise _Upgraded(self._failure(answer, body), moved_to)
         raise CallFailed(self._failure(answer, body), answer.status)
 
-    def _failure(self, answer: Response, body: Params) -> Failure:
+    def _failure(self, answer: Response, body: Json) -> Failure:
         if answer.status == 200:
             return Unknown("Telegram's answer cannot be read")
         outcome = self._http.outcome_of_status(answer, body.get("description", ""))
@@ -309,41 +310,23 @@ class Telegram(HttpChannel):
         return outcome
 
 
-def _token(settings: TelegramSettings, owner: str) -> str:
-    token = required(settings.bot_token, f"{owner}.botToken", "Ask @BotFather for a token.")
-    if not _TOKEN.fullmatch(token):
-        raise ConfigError(f"{owner}.botToken is not a bot token, which looks like 123456:ABC-DEF.")
-    return token
-
-
-def _webhook(settings: TelegramSettings, owner: str) -> Webhook | None:
-    if not settings.webhook_url:
-        return None
-    cure = "Choose a long random string: without it anyone could post messages to the webhook."
-    secret = required(settings.webhook_secret, f"{owner}.webhookSecret", cure)
-    endpoint = WebhookEndpoint(settings.webhook_port, settings.webhook_path, settings.webhook_host)
-    return Webhook(settings.webhook_url, secret, endpoint)
-
-
-def _topic(route: Route) -> Params:
+def _topic(route: Route) -> Json:
     if route.thread and (person := re.fullmatch(rf"{DIRECT_TOPIC}(\d{{1,16}})", route.thread)):
         return {"direct_messages_topic_id": int(person[1])}
     return {"message_thread_id": _number(route.thread)} if route.thread else {}
 
 
-def _target(route: Route, platform_id: str) -> Params:
+def _target(route: Route, platform_id: str) -> Json:
     new_chat, _, number = platform_id.rpartition("/")
     return {"chat_id": new_chat or route.conversation, "message_id": _number(number)}
 
 
 def _number(text: str | None) -> int | None:
     """A message's or a topic's id, if `text` can be one."""
-    return (
-        int(text) if text and text.isdecimal() and len(text) <= 10 and int(text) < 2**31 else None
-    )
+    return int(text) if text and re.fullmatch(r"\d{1,10}", text) and int(text) < 2**31 else None
 
 
-def _form(params: Params) -> aiohttp.FormData:
+def _form(params: Json) -> aiohttp.FormData:
     form = aiohttp.FormData()
     for key, value in params.items():
         if isinstance(value, File):

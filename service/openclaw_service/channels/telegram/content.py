@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from openclaw_service.channels.events import described, listed
 from openclaw_service.channels.telegram.objects import (
-    Listing,
     MessageEntity,
     TelegramContent,
     TelegramFile,
@@ -15,6 +14,7 @@ from openclaw_store import Attachment
 
 _MARKS = {"bold": "**", "italic": "*", "strikethrough": "~~", "spoiler": "||", "code": "`"}
 _QUOTES = ("blockquote", "expandable_blockquote")
+_NAMED_KINDS = ("game", "invoice", "giveaway", "paid_media", "story")
 _RICH_TEXT_FIELDS = ("text", "alternative_text", "expression", "summary", "caption")
 _RICH_BLOCK_FIELDS = ("blocks", "items", "cells")
 
@@ -89,34 +89,35 @@ def _rich_text(node: object, between: str = "") -> str:
 def description_of(content: TelegramContent) -> str:
     if sticker := content.sticker:
         return described("Sticker", sticker.emoji)
-    if venue := content.venue:
-        place = venue.location
-        return described("Location", venue.title, venue.address, place.latitude, place.longitude)
-    if location := content.location:
-        kind = "Live location" if location.live_period else "Location"
-        return described(kind, location.latitude, location.longitude)
-    if contact := content.contact:
-        name = full_name(contact.first_name, contact.last_name)
-        return f"{described('Contact', name, contact.phone_number)}\n{contact.vcard}".strip()
-    if dice := content.dice:
-        return described("Dice", dice.emoji, dice.value)
-    if listing := content.poll or content.checklist:
-        return _listing("Poll" if content.poll else "Checklist", listing)
-    if offer := content.game or content.invoice:
-        return described("Game" if content.game else "Invoice", offer.title, offer.description)
-    if content.paid_media:
-        return described("Paid media")
-    return described("Story") if content.story else ""
+    match content.model_extra:
+        case {"venue": {"location": {"latitude": north, "longitude": east}} as venue}:
+            return described("Location", venue.get("title"), venue.get("address"), north, east)
+        case {"location": {"latitude": north, "longitude": east} as place}:
+            return described("Live location" if "live_period" in place else "Location", north, east)
+        case {"contact": {"first_name": first, "phone_number": phone} as card}:
+            name = full_name(first, card.get("last_name"))
+            return f"{described('Contact', name, phone)}\n{card.get('vcard', '')}".strip()
+        case {"dice": {"emoji": emoji, "value": value}}:
+            return described("Dice", emoji, value)
+        case {"poll": {"options": [*options]} as poll}:
+            about = map(poll.get, ("question", "description", "explanation"))
+            return listed(described("Poll", *about), map(_option, options))
+        case {"checklist": {"title": title, "tasks": [*tasks]}}:
+            return listed(described("Checklist", title), map(_option, tasks))
+    for kind in _NAMED_KINDS:
+        if isinstance(item := getattr(content, kind, None), dict):
+            name = kind.replace("_", " ").capitalize()
+            return described(name, item.get("title"), item.get("description"))
+    return ""
 
 
-def _listing(kind: str, listing: Listing) -> str:
-    items = (
-        item.text
-        + (f" (votes: {item.voter_count})" if item.voter_count else "")
-        + (" (done)" if item.completion_date else "")
-        for item in listing.items
-    )
-    return listed(described(kind, listing.heading, listing.description, listing.explanation), items)
+def _option(option: object) -> str:
+    match option:
+        case {"text": text, "voter_count": votes} if votes:
+            return f"{text} (votes: {votes})"
+        case {"text": text, **task}:
+            return f"{text} (done)" if task.get("completion_date") else str(text)
+    return ""
 
 
 def full_name(first: str | None, last: str | None) -> str | None:
@@ -131,6 +132,7 @@ def attachments_of(content: TelegramContent) -> tuple[Attachment, ...]:
     candidates: tuple[tuple[TelegramFile | None, str], ...] = (
         (max(content.photo, key=lambda size: size.width, default=None), "image/jpeg"),
         (content.video, "video/mp4"),
+        (content.video_note, "video/mp4"),
         (content.voice, "audio/ogg"),
         (content.audio, "audio/mpeg"),
         (content.document, "application/octet-stream"),
@@ -143,7 +145,9 @@ def attachments_of(content: TelegramContent) -> tuple[Attachment, ...]:
                 mime=file.mime_type or usual_mime,
                 name=file.file_name,
                 size=file.file_size,
-                voice=file is content.voice,
+                voice=file is content.voice or file is content.video_note,
             )
+            if usual_mime == "video/mp4" and file.thumbnail:  # all of it that a model can see
+                return attachment, Attachment(ref=file.thumbnail.file_id, mime="image/jpeg")
             return (attachment,)
     return ()

@@ -1,6 +1,7 @@
 """Turns a Telegram update into an `InboundMessage`."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from openclaw_service.channels.events import described, is_near_limit
@@ -11,7 +12,6 @@ from openclaw_service.channels.telegram.content import (
     text_of,
 )
 from openclaw_service.channels.telegram.objects import (
-    CallbackQuery,
     Origin,
     Party,
     TelegramMessage,
@@ -25,6 +25,8 @@ GENERAL_TOPIC = "1"
 DIRECT_TOPIC = "direct-"
 """Before a person's id, names their part of a channel's direct messages."""
 
+_FORMER_ID = "former:"
+"""A group that becomes a supergroup gets a new id. The cursors remember its old one."""
 _CHAT_TYPES: dict[str | None, ChatType] = {"private": "direct", "channel": "channel"}
 _HANDLE = re.compile(r"(?<![\w/])(?P<command>/\w+)?@(?P<name>\w+)", re.ASCII)
 
@@ -40,14 +42,28 @@ class Addressing(NamedTuple):
     without_us: str | None = None
 
 
-def translate(raw: object, bot: Party, account: str) -> InboundMessage | None:
+def translate(
+    raw: object, bot: Party, account: str, cursors: Mapping[str, str] | None = None
+) -> InboundMessage | None:
     """None for what is not a person's message: a join, a pin, an unknown kind of update."""
     update = Update.model_validate(raw)
-    if update.callback_query:
-        return _press(update.callback_query, bot, account)
-    message = update.new or update.edited
-    if message is None:
+    press = update.callback_query
+    if (message := press.message if press else update.new or update.edited) is None:
         return None
+    place: dict[str, Any] = {
+        "channel": "telegram",
+        "account": account,
+        "bot_id": str(bot.id),
+        "conversation": str(message.chat.id),
+        "former_conversation": (cursors or {}).get(f"{_FORMER_ID}{message.chat.id}"),
+        "chat_type": _CHAT_TYPES.get(message.chat.type, "group"),
+        "subject": message.chat.title,
+        "thread": _topic(message),
+        "thread_kind": "topic",
+    }
+    if press:
+        sender, id = _sender(press.author), f"press-{press.id}"
+        return InboundMessage(**place, id=id, sender=sender, choice=press.data, mentioned=True)
     text, attachments = text_of(message), attachments_of(message)
     if not text and not attachments:
         return None
@@ -56,7 +72,7 @@ def translate(raw: object, bot: Party, account: str) -> InboundMessage | None:
     reply_to = _reply_target(message)
     answers_us = bool(reply_to and reply_to.sender and reply_to.sender.id == str(bot.id))
     return InboundMessage(
-        **_place(message, bot, account),
+        **place,
         id=str(message.message_id),
         sender=_sender(message.author or message.chat),
         sent_at=message.date * SECOND,
@@ -74,29 +90,17 @@ def translate(raw: object, bot: Party, account: str) -> InboundMessage | None:
     )
 
 
-def _press(query: CallbackQuery, bot: Party, account: str) -> InboundMessage | None:
-    if query.message is None or query.data is None:
-        return None
-    return InboundMessage(
-        **_place(query.message, bot, account),
-        id=f"press-{query.id}",
-        sender=_sender(query.author),
-        choice=query.data,
-        mentioned=True,
-    )
-
-
-def _place(message: TelegramMessage, bot: Party, account: str) -> dict[str, Any]:
-    return {
-        "channel": "telegram",
-        "account": account,
-        "bot_id": str(bot.id),
-        "conversation": str(message.chat.id),
-        "chat_type": _CHAT_TYPES.get(message.chat.type, "group"),
-        "subject": message.chat.title,
-        "thread": _topic(message),
-        "thread_kind": "topic",
-    }
+def upgrades_in(updates: list[dict[str, Any]]) -> dict[str, str]:
+    """The cursors to store. Telegram tells both chats, in either order."""
+    cursors = {}
+    for update in updates:
+        match update.get("message"):
+            case {"migrate_to_chat_id": int(new), "chat": {"id": int(old)}} | {
+                "migrate_from_chat_id": int(old),
+                "chat": {"id": int(new)},
+            }:
+                cursors[f"{_FORMER_ID}{new}"] = str(old)
+    return cursors
 
 
 def _addressing(text: str, bot: Party) -> Addressing:
@@ -115,8 +119,8 @@ def _addressing(text: str, bot: Party) -> Addressing:
 
 
 def _topic(message: TelegramMessage) -> str | None:
-    if message.direct_messages_topic:
-        return f"{DIRECT_TOPIC}{message.direct_messages_topic.topic_id}"
+    if message.direct_topic:
+        return f"{DIRECT_TOPIC}{message.direct_topic}"
     # Outside a topic `message_thread_id` names a chain of replies, which a send cannot target.
     if message.is_topic_message and message.message_thread_id:
         return str(message.message_thread_id)
@@ -129,7 +133,7 @@ def _sender(party: Party) -> Sender:
 
 
 def _reply_target(message: TelegramMessage) -> Quote | None:
-    quoted = message.quote.text if message.quote else ""
+    quoted = message.quoted
     if external := message.external_reply:
         return _origin(
             external.origin, quoted or description_of(external), attachments_of(external)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field
 
 
 class Party(BaseModel):
@@ -35,61 +35,13 @@ class TelegramFile(BaseModel):
     file_size: int | None = None
     mime_type: str | None = None
     width: int = 0
+    thumbnail: "TelegramFile | None" = None
 
 
 class Sticker(TelegramFile):
     emoji: str | None = None
     is_animated: bool = False
     is_video: bool = False
-    thumbnail: TelegramFile | None = None
-
-
-class TelegramLocation(BaseModel):
-    latitude: float
-    longitude: float
-    live_period: int | None = None
-
-
-class Venue(BaseModel):
-    location: TelegramLocation
-    title: str
-    address: str
-
-
-class TelegramContact(BaseModel):
-    phone_number: str
-    first_name: str
-    last_name: str | None = None
-    vcard: str = ""
-
-
-class Dice(BaseModel):
-    emoji: str
-    value: int
-
-
-class Passage(BaseModel):
-    """A quoted part of a message, an option of a poll, or a task of a checklist."""
-
-    text: str
-    voter_count: int = 0
-    completion_date: int = 0
-
-
-class Listing(BaseModel):
-    """A poll or a checklist."""
-
-    heading: str = Field(validation_alias=AliasChoices("question", "title"))
-    items: list[Passage] = Field(validation_alias=AliasChoices("options", "tasks"))
-    description: str = ""
-    explanation: str = ""
-
-
-class Offer(BaseModel):
-    """A game or an invoice."""
-
-    title: str
-    description: str = ""
 
 
 class Origin(BaseModel):
@@ -103,38 +55,23 @@ class Origin(BaseModel):
 
 
 class TelegramContent(BaseModel):
-    """What a message can hold besides its text."""
+    """A message's file. Contacts, polls and the like are in `model_extra`."""
+
+    model_config = ConfigDict(extra="allow")
 
     photo: tuple[TelegramFile, ...] = ()
-    video: TelegramFile | None = Field(
-        None, validation_alias=AliasChoices("video", "video_note", "animation", "live_photo")
-    )
+    video: TelegramFile | None = Field(None, validation_alias=AliasChoices("video", "animation"))
+    video_note: TelegramFile | None = None
     audio: TelegramFile | None = None
     voice: TelegramFile | None = None
     document: TelegramFile | None = None
     sticker: Sticker | None = None
-    location: TelegramLocation | None = None
-    venue: Venue | None = None
-    contact: TelegramContact | None = None
-    dice: Dice | None = None
-    poll: Listing | None = None
-    checklist: Listing | None = None
-    story: dict[str, Any] | None = None
-    game: Offer | None = None
-    invoice: Offer | None = None
-    paid_media: dict[str, Any] | None = None
 
 
 class ExternalReply(TelegramContent):
     """A message in another chat or topic. Of its text only the quoted part comes."""
 
     origin: Origin
-
-
-class DirectTopic(BaseModel):
-    """One person's chat with a channel."""
-
-    topic_id: int
 
 
 class TelegramMessage(TelegramContent):
@@ -145,7 +82,10 @@ class TelegramMessage(TelegramContent):
     author: Party | None = Field(None, validation_alias=AliasChoices("sender_chat", "from"))
     message_thread_id: int | None = None
     is_topic_message: bool = False
-    direct_messages_topic: DirectTopic | None = None
+    direct_topic: int | None = Field(
+        None, validation_alias=AliasPath("direct_messages_topic", "topic_id")
+    )
+    """One person's chat with a channel."""
     media_group_id: str | None = None
 
     text: str = Field("", validation_alias=AliasChoices("text", "caption"))
@@ -157,7 +97,7 @@ class TelegramMessage(TelegramContent):
     reply_to_message: "TelegramMessage | None" = None
     external_reply: ExternalReply | None = None
     reply_to_story: dict[str, Any] | None = None
-    quote: Passage | None = None
+    quoted: str = Field("", validation_alias=AliasPath("quote", "text"))
     forward_origin: Origin | None = None
     forum_topic_created: dict[str, Any] | None = None
 
@@ -168,7 +108,7 @@ class CallbackQuery(BaseModel):
     id: str
     author: Party = Field(validation_alias="from")
     message: TelegramMessage | None = None
-    data: str | None = None
+    data: str
 
 
 class Update(BaseModel):

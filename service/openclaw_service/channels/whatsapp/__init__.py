@@ -8,7 +8,6 @@ PLATFORM = Platform(
     "WhatsApp",
     WhatsAppSettings,
     f"{__name__}.channel:WhatsApp",
-    takes_webhooks=True,
     case_sensitive_ids=True,
     tables="bullets",
     reply_to_mode="off",

@@ -10,10 +10,15 @@ from urllib.parse import quote
 
 import aiohttp
 
-from openclaw_service.channels.accounts import config_path, required, verifying
-from openclaw_service.channels.conversions import file_name, utf16_length
+from openclaw_service.channels.base import (
+    FileLink,
+    HttpChannel,
+    checking,
+    sending,
+    verifying,
+)
+from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
-from openclaw_service.channels.hosts import is_own_address
 from openclaw_service.channels.http import (
     SLOW_TIMEOUT,
     CallFailed,
@@ -21,10 +26,14 @@ from openclaw_service.channels.http import (
     Json,
     Response,
     before_sending,
+    is_own_address,
 )
-from openclaw_service.channels.http_channel import FileLink, HttpChannel
-from openclaw_service.channels.webhook_calls import WebhookCall, require_match
-from openclaw_service.channels.webhooks import WebhookEndpoint, Webhooks, until_cancelled
+from openclaw_service.channels.webhooks import (
+    WebhookCall,
+    require_match,
+    serving,
+    until_cancelled,
+)
 from openclaw_service.channels.whatsapp.errors import BAD_TOKEN, MAYBE_APPLIED, ApiError
 from openclaw_service.channels.whatsapp.inbound import (
     Batch,
@@ -50,6 +59,7 @@ from openclaw_store import (
     Unknown,
 )
 from openclaw_store.clock import SECOND
+from openclaw_store.outbound.markup import utf16_length
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +83,7 @@ _DOCUMENT = re.compile(
 )
 
 
-class WhatsApp(HttpChannel):
+class WhatsApp(HttpChannel[WhatsAppSettings]):
     name = "whatsapp"
     traits = Traits(
         markup="whatsapp",
@@ -84,21 +94,16 @@ class WhatsApp(HttpChannel):
         choice_label_limit=24,
     )
 
-    def __init__(self, account: str, settings: WhatsAppSettings, webhooks: Webhooks) -> None:
-        self.account = account
-        self._owner = owner = config_path(self.name, account)
+    def __init__(self, account: str, settings: WhatsAppSettings) -> None:
+        super().__init__(account, settings)
         cure = "WhatsApp needs a Cloud API number, not a QR session: see docs/channels/whatsapp.md."
-        self._number = required(settings.phone_number_id, f"{owner}.phoneNumberId", cure)
-        token = required(settings.access_token, f"{owner}.accessToken", cure)
-        self._app_secret = required(settings.app_secret, f"{owner}.appSecret", cure)
-        self._verify_token = required(settings.verify_token, f"{owner}.verifyToken", cure)
+        self._number = self._required("phone_number_id", cure)
+        token = self._required("access_token", cure)
+        self._app_secret = self._required("app_secret", cure)
+        self._verify_token = self._required("verify_token", cure)
         self._root = settings.api_root
         self._authorization = {"Authorization": f"Bearer {token}"}
         self._http = Http("WhatsApp", secrets=[token])
-        self._webhooks = webhooks
-        self._endpoint = WebhookEndpoint(
-            settings.webhook_port, settings.webhook_path, settings.webhook_host
-        )
         self._inbox: Inbox | None = None
         """Set while the webhook is served."""
         self._fates: dict[str, Sent | None] = {}
@@ -109,7 +114,9 @@ class WhatsApp(HttpChannel):
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.accessToken and phoneNumberId"):
             await self._call("GET", self._number)
-        async with self._webhooks.mount(self._endpoint, self._owner, partial(self._take, inbox)):
+        async with serving(
+            self._settings.webhook_endpoint, self._owner, partial(self._take, inbox)
+        ):
             inbox.connected()
             self._inbox = inbox
             try:
@@ -140,7 +147,7 @@ class WhatsApp(HttpChannel):
 
     def _own_batch(self, value: object) -> Batch | None:
         batch = Batch.model_validate(value)
-        if (number := batch.metadata.phone_number_id) == self._number:
+        if (number := batch.phone_number_id) == self._number:
             return batch
         log.warning("%s skipped a webhook for another phoneNumberId, %r", self._owner, number)
         return None
@@ -170,18 +177,14 @@ class WhatsApp(HttpChannel):
         if len(self._fates) > REMEMBERED_SENDS:
             del self._fates[next(iter(self._fates))]
 
+    @sending
     async def send(self, message: OutboundMessage) -> SendOutcome:
         payload = _recipient(message.route) | {"biz_opaque_callback_data": message.key}
         if message.reply_to and message.reply_to.startswith("wamid."):  # the model may invent one
             payload["context"] = {"message_id": message.reply_to}
-        try:
-            if message.file:
-                payload |= await self._upload(message.file, message.voice)
-            else:
-                payload |= _text(message)
-            sent = Sent((await self._post(payload))["messages"][0]["id"])
-        except CallFailed as failure:
-            return failure.outcome
+        file = message.file
+        payload |= await self._upload(file, message.voice) if file else _text(message)
+        sent = Sent((await self._post(payload))["messages"][0]["id"])
         if self._inbox:
             self._inbox.connected()
         if sent.platform_id not in self._undelivered:  # a status can overtake the answer
@@ -203,6 +206,7 @@ class WhatsApp(HttpChannel):
             content["voice"] = True
         return {"type": kind, kind: content}
 
+    @checking
     async def check(self, message: OutboundMessage) -> CheckOutcome:
         """A status that carries our key proves arrival. The lack of one proves nothing."""
         if isinstance(fate := self._fates.get(message.key), Sent):
@@ -210,10 +214,7 @@ class WhatsApp(HttpChannel):
         if message.key not in self._fates:
             self._remember(message.key, None)
             return RetryLater("waiting for WhatsApp to report on the message", STATUS_GRACE)
-        try:
-            await self._call("GET", self._number)
-        except CallFailed as failure:
-            return failure.as_outage()
+        await self._call("GET", self._number)
         self._fates.pop(message.key, None)
         return CannotTell()
 

@@ -1,10 +1,10 @@
 """Reads the Cloud API's webhook bodies: people's messages, and what became of ours."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, MutableMapping
-from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field
 
 from openclaw_service.channels.events import described, listed
 from openclaw_service.channels.whatsapp.errors import ApiError
@@ -12,28 +12,21 @@ from openclaw_store import Attachment, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND
 
 _NOT_ON_A_CARD = ("type", "wa_id", "origin", "vcard")
-
-
-class Profile(BaseModel):
-    name: str | None = None
-    username: str | None = None
+_PRESSED = AliasChoices(*(AliasPath("interactive", f"{of}_reply") for of in ("button", "list")))
 
 
 class WhatsAppUser(BaseModel):
     wa_id: str | None = None
     user_id: str | None = None
-    profile: Profile = Profile()
-
-
-class Number(BaseModel):
-    phone_number_id: str
-    display_phone_number: str = ""
+    name: str | None = Field(None, validation_alias=AliasPath("profile", "name"))
+    username: str | None = Field(None, validation_alias=AliasPath("profile", "username"))
 
 
 class Batch(BaseModel):
     """One change's `value`. Its items are read one by one, so that a bad one spoils no other."""
 
-    metadata: Number
+    phone_number_id: str = Field(validation_alias=AliasPath("metadata", "phone_number_id"))
+    number: str = Field("", validation_alias=AliasPath("metadata", "display_phone_number"))
     contacts: list[WhatsAppUser] = []
     messages: list[object] = []
     statuses: list[object] = []
@@ -59,43 +52,12 @@ class DeliveryReport(BaseModel):
     errors: list[ApiError] = []
 
 
-class Words(BaseModel):
-    """A text, or the label of a button or a list row that was tapped."""
-
-    text: str = Field(validation_alias=AliasChoices("body", "text", "title"))
-    id: str | None = None
-
-
-class Interactive(BaseModel):
-    choice: Words | None = Field(None, validation_alias=AliasChoices("button_reply", "list_reply"))
-
-
 class WhatsAppFile(BaseModel):
     id: str
     mime_type: str = "application/octet-stream"
     filename: str | None = None
     caption: str = ""
     voice: bool = False
-
-
-class WhatsAppLocation(BaseModel):
-    latitude: float
-    longitude: float
-    name: str | None = None
-    address: str | None = None
-    url: str | None = None
-
-
-class OrderItem(BaseModel):
-    product_retailer_id: str
-    quantity: int
-    item_price: float
-    currency: str
-
-
-class Order(BaseModel):
-    text: str = ""
-    product_items: list[OrderItem] = []
 
 
 class Context(BaseModel):
@@ -106,16 +68,16 @@ class Context(BaseModel):
 
 
 class WhatsAppContent(BaseModel):
+    """What is no file is in `model_extra`."""
+
+    model_config = ConfigDict(extra="allow")
+
     type: str
     context: Context = Context()
-    words: Words | None = Field(None, validation_alias=AliasChoices("text", "button"))
-    interactive: Interactive | None = None
     file: WhatsAppFile | None = Field(
         None, validation_alias=AliasChoices("image", "video", "audio", "document", "sticker")
     )
-    location: WhatsAppLocation | None = None
-    contacts: list[dict[str, Any]] = []
-    order: Order | None = None
+    pressed: dict[str, str] = Field({}, validation_alias=_PRESSED)
 
 
 class Edit(BaseModel):
@@ -141,13 +103,13 @@ def translate(
     text, file, sender = _text(content), content.file, _sender(message, batch.contacts, people)
     if sender is None or not (text or file):
         return None
-    number = re.sub(r"\D", "", batch.metadata.display_phone_number)
+    number = re.sub(r"\D", "", batch.number)
     without_us, mentions = re.subn(rf"@\+?{number}\b", "", text) if number else (text, 0)
-    context, pressed = content.context, content.interactive and content.interactive.choice
+    context, pressed = content.context, content.pressed
     return InboundMessage(
         channel="whatsapp",
         account=account,
-        bot_id=batch.metadata.phone_number_id,
+        bot_id=batch.phone_number_id,
         conversation=message.group_id or sender.id,
         chat_type="group" if message.group_id else "direct",
         id=message.edit.original_message_id if message.edit else message.id,
@@ -156,7 +118,7 @@ def translate(
         sent_at=message.timestamp * SECOND,
         text=text,
         body_for_commands=without_us.strip() if mentions else None,
-        choice=pressed.id if pressed else None,
+        choice=pressed.get("id"),
         mentioned=bool(mentions or pressed) or context.author == number,
         mentions_others=bool(re.search(r"(?<!\w)@\+?\d{5}", without_us)),
         attachments=(_attachment(file),) if file else (),
@@ -178,7 +140,7 @@ def _sender(
     if message.from_user_id:
         sender_id = people.setdefault(f"person:{message.from_user_id}", sender_id)
     ids = {message.phone, message.from_user_id} - {None, ""}
-    profile = next((c.profile for c in contacts if ids & {c.wa_id, c.user_id}), Profile())
+    profile = next((c for c in contacts if ids & {c.wa_id, c.user_id}), WhatsAppUser())
     return Sender(id=sender_id, phone=phone, name=profile.name, username=profile.username)
 
 
@@ -195,22 +157,26 @@ def _attachment(file: WhatsAppFile) -> Attachment:
 
 
 def _text(content: WhatsAppContent) -> str:
-    if words := content.words or (content.interactive and content.interactive.choice):
-        return words.text
     if content.file:
         return described("Sticker") if content.type == "sticker" else content.file.caption
-    if place := content.location:
-        point = place.latitude, place.longitude
-        return described("Location", place.name, place.address, *point, place.url)
-    if order := content.order:
-        items = (
-            f"{item.quantity} x {item.product_retailer_id} at {item.item_price} {item.currency}"
-            for item in order.product_items
-        )
-        return listed(described("Order", order.text), items)
+    match content.model_extra:
+        case {"text": {"body": str(words)}} | {"button": {"text": str(words)}}:
+            return words
+        case {"location": dict(place)}:
+            fields = "name", "address", "latitude", "longitude", "url"
+            return described("Location", *map(place.get, fields))
+        case {"order": {"product_items": [*items]} as order}:
+            return listed(described("Order", order.get("text")), map(_order_line, items))
+        case {"contacts": [*cards]}:
+            return "\n".join(described("Contact", *_details(card)) for card in cards)
     if content.type == "unsupported":  # a poll, say: the person still expects an answer
         return described("A kind of message that WhatsApp does not pass on")
-    return "\n".join(described("Contact", *_details(card)) for card in content.contacts)
+    return content.pressed.get("title", "")
+
+
+def _order_line(item: object) -> str:
+    fields = defaultdict(str, item if isinstance(item, dict) else {})
+    return "{quantity} x {product_retailer_id} at {item_price} {currency}".format_map(fields)
 
 
 def _details(card: object) -> Iterator[object]:
