@@ -107,9 +107,8 @@ class Gateway:
             stack.enter_context(schema.claimed(self.database))
             with explained(self.database):
                 await asyncio.to_thread(schema.prepare, self.database)
-                await self._assemble(
-                    await stack.enter_async_context(Connection.open(self.database))
-                )
+                opening = Connection.open(self.database, visiting=self._paused)
+                await self._assemble(await stack.enter_async_context(opening))
             stack.push_async_callback(self._wind_down)
             if not self._paused:
                 await self._engine.recover(self._is_resumable)

@@ -28,6 +28,11 @@ def run_exclusively(
     return engine._writer.run_exclusively(work)
 
 
+async def in_thread(engine: Engine, work: Callable[[], T]) -> T:
+    async with engine.clock.busy():
+        return await asyncio.to_thread(work)
+
+
 def upkeep_lock(engine: Engine) -> asyncio.Lock:
     """Held by work that takes many turns on the writer, so that no two such interleave."""
     return engine._writer.upkeep_lock

@@ -57,9 +57,6 @@ class StoredOutbox:
         self.queues = {account: SendQueue(scan_from="") for account in counts}
         self.pending = sum(counts.values())
 
-    def begin(self, *parts: Any) -> "Outbox":
-        return Outbox(self, parts[-1].__self__)
-
     def adopt(self, outbox: "Outbox") -> None:
         now, timers = outbox.now, self._timers
         self.pending += outbox.pending_change

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from openclaw_store.clock import Millis, day_of
 from openclaw_store.engine.memory import Memory
+from openclaw_store.engine.outbox import Outbox
 from openclaw_store.engine.request import Lookup, Need, Request
 from openclaw_store.engine.slots import Claim, share_of
 from openclaw_store.machine import effects, rules
@@ -75,9 +76,7 @@ class Transaction:
         self.spent_now: dict[SenderDay, SenderSpending] = {}
         self.slots = memory.slots.copy()
         self.people = memory.people
-        self.outbox = memory.outbox.begin(
-            self.changes.add, self.policies, self.ids, now, self.stored
-        )
+        self.outbox = Outbox(memory.outbox, self)
         self._memory = memory
         self.loaded = loaded
         self._adopt = adopt

@@ -46,11 +46,6 @@ def file_uses(database: sqlite3.Connection, where: str = "1", *values: object) -
             yield FileUse(table, number, name)
 
 
-def files_in_use(database: Path) -> set[str]:
-    with closing(read_only(database)) as connection:
-        return {use.name for use in file_uses(connection)}
-
-
 def is_whole(file: Path) -> bool:
     """Whether it is there, with the content that its name is the hash of."""
     with suppress(FileNotFoundError), file.open("rb") as stream:
@@ -60,7 +55,9 @@ def is_whole(file: Path) -> bool:
 
 def sweep(database: Path, *, dry_run: bool) -> tuple[list[Path], list[Path]]:
     """Remove the files that no row names. Returns those, and the ones too young to remove."""
-    in_use, removed, young = files_in_use(database), list[Path](), list[Path]()
+    with closing(read_only(database)) as connection:
+        in_use = {use.name for use in file_uses(connection)}
+    removed, young = list[Path](), list[Path]()
     now = time.time()  # the file system's clock, not the gateway's
     for file in media_folder_of(database).glob("*"):
         with suppress(FileNotFoundError):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from openclaw_store.clock import SECOND, Clock, Millis
 from openclaw_store.errors import InvalidRequest, StoreError
-from openclaw_store.maintenance.attachments import files_in_use, is_whole
+from openclaw_store.maintenance.attachments import file_uses, is_whole
 from openclaw_store.reading.snapshot import require_file
 from openclaw_store.store.copies import copy_database
 from openclaw_store.store.files import (
@@ -27,12 +27,21 @@ from openclaw_store.store.files import (
     read_only,
     sync_folder,
 )
-from openclaw_store.store.reserve import reserve_of
 from openclaw_store.store.schema import claimed, revision_of
 
 log = logging.getLogger(__name__)
 
 _LOGS = ("-wal", "-shm", "-journal", ".state")
+
+# Each may be sent after the copy is made, so whoever goes on from it asks the platform first.
+_UNSENT = "status = 'pending' AND action = 'send'"
+_DOUBT = f"UPDATE outbox SET in_doubt = 1, unknowns = max(unknowns, 1) WHERE {_UNSENT}"
+_EXPLAIN = f"UPDATE outbox SET error = 'outcome unknown: restored from a backup' WHERE {_UNSENT}"
+_FAIL_EXPIRED = """
+UPDATE outbox SET status = 'failed', in_flight = 0,
+    error = 'expired in a backup; it may have been sent since'
+WHERE status = 'pending' AND expires_at <= ?
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,15 +67,14 @@ def back_up(database: Path, target: Path, *, overwrite: bool = False) -> Copied:
     target = target.absolute()
     with explained(target), ExitStack() as held:
         require_file(database)
-        _require_contents(database)
+        _require_copyable(database, target)
         _require_apart(database, target)
-        _require_replaceable(target)
         if not target.parent.is_dir():
             raise InvalidRequest(f"There is no folder {target.parent}. Create or mount it first.")
         if taken := [path for path in _parts(target) if os.path.lexists(path)]:
             if not overwrite:
                 raise InvalidRequest(f"{taken[0]} exists. Choose another name, or add --force.")
-            if Path(f"{target.resolve()}.lock").exists():  # An erasure in a backup leaves one too.
+            if beside(target, ".lock").exists():  # An erasure in a backup leaves one too.
                 if target not in _registered(database):
                     raise InvalidRequest(f"{target} is a gateway's database. Name another file.")
                 held.enter_context(claimed(target))
@@ -82,15 +90,16 @@ def restore(backup: Path, database: Path, clock: Clock | None = None) -> Restore
     with explained(backup):
         if not backup.is_file():
             raise StoreError(f"There is no backup at {backup}. Name a file that `backup` wrote.")
-        _require_contents(backup)
+        _require_copyable(backup, database)
         _require_apart(database, backup)
-        _require_replaceable(database)
     # The copy that a migration takes has no media folder of its own.
     folders = [media_folder_of(backup), media_folder_of(database)]
     with claimed(database), explained(database):
         kept = _unused_name(database, now)
         with _draft(backup, database, folders) as (draft, copied):
-            in_doubt, expired = _doubt_pending_replies(draft, now)
+            with closing(for_writing(draft)) as copy, copy:
+                expired = copy.execute(_FAIL_EXPIRED, [now]).rowcount
+                in_doubt = copy.execute(_EXPLAIN).rowcount
             _remember(database, backup)
             _put_in_place(draft, database, aside=kept)
     return Restored(copied, str(kept) if kept.exists() else None, in_doubt, expired)
@@ -127,10 +136,12 @@ def remains_of(copy: Path) -> list[Path]:
 
 def _files_named(database: Path, suffix: str) -> set[Path]:
     """The starts of the names beside it that match its own and then the pattern `suffix`."""
-    pattern = re.compile(re.escape(database.name) + suffix)
-    folders = {database.parent, database.resolve().parent}
-    names = ((file, pattern.match(file.name)) for each in folders for file in each.glob("*"))
-    return {file.with_name(found[0]) for file, found in names if found}
+    return {
+        file.with_name(found[0])
+        for path in (database, database.resolve())
+        for file in path.parent.glob("*")
+        if (found := re.match(re.escape(path.name) + suffix, file.name))
+    }
 
 
 def _registered(database: Path) -> set[Path]:
@@ -158,19 +169,16 @@ def _remember(database: Path, backup: Path) -> None:
         log.warning("An erasure will not know of %s: %s", backup, error)
 
 
-def _require_replaceable(path: Path) -> None:
-    if path.exists() and not path.is_file():
-        raise InvalidRequest(f"{path} is a folder, a device or a pipe, not a file. Name a file.")
-
-
-def _require_contents(path: Path) -> None:
-    with explained(path), closing(read_only(path)) as database:
-        if revision_of(database, path) is None:
-            raise StoreError(f"{path} is empty. Nothing was changed.")
+def _require_copyable(source: Path, target: Path) -> None:
+    with explained(source), closing(read_only(source)) as database:
+        if revision_of(database, source) is None:
+            raise StoreError(f"{source} is empty. Nothing was changed.")
+    if target.exists() and not target.is_file():
+        raise InvalidRequest(f"{target} is a folder, a device or a pipe, not a file. Name a file.")
 
 
 def _require_apart(database: Path, backup: Path) -> None:
-    own = [*_parts(database), _register(database), reserve_of(database)]
+    own = [*_parts(database), _register(database), beside(database, ".reserve")]
     own += [Path(f"{database}.{suffix}") for suffix in ("lock", "token", "address")]
     if any(backup.resolve().is_relative_to(path.resolve()) for path in own):
         raise InvalidRequest(f"{backup} is part of the database itself. Name another file.")
@@ -183,7 +191,7 @@ def _parts(database: Path) -> list[Path]:
 
 
 def _unused_name(database: Path, now: Millis) -> Path:
-    stem = f"{database}.replaced-{datetime.fromtimestamp(now / SECOND, UTC):%Y%m%dT%H%M%SZ}"
+    stem = beside(database, f".replaced-{datetime.fromtimestamp(now / SECOND, UTC):%Y%m%dT%H%M%SZ}")
     names = (Path(f"{stem}-{number}" if number else stem) for number in count())
     return next(name for name in names if not any(map(os.path.lexists, _parts(name))))
 
@@ -192,7 +200,7 @@ def _unused_name(database: Path, now: Millis) -> Path:
 def _draft(source: Path, target: Path, folders: Sequence[Path]) -> Iterator[tuple[Path, Copied]]:
     """A verified copy with its attachments, in a private folder on the disk of `target`."""
     parent = target.resolve().parent
-    with tempfile.TemporaryDirectory(".part", f"{target.name}.", parent) as folder:
+    with tempfile.TemporaryDirectory(".part", f"{target.resolve().name}.", parent) as folder:
         draft = Path(folder, "draft")
         try:
             copy_database(source, draft)
@@ -200,7 +208,9 @@ def _draft(source: Path, target: Path, folders: Sequence[Path]) -> Iterator[tupl
             raise StoreError(
                 f"Cannot copy {source} to {parent}: {error}. Nothing was changed."
             ) from error
-        names = sorted(files_in_use(draft))
+        with closing(for_writing(draft)) as database, database:
+            database.execute(_DOUBT)
+            names = sorted({use.name for use in file_uses(database)})
         missing = [name for name in names if not _copy_file(name, folders, media_folder_of(draft))]
         if len(missing) < len(names):
             sync_folder(media_folder_of(draft))
@@ -228,27 +238,10 @@ def _put_in_place(draft: Path, target: Path, *, aside: Path) -> None:
     done: list[tuple[Path, Path]] = []
     try:
         for old, new in moves:
-            if os.path.lexists(old):
-                done.append((old.rename(new), old))
+            if os.path.lexists(old):  # The media folder of a linked database is on another disk.
+                done.append((shutil.move(old, new), old))
     except BaseException:
         for new, old in reversed(done):
-            new.rename(old)
+            shutil.move(new, old)
         raise
     sync_folder(target.resolve().parent)
-
-
-def _doubt_pending_replies(draft: Path, now: Millis) -> tuple[int, int]:
-    """Each may have been sent since the backup, so the platform is asked before it goes again."""
-    with closing(for_writing(draft)) as database, database:
-        expired = database.execute(
-            "UPDATE outbox SET status = 'failed', in_flight = 0, in_doubt = (action = 'send'), "
-            "error = 'expired in a backup; it may have been sent since' "
-            "WHERE status = 'pending' AND expires_at <= ?",
-            [now],
-        )
-        in_doubt = database.execute(
-            "UPDATE outbox SET in_doubt = 1, unknowns = max(unknowns, 1), "
-            "error = 'outcome unknown: restored from a backup' "
-            "WHERE status = 'pending' AND action = 'send'"
-        )
-        return in_doubt.rowcount, expired.rowcount

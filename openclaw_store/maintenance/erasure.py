@@ -9,22 +9,29 @@ import os
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.exclusive import Rewrite, rewrite, run_exclusively, upkeep_lock
+from openclaw_store.engine.exclusive import (
+    Rewrite,
+    in_thread,
+    rewrite,
+    run_exclusively,
+    upkeep_lock,
+)
 from openclaw_store.errors import InvalidRequest
 from openclaw_store.machine.events import Erased
 from openclaw_store.maintenance.attachments import FileUse, file_uses, sweep
 from openclaw_store.maintenance.backups import known_copies, remains_of, unfinished_copies
 from openclaw_store.maintenance.person import SESSIONS_WITH_PERSON, Person, chat_of
 from openclaw_store.maintenance.provenance import PersonTracer, SessionTracer
-from openclaw_store.maintenance.pruning import delete_unused_prompts, in_thread
+from openclaw_store.maintenance.pruning import delete_unused_prompts
 from openclaw_store.maintenance.purging import purge
-from openclaw_store.maintenance.removals import Action, Removal, apply, in_batches
+from openclaw_store.maintenance.removals import Action, Removal, apply, in_batches, in_order
+from openclaw_store.reading.snapshot import snapshot
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.files import explained, media_folder_of, read_only
 from openclaw_store.store.tables import usage
@@ -149,7 +156,7 @@ class _Eraser:
         self._files: set[str] = set()
 
     def find(self, *, dry_run: bool) -> Erasure:
-        with self._snapshot() as database:
+        with snapshot(self._database) as database:
             for tracer in self._tracers(database):
                 if (removals := tracer.trace(database)) or tracer.is_whole:
                     self._found[tracer] = removals
@@ -200,12 +207,6 @@ class _Eraser:
                 found += [copy] if unreadable else remains_of(copy)
         return found + unfinished_copies(self._database)
 
-    @contextmanager
-    def _snapshot(self) -> Iterator[sqlite3.Connection]:
-        with closing(read_only(self._database)) as database:
-            database.execute("BEGIN")
-            yield database
-
     def _keys(self, database: sqlite3.Connection) -> set[str]:
         """The sessions that may hold something. `database` may be a copy with an older schema."""
         person, key = self._person, self._session_key
@@ -253,7 +254,7 @@ class _Eraser:
             async with connection.transaction():
                 await apply(connection, batch)
 
-        for batch in await in_thread(self._engine, lambda: list(in_batches(removals))):
+        for batch in await in_thread(self._engine, lambda: [*in_batches(in_order(removals))]):
             await run_exclusively(self._engine, partial(commit, batch))
 
     async def _finish_session(self, tracer: SessionTracer, change: Rewrite) -> None:
@@ -280,7 +281,7 @@ class _Eraser:
             await connection.rows("DELETE FROM sessions WHERE key = ?", key)
 
     def _trace_again(self, tracer: SessionTracer) -> list[Removal]:
-        with self._snapshot() as database:
+        with snapshot(self._database) as database:
             removals = tracer.trace(database)
             ids = json.dumps([removal.id for removal in removals])
             uses = file_uses(database, "t.id IN (SELECT value FROM json_each(?1))", ids)

@@ -29,6 +29,7 @@ DELETE FROM messages WHERE id IN (
     ORDER BY id DESC LIMIT ?2 OFFSET ?1)
 RETURNING id
 """
+_EXPIRED_CODES = "DELETE FROM pairings WHERE approved_at IS NULL AND requested_at < ?"
 
 
 class Housekeeper:
@@ -37,13 +38,6 @@ class Housekeeper:
         """How much of the write-ahead log a long reader keeps from being checkpointed."""
         self._engine = engine
         self._clock = engine.clock
-        self._chores = (
-            self._cap_textless,
-            self._expire_pairings,
-            index_new_entries,
-            self._checkpoint,
-        )
-        """Each does a short batch of work, and returns whether more is left."""
         self._timer: Timer | None = None
         self._tasks = Tasks()
 
@@ -57,10 +51,11 @@ class Housekeeper:
             self._timer.cancel()
 
     async def _round(self) -> None:
+        """Each chore does a short batch of work, and says whether more is left."""
         async with upkeep_lock(self._engine):
             self._timer = None
             try:
-                for chore in self._chores:
+                for chore in (self._delete_surplus, index_new_entries, self._checkpoint):
                     while await run_exclusively(self._engine, chore):
                         pass
             except StoreError as error:
@@ -68,18 +63,12 @@ class Housekeeper:
             if self.blocked_wal_bytes:
                 self.schedule_round()
 
-    async def _cap_textless(self, connection: Connection) -> bool:
+    async def _delete_surplus(self, connection: Connection) -> bool:
+        await connection.rows(_EXPIRED_CODES, self._clock.now() - CODE_LIFETIME)
         deleted = 0
         for status in ("rejected", "dropped"):
             deleted += len(await connection.rows(_SURPLUS.format(status), MAX_TEXTLESS_ROWS, BATCH))
         return deleted >= BATCH
-
-    async def _expire_pairings(self, connection: Connection) -> bool:
-        await connection.rows(
-            "DELETE FROM pairings WHERE approved_at IS NULL AND requested_at < ?",
-            self._clock.now() - CODE_LIFETIME,
-        )
-        return False
 
     async def _checkpoint(self, connection: Connection) -> bool:
         [(_, frames, moved)] = await connection.rows("PRAGMA wal_checkpoint(PASSIVE)")
@@ -90,6 +79,7 @@ class Housekeeper:
         self.blocked_wal_bytes = blocked
         if oversized and not blocked:
             await connection.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        await connection.call(lambda _: connection.files.record())
         return False
 
 

@@ -1,51 +1,46 @@
 """Retention: deleting old rows in short turns on the writer, between which messages flow."""
 
-import asyncio
 import json
-import logging
-import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-from sqlalchemy import ClauseElement, ColumnElement, Table, case, exists, func, null, select, text
-from sqlalchemy.dialects import sqlite
+from typing import Any, NamedTuple
 
 from openclaw_store.clock import DAY, Millis
 from openclaw_store.config.operations import Retention
 from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.exclusive import Rewrite, rewrite, run_exclusively, upkeep_lock
-from openclaw_store.maintenance.attachments import sweep
-from openclaw_store.store.conditions import IS_ERASED, IS_OPEN
-from openclaw_store.store.connection import Connection
-from openclaw_store.store.files import explained, read_only
-from openclaw_store.store.search_index import BATCH_CHARACTERS, unindex
-from openclaw_store.store.tables import (
-    approvals,
-    messages,
-    model_calls,
-    outbox,
-    runs,
-    schedules,
-    transcript,
-    transitions,
+from openclaw_store.engine.exclusive import (
+    Rewrite,
+    in_thread,
+    rewrite,
+    run_exclusively,
+    upkeep_lock,
 )
+from openclaw_store.maintenance.attachments import sweep
+from openclaw_store.maintenance.removals import in_batches
+from openclaw_store.reading.snapshot import snapshot
+from openclaw_store.store.conditions import IS_ERASED, IS_OPEN, LISTED
+from openclaw_store.store.connection import Connection
+from openclaw_store.store.files import explained
+from openclaw_store.store.search_index import unindex
 
-log = logging.getLogger(__name__)
-
-T = TypeVar("T")
-
-BATCH = 100
+BATCH = 1000
+"""Rows that are looked at together. They are deleted in smaller batches."""
 PROMPTS_A_BATCH = 20
 
 _PROMPTS_USED = """
 SELECT system_hash FROM model_calls WHERE id > ?1
 EXCEPT SELECT tools_hash FROM model_calls WHERE id > ?1
 """
-_LONG_COLUMNS = ("content", "text", "quoted")
+_DELETE_PROMPTS = f"""
+DELETE FROM prompts WHERE hash IN (SELECT value FROM json_each(?2) EXCEPT {_PROMPTS_USED})
+"""
+# With the rest of their runs, so that no commit parts a tool call from its result.
+_WHOLE_RUNS = f"""
+WITH listed AS (SELECT id, run_id FROM transcript WHERE id {LISTED})
+SELECT id FROM listed UNION SELECT id FROM transcript WHERE run_id IN (SELECT run_id FROM listed)
+"""
 
 Progress = Callable[[str, int], None]
 """Is told a table and how many of its rows have gone so far."""
@@ -66,6 +61,19 @@ class Pruned:
     schedules: int = 0
 
 
+class _Rule(NamedTuple):
+    table: str
+    too_old: str
+    long_column: str = "''"
+
+
+class _OldRow(NamedTuple):
+    id: int
+    session_key: str
+    size: Any
+    """About how many characters it holds; None if it is not too old."""
+
+
 async def prune(
     engine: Engine,
     database: Path,
@@ -74,157 +82,98 @@ async def prune(
     dry_run: bool = False,
     progress: Progress | None = None,
 ) -> Pruned:
-    clock, counts = engine.clock, dict[str, int]()
+    counts = dict[str, int]()
     async with upkeep_lock(engine):
         if not dry_run:
             await run_exclusively(engine, Connection.make_room)
-        for table, too_old in _rules(retention, clock.now(), engine.policies.dedupe.ttl_ms):
-            pruner = _TablePruner(engine, table, too_old, dry_run)
-            while await pruner.batch():
+        for rule in _rules(retention, engine.clock.now(), engine.policies.dedupe.ttl_ms):
+            count = 0
+            async for rows in _old_rows(engine, database, rule):
+                held = {row.session_key for row in rows if rule.table == "transcript"}
+                delete = partial(_delete, rule, [row.id for row in rows])
+                count += len(rows) if dry_run else await rewrite(engine, held, delete)
+                counts[rule.table] = count
                 if progress:
-                    progress(table.name, pruner.count)
-            counts[table.name] = pruner.count
+                    progress(rule.table, count)
+        if not dry_run:
+            await delete_unused_prompts(engine, database)
         with explained(database):
-            if not dry_run:
-                await delete_unused_prompts(engine, database)
-            files, _ = await in_thread(engine, lambda: sweep(database, dry_run=dry_run))
+            files, _ = await in_thread(engine, partial(sweep, database, dry_run=dry_run))
     return Pruned(**counts, attachments=len(files))
-
-
-async def in_thread(engine: Engine, work: Callable[[], T]) -> T:
-    async with engine.clock.busy():
-        return await asyncio.to_thread(work)
 
 
 async def delete_unused_prompts(engine: Engine, database: Path) -> None:
     """The system prompts and tool lists that no model call refers to any more."""
 
-    def find() -> tuple[int, list[int]]:
-        with closing(read_only(database)) as reader:
-            [(last_call,)] = reader.execute("SELECT coalesce(max(id), 0) FROM model_calls")
-            unused = reader.execute(f"SELECT hash FROM prompts EXCEPT {_PROMPTS_USED}", [0])
-            return last_call, [hash for (hash,) in unused]
-
     async def delete(hashes: list[int], change: Rewrite) -> None:
-        await change.connection.rows(
-            "DELETE FROM prompts WHERE hash IN "
-            f"(SELECT value FROM json_each(?2) EXCEPT {_PROMPTS_USED})",
-            *(last_call, json.dumps(hashes)),
-        )
+        await change.connection.rows(_DELETE_PROMPTS, last_call, json.dumps(hashes))
 
-    last_call, unused = await in_thread(engine, find)
+    [(last_call,)] = await _read(engine, database, "SELECT coalesce(max(id), 0) FROM model_calls")
+    found = await _read(engine, database, f"SELECT hash FROM prompts EXCEPT {_PROMPTS_USED}", 0)
+    unused = [hash for (hash,) in found]
     for start in range(0, len(unused), PROMPTS_A_BATCH):
         await rewrite(engine, (), partial(delete, unused[start : start + PROMPTS_A_BATCH]))
 
 
-def _rules(
-    retention: Retention, now: Millis, dedupe_ttl: Millis
-) -> Iterator[tuple[Table, ColumnElement[bool]]]:
-    """Each table that has a limit, and which of its rows are past it."""
+def _rules(retention: Retention, now: Millis, dedupe_ttl: Millis) -> Iterator[_Rule]:
+    """For each table that has a limit."""
 
     def cutoff(days: int | None) -> Millis:
         return max(0, now - days * DAY) if days else 0
 
-    of_entries = cutoff(retention.transcripts_days)
-    if of_messages := min(cutoff(retention.messages_days), max(0, now - dedupe_ttl)):
-        settled = text(f"NOT ({IS_OPEN} OR {IS_ERASED})")
+    entries = cutoff(retention.transcripts_days)
+    if messages := min(cutoff(retention.messages_days), max(0, now - dedupe_ttl)):
         # Only its row says whose line of an overflow summary it is, which an erasure must know.
-        traceless = (messages.c.status != "summarized") | (messages.c.received_at < of_entries)
-        yield messages, (messages.c.received_at < of_messages) & traceless & settled
-        last_used = func.coalesce(schedules.c.last_at, schedules.c.created_at)
-        yield schedules, (schedules.c.status != "active") & (last_used < of_messages)
-    if of_replies := cutoff(retention.outbox_days):
-        done = (outbox.c.status != "pending") & ~outbox.c.in_flight
-        yield outbox, (outbox.c.created_at < of_replies) & done
-    if of_entries:
-        recent = func.coalesce(runs.c.ended_at, now) >= of_entries
-        in_recent_run = exists().where(runs.c.id == transcript.c.run_id, recent)
-        yield transcript, (transcript.c.created_at < of_entries) & ~in_recent_run
-        yield model_calls, model_calls.c.started_at < of_entries
-        yield approvals, (approvals.c.status != "pending") & (approvals.c.requested_at < of_entries)
-    if of_runs := min(of_messages, of_entries):
-        sending = exists().where(outbox.c.run_id == runs.c.id, outbox.c.status == "pending")
-        yield runs, (runs.c.ended_at < of_runs) & ~sending
-    if of_transitions := cutoff(retention.transitions_days):
-        yield transitions, transitions.c.at < of_transitions
+        traceless = f"(status <> 'summarized' OR received_at < {entries})"
+        settled = f"NOT ({IS_OPEN} OR {IS_ERASED})"
+        yield _Rule("messages", f"received_at < {messages} AND {traceless} AND {settled}", "text")
+        ended = "status <> 'active'"
+        yield _Rule("schedules", f"coalesce(last_at, created_at) < {messages} AND {ended}")
+    if replies := cutoff(retention.outbox_days):
+        done = "status <> 'pending' AND NOT in_flight"
+        yield _Rule("outbox", f"created_at < {replies} AND {done}", "text")
+    if entries:
+        recent = f"SELECT 1 FROM runs WHERE id = run_id AND coalesce(ended_at, {now}) >= {entries}"
+        yield _Rule("transcript", f"created_at < {entries} AND NOT EXISTS ({recent})", "content")
+        yield _Rule("model_calls", f"started_at < {entries}", "quoted")
+        yield _Rule("approvals", f"requested_at < {entries} AND status <> 'pending'")
+    if runs := min(messages, entries):
+        sending = "SELECT 1 FROM outbox WHERE run_id = runs.id AND +status = 'pending'"
+        yield _Rule("runs", f"ended_at < {runs} AND NOT EXISTS ({sending})")
+    if transitions := cutoff(retention.transitions_days):
+        yield _Rule("transitions", f"at < {transitions}")
 
 
-class _Row(NamedTuple):
-    id: int
-    session_key: str
-    weight: int
-    """About how many characters it holds, or 0 if it is not too old."""
+async def _old_rows(engine: Engine, database: Path, rule: _Rule) -> AsyncIterator[list[_OldRow]]:
+    """Imported rows are old but have new ids, so it goes through the whole table."""
+    table, too_old, long_column = rule
+    key = "NULL" if table == "model_calls" else "session_key"
+    size = f"CASE WHEN {too_old} THEN coalesce(length({long_column}), 0) END"
+    query = f"SELECT id, {key}, {size} FROM {table} WHERE id > ? ORDER BY id LIMIT {BATCH}"
+    after, stopped_in = 0, set[str]()
+    while page := await _read(engine, database, query, after):
+        after, old = page[-1][0], []
+        for row in map(_OldRow._make, page):
+            if row.size is not None and row.session_key not in stopped_in:
+                old.append(row)
+            elif table == "transitions":  # A log that keeps a row keeps all later ones.
+                stopped_in.add(row.session_key)
+        for batch in in_batches(old):
+            yield batch
 
 
-@dataclass(slots=True)
-class _TablePruner:
-    """Goes through a table by id. Imported rows are old but have new ids, so it reads them all."""
-
-    engine: Engine
-    table: Table
-    too_old: ColumnElement[bool]
-    dry_run: bool
-    after: int = 0
-    count: int = 0
-    stopped_in: set[str] = field(default_factory=set)
-    """The sessions whose log of states keeps a row, and so all later ones, whatever their times."""
-
-    async def batch(self) -> bool:
-        """False at the table's end."""
-        table = self.table
-        size = sum(func.length(table.c[name]) for name in _LONG_COLUMNS if name in table.c)
-        weight = case((self.too_old, 1 + func.coalesce(size, 0)), else_=0)
-        page = select(table.c.id, table.c.get("session_key", null()), weight)
-        page = page.where(table.c.id > self.after).order_by(table.c.id).limit(BATCH)
-        query = _as_sql(page)
-        rows = await run_exclusively(
-            self.engine, lambda db: db.call(lambda database: _first_rows(database, query))
-        )
-        if not rows:
-            return False
-        old = list(self._old(rows))
-        ids = [row.id for row in old]
-        if ids and not self.dry_run:
-            held = {row.session_key for row in old if table is transcript}
-            ids = await rewrite(self.engine, held, lambda change: self._delete(change, ids))
-        self.after, self.count = rows[-1].id, self.count + len(ids)
-        return True
-
-    def _old(self, rows: Sequence[_Row]) -> Iterator[_Row]:
-        for row in rows:
-            if row.weight and row.session_key not in self.stopped_in:
-                yield row
-            elif self.table is transitions:
-                self.stopped_in.add(row.session_key)
-
-    async def _delete(self, change: Rewrite, ids: list[int]) -> list[int]:
-        table, connection = self.table, change.connection
-        delete = table.delete().where(self.too_old)  # A row may have been put to use since.
-        if table is transcript:
-            ids, delete = await _whole_runs(connection, ids), table.delete()
-            await unindex(connection, ids)
-        await connection.rows(_as_sql(delete.where(table.c.id.in_(ids))))
-        return ids
+async def _delete(rule: _Rule, ids: list[int], change: Rewrite) -> int:
+    connection, still_old = change.connection, rule.too_old  # It may have been put to use since.
+    if rule.table == "transcript":
+        ids, still_old = [id for (id,) in await connection.rows(_WHOLE_RUNS, json.dumps(ids))], "1"
+        await unindex(connection, ids)
+    delete = f"DELETE FROM {rule.table} WHERE id {LISTED} AND {still_old} RETURNING 1"
+    return len(await connection.rows(delete, json.dumps(ids)))
 
 
-def _first_rows(database: sqlite3.Connection, query: str) -> list[_Row]:
-    """As many as can be deleted in one short turn."""
-    rows, weight = [], 0
-    with closing(database.execute(query)) as found:
-        for row in map(_Row._make, found):
-            rows.append(row)
-            if (weight := weight + row.weight) >= BATCH_CHARACTERS:
-                break
-    return rows
+async def _read(engine: Engine, database: Path, query: str, *values: object) -> list[Any]:
+    def read() -> list[Any]:
+        with snapshot(database) as reader:
+            return reader.execute(query, values).fetchall()
 
-
-async def _whole_runs(connection: Connection, ids: list[int]) -> list[int]:
-    """With the rest of their runs, so that no commit parts a tool call from its result."""
-    id, run_id = transcript.c.id, transcript.c.run_id
-    of_their_runs = run_id.in_(select(run_id).where(id.in_(ids)).correlate(None))
-    found = await connection.rows(_as_sql(select(id).where(id.in_(ids) | of_their_runs)))
-    return [number for (number,) in found]
-
-
-def _as_sql(statement: ClauseElement) -> str:
-    return str(statement.compile(dialect=sqlite.dialect(), compile_kwargs={"literal_binds": True}))
+    return await in_thread(engine, read)

@@ -9,13 +9,14 @@ never reads them, and no other byte changes. See "B-tree Pages" in sqlite.org/fi
 import os
 import sqlite3
 import struct
+from functools import partial
 from pathlib import Path
 
 from openclaw_store.engine.engine import Engine
 from openclaw_store.engine.exclusive import run_exclusively
 from openclaw_store.errors import StoreError
 from openclaw_store.store.connection import PRAGMAS, Connection
-from openclaw_store.store.files import beside
+from openclaw_store.store.files import beside, pragma
 from openclaw_store.store.search_index import merge_some_of_index
 
 PAGES_A_TURN = 512
@@ -32,17 +33,21 @@ _BLOCKED = "A long read keeps the old pages on disk. Close that query."
 
 async def purge(engine: Engine) -> str | None:
     """Returns what kept it from finishing. The caller holds the upkeep lock."""
+
+    async def run_pragma(statement: str) -> None:
+        await run_exclusively(engine, lambda db: db.rows(f"PRAGMA {statement}"))
+
     sweep = _GapSweep()
     try:
         while await run_exclusively(engine, merge_some_of_index):
             pass
-        await run_exclusively(engine, lambda db: db.rows("PRAGMA wal_autocheckpoint = 0"))
+        await run_pragma("wal_autocheckpoint = 0")
         try:
-            await run_exclusively(engine, lambda db: db.rows("PRAGMA wal_checkpoint(PASSIVE)"))
-            while await run_exclusively(engine, sweep.take_turn):
+            await run_pragma("wal_checkpoint(PASSIVE)")
+            while await run_exclusively(engine, lambda db: db.call(partial(sweep.take_turn, db))):
                 pass
         finally:
-            await run_exclusively(engine, lambda db: db.rows("PRAGMA wal_autocheckpoint = 1000"))
+            await run_pragma("wal_autocheckpoint = 1000")
     except (StoreError, OSError) as error:
         return f"{error} Then erase again."
     return None
@@ -55,17 +60,14 @@ class _GapSweep:
         """Pages that were done, and written since: SQLite may have swapped in one that was not."""
         self._blocked_turns = 0
 
-    async def take_turn(self, connection: Connection) -> bool:
-        """Says whether more is left."""
-        return await connection.call(lambda database: self._take_turn(connection, database))
-
-    def _take_turn(self, connection: Connection, database: sqlite3.Connection) -> bool:
+    def take_turn(self, connection: Connection, database: sqlite3.Connection) -> bool:
+        """On the connection's thread. Says whether more is left."""
         connection.files.verify()
-        log, size = beside(connection.path, "-wal"), _pragma(database, "page_size")
-        last_page = _pragma(database, "page_count")
-        if last_page >= _MAX_PAGES or _pragma(database, "auto_vacuum"):
+        log, size = beside(connection.path, "-wal"), pragma(database, "page_size")
+        last_page = pragma(database, "page_count")
+        if last_page >= _MAX_PAGES or pragma(database, "auto_vacuum"):
             database.execute("VACUUM")  # Such a file's pages cannot be told apart.
-            if _pragma(database, "wal_checkpoint(TRUNCATE)"):
+            if pragma(database, "wal_checkpoint(TRUNCATE)"):
                 raise StoreError(_BLOCKED)
             return False
         self._rewritten.update(p for p in _pages_in(log, size) if 1 < p < self._next_page)
@@ -98,11 +100,11 @@ def _pages_in(log: Path, size: int) -> list[int]:
 
 def _empty_log(database: sqlite3.Connection) -> None:
     """Unless a reader is in the way."""
-    _pragma(database, f"busy_timeout = {READER_PATIENCE_MS}")
+    pragma(database, f"busy_timeout = {READER_PATIENCE_MS}")
     try:
-        _pragma(database, "wal_checkpoint(TRUNCATE)")
+        pragma(database, "wal_checkpoint(TRUNCATE)")
     finally:
-        _pragma(database, f"busy_timeout = {PRAGMAS['busy_timeout']}")
+        pragma(database, f"busy_timeout = {PRAGMAS['busy_timeout']}")
 
 
 def _zero_gaps(file: int, size: int, first_page: int, count: int) -> None:
@@ -117,7 +119,3 @@ def _zero_gaps(file: int, size: int, first_page: int, count: int) -> None:
                 pages[start + gap_start : start + gap_end] = bytes(gap_end - gap_start)
     if pages != before and os.pwrite(file, pages, offset) < len(pages):
         raise StoreError("The disk took only part of a write. Free some space.")
-
-
-def _pragma(database: sqlite3.Connection, statement: str) -> int:
-    return int(database.execute(f"PRAGMA {statement}").fetchall()[0][0])

@@ -3,15 +3,15 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from openclaw_store.store.changes import Changes
+from openclaw_store.store.conditions import LISTED
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.search_index import BATCH_CHARACTERS, BATCH_ENTRIES, unindex
 from openclaw_store.values.session import ERASED, Message
 from openclaw_store.values.transcript import Entry
 
-_LISTED = "IN (SELECT value FROM json_each(?1))"
 _NO_DETAILS = "'the details were erased'"
 
 # Rejected and dropped rows without text are capped, and these must stay for their dedupe keys.
@@ -36,31 +36,39 @@ class Action(Enum):
     BLANK_RUN = (
         "runs",
         f"UPDATE runs SET said = '', error = iif(status = 'failed', {_NO_DETAILS}, error) "
-        f"WHERE id {_LISTED}",
+        f"WHERE id {LISTED}",
         f"UPDATE model_calls SET error = iif(error IS NULL, NULL, {_NO_DETAILS}), quoted = NULL, "
-        f"system_hash = NULL WHERE run_id {_LISTED}",
+        f"system_hash = NULL WHERE run_id {LISTED}",
     )
-    DELETE_APPROVAL = "approvals", f"DELETE FROM approvals WHERE id {_LISTED}"
-    DELETE_REPLY = "outbox", f"DELETE FROM outbox WHERE id {_LISTED}"
-    DELETE_ENTRY = "transcript", f"DELETE FROM transcript WHERE id {_LISTED}"
+    DELETE_APPROVAL = "approvals", f"DELETE FROM approvals WHERE id {LISTED}"
+    DELETE_REPLY = "outbox", f"DELETE FROM outbox WHERE id {LISTED}"
+    DELETE_ENTRY = "transcript", f"DELETE FROM transcript WHERE id {LISTED}"
     TRIM_ENTRY = ("transcript",)
     TRIM_MESSAGE = ("messages",)
-    DELETE_SCHEDULE = "schedules", f"DELETE FROM schedules WHERE id {_LISTED}"
-    DELETE_TRANSITION = "transitions", f"DELETE FROM transitions WHERE id {_LISTED}"
+    DELETE_SCHEDULE = "schedules", f"DELETE FROM schedules WHERE id {LISTED}"
+    DELETE_TRANSITION = "transitions", f"DELETE FROM transitions WHERE id {LISTED}"
     DELETE_RUN = (
         "runs",
-        f"DELETE FROM model_calls WHERE run_id {_LISTED}",
-        f"DELETE FROM runs WHERE id {_LISTED}",
+        f"DELETE FROM model_calls WHERE run_id {LISTED}",
+        f"DELETE FROM runs WHERE id {LISTED}",
     )
-    UNNAME_RUN = "runs", f"UPDATE runs SET sender_id = NULL WHERE id {_LISTED}"
-    UNNAME_ACTOR = "audit", f"UPDATE audit SET actor = '{ERASED}' WHERE id {_LISTED}"
-    UNNAME_TARGET = "audit", f"UPDATE audit SET target = '{ERASED}' WHERE id {_LISTED}"
-    BLANK_MESSAGE = "messages", f"UPDATE messages SET {_BLANK} WHERE id {_LISTED}"
-    DETACH_MESSAGE = "messages", f"UPDATE messages SET {_NO_SESSION} WHERE id {_LISTED}"
+    UNNAME_RUN = "runs", f"UPDATE runs SET sender_id = NULL WHERE id {LISTED}"
+    UNNAME_ACTOR = "audit", f"UPDATE audit SET actor = '{ERASED}' WHERE id {LISTED}"
+    UNNAME_TARGET = "audit", f"UPDATE audit SET target = '{ERASED}' WHERE id {LISTED}"
+    BLANK_MESSAGE = "messages", f"UPDATE messages SET {_BLANK} WHERE id {LISTED}"
+    DETACH_MESSAGE = "messages", f"UPDATE messages SET {_NO_SESSION} WHERE id {LISTED}"
 
     def __init__(self, table: str, *statements: str) -> None:
         self.table = table
         self.statements = statements
+
+
+class _Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+R = TypeVar("R", bound=_Sized)
 
 
 class Removal(NamedTuple):
@@ -72,17 +80,21 @@ class Removal(NamedTuple):
     """What stays of a row that is trimmed."""
 
 
-def in_batches(removals: Iterable[Removal]) -> Iterator[list[Removal]]:
-    """In the order to apply them, and few enough at a time that other chats do not notice."""
-    order = {action: number for number, action in enumerate(Action)}
-    batch, size = list[Removal](), 0
-    for removal in sorted(removals, key=lambda each: order[each.action]):
-        batch.append(removal)
-        if (size := size + removal.size) >= BATCH_CHARACTERS or len(batch) == BATCH_ENTRIES:
+def in_batches(rows: Iterable[R]) -> Iterator[list[R]]:
+    """Few enough at a time, by number and by `size`, that other chats do not notice."""
+    batch, size = list[R](), 0
+    for row in rows:
+        batch.append(row)
+        if (size := size + row.size) >= BATCH_CHARACTERS or len(batch) == BATCH_ENTRIES:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def in_order(removals: Iterable[Removal]) -> list[Removal]:
+    order = {action: number for number, action in enumerate(Action)}
+    return sorted(removals, key=lambda each: order[each.action])
 
 
 async def apply(connection: Connection, removals: Sequence[Removal]) -> None:

@@ -11,9 +11,16 @@ from typing import Any, Self, TypeVar
 import aiosqlite
 
 from openclaw_store.errors import StoreError
-from openclaw_store.store.files import describe, is_damage, storage_fault
-from openclaw_store.store.reserve import keep_reserve, spend_reserve_if_full
-from openclaw_store.store.watch import WAL_SIZE_LIMIT, FileWatch
+from openclaw_store.store.files import (
+    beside,
+    describe,
+    is_damage,
+    keep_reserve,
+    pragma,
+    spend_reserve_if_full,
+    storage_fault,
+)
+from openclaw_store.store.watch import WAL_SIZE_LIMIT, FileWatch, is_backup
 
 log = logging.getLogger(__name__)
 
@@ -57,17 +64,25 @@ class Connection:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, path: Path) -> AsyncIterator[Self]:
+    async def open(cls, path: Path, *, visiting: bool = False) -> AsyncIterator[Self]:
+        """One that is only `visiting` leaves a backup a backup, with no new files beside it."""
         connecting = aiosqlite.connect(path, isolation_level=None)
         async with AsyncExitStack() as afterwards, connecting as driver:
             connection = cls(driver, path)
+            stays_a_backup = visiting and await connection.call(is_backup)
+            for file in (beside(path, ".state"), beside(path, ".reserve")):
+                if visiting and not file.exists():
+                    afterwards.callback(file.unlink, missing_ok=True)
             await connection.call(connection._set_up)
             afterwards.callback(connection.files.close)
             try:
                 yield connection
             finally:
-                with suppress(StoreError, OSError):  # The last chance to save a deleted file.
+                with suppress(StoreError, OSError, sqlite3.Error):
+                    # The last chance to save a deleted file.
                     await connection.call(lambda _: connection.files.verify())
+                    if stays_a_backup:
+                        await connection.rows("PRAGMA journal_mode = delete")
 
     async def call(self, function: Callable[[sqlite3.Connection], T]) -> T:
         """Run a function on the connection's thread."""
@@ -144,7 +159,7 @@ class Connection:
     def _set_up(self, database: sqlite3.Connection) -> None:
         for name, value in PRAGMAS.items():
             database.execute(f"PRAGMA {name} = {value}").fetchall()
-            if database.execute(f"PRAGMA {name}").fetchall() != [(value,)]:
+            if pragma(database, name) != value:
                 raise StoreError(
                     f"SQLite would not set {name} to {value} for {self.path}. "
                     "Keep the database on a local disk."
@@ -156,14 +171,13 @@ class Connection:
         """While the reserve is spent the database may not grow, or it would use that space up."""
         if (stop := not keep_reserve(self.path)) == self._growth_stopped:
             return
-        [(pages,)] = database.execute("PRAGMA page_count")
-        limit = pages + _SPARE_PAGES if stop else _NO_PAGE_LIMIT
-        database.execute(f"PRAGMA max_page_count = {limit}").fetchall()
+        limit = pragma(database, "page_count") + _SPARE_PAGES if stop else _NO_PAGE_LIMIT
+        pragma(database, f"max_page_count = {limit}")
         self._growth_stopped = stop
         if stop:
             log.warning("The disk of %s is full. Free some space, or prune.", self.path)
             with suppress(sqlite3.OperationalError):  # The log can then be written from its start.
-                database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                pragma(database, "wal_checkpoint(PASSIVE)")
 
     def _begin(self, database: sqlite3.Connection) -> None:
         self.files.verify()

@@ -1,13 +1,16 @@
 """The files that make up a database, opening one to read, and putting their faults into words."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from openclaw_store.errors import StoreError
-from openclaw_store.store.reserve import spend_reserve_if_full
+
+LARGEST_RESERVE = 8 * 1024 * 1024
 
 
 def beside(database: Path, suffix: str) -> Path:
@@ -28,11 +31,52 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
+def keep_reserve(database: Path) -> bool:
+    """Hold disk space back in a file, since even reading and deleting rows need some.
+
+    False while the disk is too full for as much again to stay free.
+    """
+    if (reserve := beside(database, ".reserve")).exists():
+        return True
+    size, free = _reserve_and_free(database)
+    if free < 2 * size:
+        return False
+    # A file system that cannot set space aside still holds a database.
+    with suppress(OSError):
+        reserve.touch(0o600)
+        with reserve.open("wb") as file:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+            else:
+                file.write(bytes(size))
+    return True
+
+
+def spend_reserve_if_full(database: Path) -> None:
+    with suppress(OSError):
+        size, free = _reserve_and_free(database)
+        if free < size:
+            beside(database, ".reserve").unlink()
+
+
+def _reserve_and_free(database: Path) -> tuple[int, int]:
+    disk = shutil.disk_usage(database.resolve().parent)
+    return min(LARGEST_RESERVE, disk.total // 6), disk.free
+
+
 def read_only(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
     """`immutable` reads the file alone, with no lock and without its log."""
     if not immutable and not beside(path, "-shm").exists():  # Even a reader has to create it.
         spend_reserve_if_full(path)
+        # In a read-only folder it cannot. But no log means no writer.
+        is_sealed = not os.access(path.resolve().parent, os.W_OK)
+        immutable = is_sealed and not beside(path, "-wal").exists()
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable={immutable}", uri=True)
+
+
+def pragma(database: sqlite3.Connection, statement: str) -> Any:
+    """Its first value."""
+    return database.execute(f"PRAGMA {statement}").fetchall()[0][0]
 
 
 def for_writing(path: Path) -> sqlite3.Connection:

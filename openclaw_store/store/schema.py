@@ -5,6 +5,7 @@ Commands that only read import this too, so what only a writer needs is imported
 
 import logging
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,8 +15,14 @@ import openclaw_store_migrations
 
 from openclaw_store.errors import DatabaseInUse, StoreError
 from openclaw_store.store.copies import copy_database
-from openclaw_store.store.files import beside, explained, for_writing, read_only
-from openclaw_store.store.reserve import spend_reserve_if_full
+from openclaw_store.store.files import (
+    beside,
+    explained,
+    for_writing,
+    pragma,
+    read_only,
+    spend_reserve_if_full,
+)
 from openclaw_store.store.watch import require_as_left, require_presence
 
 log = logging.getLogger(__name__)
@@ -30,7 +37,7 @@ def claimed(path: Path) -> Iterator[None]:
     """Be the only writer of the database. The kernel frees the lock when the process dies."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(f"{path.resolve()}.lock", mode=0o600, timeout=0, thread_local=False)
+    lock = FileLock(beside(path, ".lock"), mode=0o600, timeout=0, thread_local=False)
     with explained(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         spend_reserve_if_full(path)
@@ -77,13 +84,12 @@ def prepare(path: Path) -> None:
         ) as database:
             if revision := revision_of(database, path):
                 require_as_left(database, path)
-            [(identity,)] = database.execute("PRAGMA user_version")
+            identity = pragma(database, "user_version")
+            pages = pragma(database, "page_count") - pragma(database, "freelist_count")
+            size = pages * pragma(database, "page_size")
         if revision != REVISIONS[-1]:
             if revision:
-                copy = path.with_name(f"{path.name}.before-{REVISIONS[-1]}")
-                megabytes = path.stat().st_size // 1_000_000
-                log.info("Upgrade, step 1 of 3: copying %s (%d MB) to %s", path, megabytes, copy)
-                copy_database(path, copy)
+                _copy_before_upgrade(path, size)
                 log.info("Upgrade, step 2 of 3: from schema %s to %s", revision, REVISIONS[-1])
             _migrate(path)
         if revision != REVISIONS[-1] or not identity:
@@ -93,6 +99,20 @@ def prepare(path: Path) -> None:
                     database.execute("VACUUM")
                 identity = identity or int.from_bytes(os.urandom(3)) + 1
                 database.execute(f"PRAGMA user_version = {identity}")
+
+
+def _copy_before_upgrade(path: Path, size: int) -> None:
+    """Refuses unless all of the upgrade fits. Till then the earlier release can still prune."""
+    copy = path.with_name(f"{path.name}.before-{REVISIONS[-1]}")
+    beside(copy, ".part").unlink(missing_ok=True)  # An upgrade that was killed left it.
+    if shutil.disk_usage(path.resolve().parent).free < 3 * size:
+        raise StoreError(
+            f"Upgrading {path} needs {3 * size // 1_000_000 + 1} MB free on its disk. Nothing was "
+            "changed. Free some space, prune with the earlier release, or `openclaw-store backup` "
+            "to a larger disk and serve that."
+        )
+    log.info("Upgrade, step 1 of 3: copying %s (%d MB) to %s", path, size // 1_000_000, copy)
+    copy_database(path, copy)
 
 
 def _migrate(path: Path) -> None:

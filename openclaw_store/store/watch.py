@@ -6,6 +6,7 @@ creates a missing database. So a small file beside it, `.state`, records how far
 
 import fcntl
 import json
+import logging
 import os
 import sqlite3
 from contextlib import closing, suppress
@@ -13,7 +14,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from openclaw_store.errors import DatabaseInUse, StoreError
-from openclaw_store.store.files import beside, is_damage, media_folder_of, read_only, result_code
+from openclaw_store.store.files import (
+    beside,
+    is_damage,
+    media_folder_of,
+    pragma,
+    read_only,
+    result_code,
+)
+
+log = logging.getLogger(__name__)
 
 WAL_SIZE_LIMIT = 16 * 1024 * 1024
 
@@ -33,16 +43,24 @@ class _Record(NamedTuple):
     progress: int = 0
     """The sum of the highest ids, which only grows."""
     has_media: bool = False
-    closed_at: int | None = None
-    """The file's time of change after a clean stop; 0 if damage was seen, which no file has."""
+    changed_at: int = 0
+    """The file's time of change; 0 if damage was seen, which no file has."""
 
 
 def require_presence(path: Path) -> None:
-    """Refuse to start afresh over what is left. SQLite would discard the log of an empty file."""
+    """Refuse to start afresh over what is left. Call it before the process opens the database.
+
+    SQLite would discard the log of an empty file, and replay it into a backup that was put there.
+    """
+    wal, state, media = beside(path, "-wal"), beside(path, ".state"), media_folder_of(path)
     if _has_content(path):
+        if _has_content(wal) and _never_had_a_log(path):
+            raise StoreError(
+                f"{path} is a backup, but {wal} is the log of the database that it replaced. "
+                "Put that database back, or move the log away to go on from the backup."
+            )
         return
-    state, media = beside(path, ".state"), media_folder_of(path)
-    left = [each for each in (beside(path, "-wal"), state) if _has_content(each)]
+    left = [each for each in (wal, state) if _has_content(each)]
     if any(media.glob("*")):
         left.append(media)
     if left:
@@ -57,6 +75,7 @@ def require_as_left(database: sqlite3.Connection, path: Path) -> None:
     """Refuse a database that has lost something since the gateway last wrote to it.
 
     All its pages are checked only if something else has changed the file, or damage was seen.
+    A backup in its place is no accident, and is taken for a restore by hand.
     """
     state, media = beside(path, ".state"), media_folder_of(path)
     try:
@@ -64,21 +83,29 @@ def require_as_left(database: sqlite3.Connection, path: Path) -> None:
     except (FileNotFoundError, ValueError, TypeError):
         return
     identity, progress = _position(database)
-    touched = left.closed_at not in (None, path.stat().st_mtime_ns)
-    if left.identity not in (0, identity):
+    touched = left.changed_at != path.stat().st_mtime_ns
+    restored = is_backup(database) and identity in (0, left.identity)  # Old ones have no identity.
+    if not restored and left.identity != identity:
         problem = "is not the database that the gateway left"
-    elif progress < left.progress:
+    elif not restored and progress < left.progress:
         problem = "lacks its latest messages: it is an older copy, or has lost its -wal file"
     elif touched and not _is_intact(database):
         problem = "is damaged"
     elif left.has_media and not media.is_dir():
         raise StoreError(_media_is_gone(media))
     else:
+        if restored and progress < left.progress:
+            log.warning("%s is an earlier backup. The gateway goes on from there.", path)
         return
     raise StoreError(
         f"{path} {problem}. Put the right files back, or `openclaw-store restore` "
         f"{_rescued(path) or 'a backup'}. To go on with it as it is, delete {state}."
     )
+
+
+def is_backup(database: sqlite3.Connection) -> bool:
+    """A copy is made without a log, and stays so until a gateway serves from it."""
+    return bool(pragma(database, "journal_mode") != "wal")
 
 
 class FileWatch:
@@ -105,7 +132,7 @@ class FileWatch:
             os.close(self._state)
             raise DatabaseInUse(f"Another gateway is using {path}. Stop it first.") from None
         self._descriptor: int | None = None
-        self._record()
+        self.record()
 
     def descriptor(self) -> int:
         """Of the database's file. It stays open, as closing it would drop SQLite's locks."""
@@ -134,28 +161,30 @@ class FileWatch:
         with suppress(OSError):  # The commit stands, and the next one is verified.
             if os.path.samestat(wal := self._wal.stat(), self._seen[self._wal]):
                 self._seen[self._wal] = wal
-        self._record()
+        self.record()
 
     def read_progress(self) -> int:
         return int(self._database.execute(_PROGRESS).fetchall()[0][0])
 
     def note_damage(self) -> None:
         self.damaged = True
-        self._record()
+        self.record()
 
     def close(self) -> None:
         """Call it once SQLite has closed the database, which changes the file one last time."""
         with suppress(OSError):
             self._has_media |= self._media.is_dir()
-            self._record(0 if self.lost else self._path.stat().st_mtime_ns)
+        self.record()
         os.close(self._state)
         if self._descriptor is not None:
             os.close(self._descriptor)
 
-    def _record(self, closed_at: int | None = None) -> None:
-        record = self._identity, self._progress, self._has_media, 0 if self.damaged else closed_at
+    def record(self) -> None:
+        """Call it whenever SQLite may have written to the database's file."""
         with suppress(OSError):
-            os.pwrite(self._state, json.dumps(record).encode().ljust(_RECORD_BYTES), 0)
+            changed_at = 0 if self.damaged or self.lost else self._path.stat().st_mtime_ns
+            record = json.dumps((self._identity, self._progress, self._has_media, changed_at))
+            os.pwrite(self._state, record.encode().ljust(_RECORD_BYTES), 0)
 
     def _change(self) -> str | None:
         for file, before in self._seen.items():
@@ -191,10 +220,11 @@ class FileWatch:
         if self.damaged:
             return "Stop the gateway, and `openclaw-store restore` a backup."
         try:
-            if self._is_in_place():
-                [(blocked, _, _)] = self._database.execute("PRAGMA wal_checkpoint(FULL)")
-                if not blocked:
-                    return "Nothing is lost. Restart the gateway."
+            in_place = self._path.exists() and os.path.samestat(
+                self._path.stat(), self._seen[self._path]
+            )
+            if in_place and not pragma(self._database, "wal_checkpoint(FULL)"):
+                return "Nothing is lost. Restart the gateway."
             copy = beside(self._path, f".rescued-{self._progress}")
             copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             copy.touch(0o600)
@@ -202,20 +232,21 @@ class FileWatch:
             with copy.open("rb") as file:
                 os.fsync(file.fileno())
             # Or the log would be replayed into whatever file now has the database's name.
-            self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            pragma(self._database, "wal_checkpoint(TRUNCATE)")
         except (OSError, sqlite3.Error) as error:
             return f"No copy could be saved ({error}). Put it back, or restore a backup."
         return f"Nothing is lost. Stop the gateway, and `openclaw-store restore {copy}`."
 
-    def _is_in_place(self) -> bool:
-        before = self._seen[self._path]
-        return self._path.exists() and os.path.samestat(self._path.stat(), before)
-
 
 def _position(database: sqlite3.Connection) -> tuple[int, int]:
-    [(identity,)] = database.execute("PRAGMA user_version")
     [(progress,)] = database.execute(_PROGRESS)
-    return identity, progress
+    return pragma(database, "user_version"), progress
+
+
+def _never_had_a_log(path: Path) -> bool:
+    """By its header, since SQLite would take any log that it finds for the file's own."""
+    with path.open("rb") as file:
+        return file.read(19)[18:] == b"\x01"
 
 
 def _is_intact(database: sqlite3.Connection) -> bool:

@@ -10,18 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from openclaw_store import File
+from openclaw_store import File, RetryLater, Sent
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import StoreError
 from openclaw_store.maintenance.backups import back_up, restore
+from openclaw_store.store import watch
 from openclaw_store.store.files import beside, media_folder_of
 from openclaw_store.store.schema import prepare
 from openclaw_store.testing import Harness
 
 
-def copy(source, target):
+def copy(source, target, *options):
     """In another process: closing a file in this one would drop SQLite's locks on it."""
-    subprocess.run(["cp", "-r", source, target], check=True)
+    subprocess.run(["cp", "-r", *options, source, target], check=True)
 
 
 def texts(harness):
@@ -37,6 +38,13 @@ def emptied(suffix):
 
 
 def replaced(database, older):
+    older.replace(database)
+
+
+def rolled_back(database, older):
+    """Not to a backup, but to a copy of the file itself."""
+    with closing(sqlite3.connect(older)) as copy:
+        copy.execute("PRAGMA journal_mode = wal")
     older.replace(database)
 
 
@@ -137,6 +145,7 @@ def another_gateways(database, older):
         (emptied(""), "missing or empty"),
         (deleted("-wal"), "lacks its latest messages"),
         (emptied("-wal"), "lacks its latest messages"),
+        (overwritten, "is a backup, but .*-wal is the log of the database that it replaced"),
     ],
 )
 async def test_a_start_after_a_crash_is_refused_if_a_file_has_gone(
@@ -155,7 +164,11 @@ async def test_a_start_after_a_crash_is_refused_if_a_file_has_gone(
 
 @pytest.mark.parametrize(
     ("mishap", "told"),
-    [(deleted(""), "missing"), (replaced, "older copy"), (another_gateways, "is not the database")],
+    [
+        (deleted(""), "missing"),
+        (rolled_back, "older copy"),
+        (another_gateways, "is not the database"),
+    ],
 )
 async def test_a_start_over_another_file_is_refused_until_the_operator_says_so(
     start, database, older, mishap, told
@@ -169,6 +182,53 @@ async def test_a_start_over_another_file_is_refused_until_the_operator_says_so(
     Path(re.search(r"delete (\S+)\.$", str(refusal.value))[1]).unlink()
     await harness.start()
     assert "three" not in texts(harness)
+
+
+async def test_a_backup_that_is_put_back_by_hand_is_served_and_nothing_is_sent_blindly(
+    start, database, older, caplog
+):
+    harness = await start()
+    harness.channel.faults.append(RetryLater("down"))
+    await (ada := harness.person("ada")).says("one")
+    back_up(database, older)
+    await harness.clock.advance(MINUTE)
+    await ada.says("two")
+    await harness.gateway.close()
+    copy(older, database)
+
+    harness.channel.checks.append(Sent("b0"))
+    await harness.start()
+    await ada.says("three")
+    assert texts(harness) == ["one", "three"] and "an earlier backup" in caplog.text
+    assert ada.replies == ["re: one", "re: two", "re: three"]
+
+
+@pytest.mark.parametrize("table", ["sessions", "messages", "outbox", "transcript_by_session"])
+async def test_a_page_that_was_damaged_after_a_crash_is_found_at_the_start(
+    start, database, older, table
+):
+    harness = await start()
+    await harness.person("ada").says("one")
+    await harness.clock.advance(MINUTE)
+    [page] = harness.sql(f"SELECT rootpage FROM sqlite_master WHERE name = '{table}'")
+    copy(database.parent, crashed := older.with_name("crashed"))
+    for log in crashed.glob("gateway.db-*"):  # All of it is in the file by now.
+        log.unlink()
+    with (database := crashed / database.name).open("r+b") as file:
+        os.pwrite(file.fileno(), bytes(4096), (page - 1) * 4096)
+
+    with pytest.raises(StoreError, match=r"gateway\.db is damaged"):
+        await Harness(database).start()
+
+
+async def test_a_start_after_a_crash_alone_reads_no_more_than_another(start, older, monkeypatch):
+    harness = await start()
+    await harness.person("ada").says("one")
+    await harness.clock.advance(MINUTE)
+    copy(harness.database.parent, crashed := older.with_name("crashed"), "-p")
+    monkeypatch.delattr(watch, "_is_intact")
+    async with Harness(crashed / harness.database.name) as again:
+        assert texts(again) == ["one"]
 
 
 async def test_without_its_attachments_the_gateway_waits_for_them(start, database):

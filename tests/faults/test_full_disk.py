@@ -1,16 +1,21 @@
 """A disk that is really full: the operator gets out with the product's own commands."""
 
+import os
+import subprocess
 from contextlib import suppress
 
 import pytest
 
+from openclaw_store import Attachment
 from openclaw_store.clock import DAY, MINUTE
 from openclaw_store.errors import StoreError
-from openclaw_store.maintenance.backups import back_up
+from openclaw_store.maintenance.backups import back_up, restore
 from openclaw_store.reading import Reader
+from openclaw_store.store.schema import prepare
 from openclaw_store.testing import Harness
 from tests.faults.mounting import mounted
-from tests.maintenance.looking import assert_sound
+from tests.maintenance.looking import assert_sound, execute
+from tests.store.test_released_data import RELEASED
 
 LIMITS = {"messages_days": 1, "transcripts_days": 1, "outbox_days": 1}
 
@@ -79,3 +84,42 @@ async def test_on_a_disk_that_something_else_filled(database, tmp_path, first):
         await ada.says("word " * 100_000)
         assert ada.replies[-1] == "ok"
         assert database.with_name("gateway.db.reserve").stat().st_size
+
+
+def test_an_upgrade_that_would_not_fit_changes_nothing_and_says_what_it_needs(database):
+    execute(database, "PRAGMA journal_mode = wal;" + (RELEASED / "gateway.sql").read_text("utf-8"))
+    before = database.read_bytes()
+    database.with_name("gateway.db.before-0002.part").write_bytes(before * 2)  # of a killed one
+    filler = fill(database.parent)
+    os.truncate(filler, filler.stat().st_size - 100_000)
+
+    with pytest.raises(StoreError, match=r"needs \d+ MB free"):
+        prepare(database)
+    assert database.read_bytes() == before and not any(database.parent.glob("*.before-*"))
+
+    os.truncate(filler, filler.stat().st_size - 2_000_000)
+    prepare(database)
+    assert_sound(database)
+
+
+async def test_a_disk_that_has_turned_read_only_is_backed_up(database, tmp_path):
+    async with Harness(database) as harness:
+        await harness.person("ada").says("one")
+    subprocess.run(["mount", "-o", "remount,ro", database.parent], check=True)
+    back_up(database, tmp_path / "backup.db")
+    assert Reader(tmp_path / "backup.db").search("one")["items"]
+
+
+async def test_a_database_that_is_linked_to_another_disk_is_restored_there(database, tmp_path):
+    (link := tmp_path / "link.db").symlink_to(database)
+    async with Harness(link) as harness:
+        harness.channel.files["photo"] = b"a photo"
+        await harness.person("ada").says("one", attachments=[Attachment(ref="photo")])
+    back_up(link, backup := tmp_path / "backup.db")
+
+    restored = restore(backup, link)
+
+    assert link.is_symlink() and restored.copied.attachments == 1
+    async with harness:
+        receipt = await harness.gateway.controls.erase(sender="memory:ada")
+    assert set(receipt.copies) == {str(backup), restored.kept}

@@ -108,6 +108,14 @@ async def test_a_backup_that_a_gateway_has_opened_is_replaced_once_it_is_free(
     assert texts(backup) == ["before", "after"]
 
 
+async def test_an_erasure_leaves_a_backup_a_backup(harness, database, backup):
+    back_up(database, backup)
+    async with Gateway(backup, paused=True) as opened:
+        assert (await opened.controls.erase(sender="memory:ada")).messages == 1
+    assert texts(backup) == [None]
+    assert {path.suffix for path in backup.parent.iterdir()} <= {".db", ".media", ".lock"}
+
+
 async def test_another_gateways_database_is_no_backup(harness, database, backup):
     async with Gateway(backup, paused=True):
         pass
