@@ -1,7 +1,7 @@
 """The steps of a trace that tell of a run's model calls, tool calls and approvals."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 from openclaw_store.reading.rows import ApprovalRow, ModelCallRow, TraceStep
@@ -22,11 +22,14 @@ FROM v_transcript WHERE run_id = ?1 AND role = 'tool' ORDER BY place, call_id"""
 def call_steps(
     database: sqlite3.Connection, run_id: int, calls: list[ModelCallRow]
 ) -> Iterator[TraceStep]:
-    of_models = dict(_model_steps(calls))
+    of_models, last_result_at = dict(_model_steps(calls)), ""
     for row in select(database, _IN_ORDER, run_id):
         if row["call_id"]:
-            yield of_models[row["call_id"]]
+            # Its start is worked out from its duration, so it may be a millisecond early.
+            of_model = of_models[row["call_id"]]
+            yield of_model | {"at": max(of_model["at"] or "", last_result_at)}
         else:
+            last_result_at = row["at"]
             step = "tool failed" if row["failed"] else "tool returned"
             yield TraceStep(at=row["at"], step=step, detail=cut(row["detail"], EXCERPT_CHARACTERS))
 
@@ -43,7 +46,7 @@ def approval_steps(approval: ApprovalRow) -> Iterator[TraceStep]:
     yield TraceStep(at=approval["decided_at"], step=f"approval {status}", detail=noted(name, notes))
 
 
-def noted(name: str, notes: dict[str, object]) -> str:
+def noted(name: str, notes: Mapping[str, object]) -> str:
     """`name`, then each note that holds."""
     return "; ".join([name, *(note for note, holds in notes.items() if holds)])
 

@@ -9,7 +9,13 @@ from openclaw_store.reading.snapshot import select
 LARGEST = 100
 """How many sessions or senders are listed, unless a limit is given."""
 
-_COLUMNS = {"agent": "agent_id", "session": "session_key", "sender": "sender_id, channel"}
+_COLUMNS = {
+    "day": "day",
+    "agent": "agent_id",
+    "model": "model",
+    "session": "session_key",
+    "sender": "sender_id, channel",
+}
 _SUMS = ", ".join(f"sum({name}) AS {name}" for name in ("calls", *Tokens.__annotations__))
 # One sum is quicker than two. Tokens without a price count for less than any cost.
 _LARGEST_FIRST = "total(ifnull(cost, (input_tokens + output_tokens) * 1e-18)) DESC"
@@ -27,7 +33,7 @@ def usage(
     offset: int,
 ) -> list[UsageRow]:
     """First ranks the groups, which reads one column of each row, then totals those it lists."""
-    group = key = _COLUMNS.get(by, by)
+    group = key = _COLUMNS[by]
     table, name = "usage" if by == "session" or session is not None else "usage_totals", "NULL"
     if by == "sender":
         if session is not None:
