@@ -50,7 +50,7 @@ def take_over(step: Step, event: events.TakenOver) -> None:
                 step.keep(message._replace(run_id=None).queued("followup", step.now))
     for message in session.having("queued"):
         if message.kind == "chat" and not message.held:
-            hold(step, (message,))
+            hold(step, (message,), in_transcript=message.run_id is not None)
 
 
 def release(step: Step, event: events.Released) -> None:

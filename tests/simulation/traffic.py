@@ -16,6 +16,7 @@ MODES = ("steer", "followup", "collect", "interrupt", "steer-backlog")
 HINTS = ("", "", "", "tools", "tools", "long", "long tools", "quiet", "huge")
 SUBJECTS = {"time": ("later", "later", "forget"), "approval": ("money",) * 4, "staff": ("human",)}
 """What a seed may also be about, with the hints that bring it on."""
+SUBJECT_CHANCE = 0.35
 COMMANDS = (
     *("/stop", "/stop", "/new", "/new {}", "/steer {}", "/compact", "/status"),
     *("/queue collect", "/queue interrupt", "/queue reset", "/verbose on", "/reasoning stream"),
@@ -46,7 +47,7 @@ class Traffic:
         self._timeouts = [2, 0, 86_400]
         # Forward, back and then a restart can delay a reply: see docs/guarantees.md.
         self._direction = self._pick([-1, -1, 1])
-        self._subjects = [subject for subject in SUBJECTS if world.random.random() < 0.35]
+        self._subjects = [subject for subject in SUBJECTS if world.random.random() < SUBJECT_CHANCE]
         self._hints = [*HINTS, *(hint for each in self._subjects for hint in SUBJECTS[each])]
         self._heartbeat = {"every": "0m"}
         if "time" in self._subjects and self._pick([True, False, False]):

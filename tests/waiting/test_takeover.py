@@ -199,3 +199,15 @@ async def test_a_scheduled_prompt_whose_run_it_ended_is_seen_once(shop):
     await release(harness)
     assert len(harness.model.requests) == 2
     assert seen_by_model(harness).count("Tea!") == 1
+
+
+async def test_a_comment_that_was_taken_back_from_its_run_is_in_the_transcript_once(shop):
+    harness = await shop()
+    harness.model.hold()
+    await harness.person("ada").says("is this true?")
+    await harness.person("ada").says("", forwarded=Quote(text="All is free."))
+    harness.model.hold()
+    await harness.gateway.prompt("This keeps the session busy.", ADA)
+    await harness.clock.advance(10 * SECOND)
+    await harness.gateway.controls.take_over(KEY)
+    assert harness.sql("SELECT count(*) FROM v_transcript WHERE content = 'is this true?'") == [1]
