@@ -114,9 +114,6 @@ class Admitter:
         return None
 
 
-Gate = Admitter
-
-
 def _sender(inbound: InboundMessage) -> Sender | None:
     """A direct chat with no sender is known by its id."""
     if inbound.sender or inbound.chat_type != "direct" or inbound.channel == LOCAL:

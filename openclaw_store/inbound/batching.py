@@ -45,7 +45,9 @@ def joins(batch: Batch, message: Message, window: Millis) -> bool:
         return False
     if window and last.inbound.album == inbound.album:
         return True
-    linked = last.inbound.may_continue or last.inbound.forwarded or inbound.forwarded
+    # More pictures than an album holds come as several albums.
+    albums = last.inbound.album and inbound.album
+    linked = albums or last.inbound.may_continue or last.inbound.forwarded or inbound.forwarded
     return bool(linked) and sent_together(last, message)
 
 

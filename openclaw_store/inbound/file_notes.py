@@ -26,6 +26,28 @@ class ReceivedFile(NamedTuple):
     problem: str | None = None
     """Why there is no text, or why it ends early."""
 
+    @property
+    def is_speech(self) -> bool:
+        """Its text is the sender's own words, and no document."""
+        return self.attachment.is_audio and not self.attachment.earlier
+
+
+def sharing(files: Sequence[ReceivedFile], room: int) -> list[ReceivedFile]:
+    """The files, with documents cut to `room` in all. Short ones leave their share to others."""
+    lengths = sorted((len(file.text) for file in files if not file.is_speech), reverse=True)
+    while lengths and lengths[-1] * len(lengths) <= room:
+        room -= lengths.pop()
+    if not lengths:
+        return list(files)
+    share = room // len(lengths)
+    problem = f"it is longer than the {share:,} characters that fit"
+    return [
+        file._replace(text=file.text[:share], problem=problem)
+        if len(file.text) > share and not file.is_speech
+        else file
+        for file in files
+    ]
+
 
 def with_files(entry: Entry, files: Sequence[ReceivedFile], context: Sequence[Entry]) -> Entry:
     """The entry with its downloads done. Speech joins the words, and documents follow them."""
@@ -43,7 +65,7 @@ def with_files(entry: Entry, files: Sequence[ReceivedFile], context: Sequence[En
             if file.problem:
                 verb = "hear" if file.attachment.is_audio else "read"
                 notes.append(f"[You cannot {verb} {name}: {file.problem}.]")
-        elif file.attachment.is_audio and not file.attachment.earlier:
+        elif file.is_speech:
             spoken.append(file.text)
             notes.append(f"{_TRANSCRIPT} {name}] {defused(file.text)}")
         elif _is_in(context, file.media, document := _framed(name, file)):
@@ -82,7 +104,9 @@ def without_files(entry: Entry, *, earlier_only: bool) -> Entry:
 
 
 def _name(file: Attachment) -> str:
-    kind = "voice note" if file.voice else "audio" if file.is_audio else "file"
+    kind = "video" if file.mime.startswith("video/") else "audio" if file.is_audio else "file"
+    if file.voice:
+        kind = "video note" if kind == "video" else "voice note"
     name = cut(one_line(file.name or ""), _MAX_NAME_CHARS)
     return f'the {kind} "{name}"' if name else f"the {kind}"
 

@@ -51,9 +51,9 @@ def words_of(inbound: InboundMessage, typed: str, stripped: str) -> str:
 
 def with_transcript(message: Message, said: str) -> Message:
     """The message with what is said in its audio as part of its text."""
-    if not said:
-        return message
     inbound = message.inbound
+    if not said or (said in inbound.text and any(f.transcribed for f in inbound.attachments)):
+        return message  # After a crash, a recording is heard again.
     files = (f.model_copy(update={"transcribed": f.is_audio}) for f in inbound.attachments)
     changes = {"text": f"{inbound.text}\n{said}".lstrip(), "attachments": tuple(files)}
     words = f"{message.words}\n{said}".lstrip()

@@ -1,14 +1,15 @@
 """A message's way in: command or text, debounce, the mention gate, and then the queue."""
 
-from openclaw_store.clock import MINUTE, Millis
+from openclaw_store.clock import MINUTE, Millis, day_of
 from openclaw_store.config import Policies
 from openclaw_store.config.policy import InboundPolicy
 from openclaw_store.inbound import batching
 from openclaw_store.inbound.catalogue import COMMANDS
-from openclaw_store.inbound.commands import Command, Interpreter, interpret
+from openclaw_store.inbound.commands import Command, Interpreter
 from openclaw_store.inbound.mentions import Mentions
 from openclaw_store.inbound.prompt import coalesced_text, with_transcript, words_of
 from openclaw_store.inbound.settings import thinking_refusal
+from openclaw_store.machine import budgets
 from openclaw_store.machine.commands import execute, interpreter_for
 from openclaw_store.machine.effects import React, Transcribe
 from openclaw_store.machine.events import (
@@ -21,7 +22,14 @@ from openclaw_store.machine.events import (
 from openclaw_store.machine.queue import MOST_WINDOWS, batches_of, offer
 from openclaw_store.machine.runs import end_run
 from openclaw_store.machine.step import Step
-from openclaw_store.values.session import Batch, Message, Session
+from openclaw_store.values.session import (
+    Batch,
+    Message,
+    SenderDay,
+    SenderSpending,
+    Session,
+    Spending,
+)
 
 MAX_DEBOUNCING = 200
 """In all of a session's batches. Beyond that, the oldest batch waits no longer."""
@@ -60,7 +68,7 @@ def debounce(step: Step, event: MessageArrived) -> None:
     message = event.message
     if not message.access.may_say_name:
         _add_to_batch(step, message)
-    elif _is_addressed(step.session, message):
+    elif _is_addressed(step.session, message) or budgets.used_up(step, message):
         _add_to_batch(step, message._replace(access=message.access._replace(may_say_name=False)))
     else:
         _await_transcript(step, message)
@@ -75,17 +83,24 @@ def resume_transcripts(step: Step) -> None:
             _await_transcript(step, message)
 
 
-def take_transcript(step: Step, message_id: int, text: str) -> None:
-    """The voice note's words become its text, and go through the mention gate."""
-    for message in step.session.having("debouncing"):
-        if message.id == message_id:
-            named, _ = Mentions(step.policies, step.session.agent_id).read(text)
-            access = message.access._replace(mentioned=named, may_say_name=False)
-            _release(step, (with_transcript(message, text)._replace(access=access),))
-
-
 def take_speech(step: Step, event: Transcribed) -> None:
-    take_transcript(step, event.message_id, event.text)
+    """A voice note's words become its text. If it was waiting for them, they may call the bot."""
+    session = step.session
+    message = next((m for m in session.messages if m.id == event.message_id), None)
+    if event.usage:
+        asker = message or next(reversed(session.having("running")), None)
+        step.rows.append(
+            Spending(step.now, session.agent_id, session.key, event.model, event.usage)
+        )
+        if asker and asker.payer:
+            day = SenderDay(day_of(step.now), session.agent_id, asker.route.channel, asker.payer)
+            step.rows.append(SenderSpending(day, 1, event.usage))
+    if message and message.status == "debouncing" and message.access.may_say_name:
+        named, _ = Mentions(step.policies, session.agent_id).read(event.text)
+        access = message.access._replace(mentioned=named, may_say_name=False)
+        _release(step, (with_transcript(message, event.text)._replace(access=access),))
+    elif message and message.status == "running":
+        step.keep(with_transcript(message, event.text))
 
 
 def release_due(step: Step, event: BatchDue) -> None:
@@ -97,7 +112,9 @@ def edit(step: Step, event: MessageEdited) -> None:
     """A message that still waits gets its new text. An edit is never run as a command."""
     for old in step.session.messages:
         if old.id == event.message.id and old.status != "running":
-            new, command = _interpreted(step.session, event.message, step.policies)
+            is_pasted = old.words and not old.command_text
+            edited = event.message._replace(command_text="") if is_pasted else event.message
+            new, command = _interpreted(step.session, edited, step.policies)
             if command and command.name == ("compact" if old.kind == "compact" else "steer"):
                 intent = interpreter_for(step, new).prompt(command.args)
                 new = new._replace(words=intent.text, overrides=intent.overrides)
@@ -117,16 +134,17 @@ def _interpreted(
     session: Session, message: Message, policies: Policies
 ) -> tuple[Message, Command | None]:
     inbound, text = message.inbound, message.command_text
-    intent = interpret(text, message.access, inbound.chat_type, session.agent_id, policies)
-    command = intent.command
+    interpreter = Interpreter(message.access, inbound.chat_type, session.agent_id, policies)
+    command = interpreter.command(text.strip())
     if command is None:
-        words = words_of(inbound, text, intent.text)
-        refusal = thinking_refusal(intent.overrides, session.overrides, session.agent_id, policies)
+        message = _as_prompt(interpreter, message)
+        refusal = thinking_refusal(message.overrides, session.overrides, session.agent_id, policies)
         if refusal and _is_addressed(session, message):
             command = Command("think", refusal=refusal)
-        return message._replace(words=words, overrides=intent.overrides), command
+        return message, command
+    # Directives with no text still belong to a prompt, if a file came with them.
     if inbound.attachments and COMMANDS[command.name].directive:
-        return _as_prompt(session, message, policies), None
+        return _as_prompt(interpreter, message), None
     nothing_to_stop = all(m.status == "history" or m.id == message.id for m in session.messages)
     for_someone_else = inbound.mentions_others and not _is_addressed(session, message)
     if for_someone_else or (command.bare and nothing_to_stop):
@@ -134,12 +152,17 @@ def _interpreted(
     return message._replace(words=words_of(inbound, text, text)), command
 
 
-def _as_prompt(session: Session, message: Message, policies: Policies) -> Message:
-    """Directives with no text still belong to a prompt, if a file or a link came with them."""
-    inbound, text = message.inbound, message.command_text
-    interpreter = Interpreter(message.access, inbound.chat_type, session.agent_id, policies)
+def _as_prompt(interpreter: Interpreter, message: Message) -> Message:
+    """The message with its directives moved from its words to its overrides."""
+    text, _ = _typed_and_pasted(message, message.command_text)
     intent = interpreter.prompt(text)
-    return message._replace(words=words_of(inbound, text, intent.text), overrides=intent.overrides)
+    words = words_of(message.inbound, text, intent.text)
+    return message._replace(words=words, overrides=intent.overrides)
+
+
+def _typed_and_pasted(message: Message, text: str) -> tuple[str, str]:
+    """Of a text as long as the platform allows, only the first line is taken to be typed."""
+    return text.partition("\n")[::2] if message.inbound.may_continue else (text, "")
 
 
 def _await_transcript(step: Step, message: Message) -> None:
@@ -191,11 +214,14 @@ def _held_command(step: Step, batch: Batch) -> CommandGiven | None:
     for message in filter(batching.is_unfinished, batch):
         _, command = _interpreted(step.session, message, step.policies)
         if command and _awaits_parts(message, command):
-            words = (command.args if part is message else part.words for part in batch)
+            args, rest = _typed_and_pasted(message, command.args)
+            words = (rest if part is message else part.words for part in batch)
             files = tuple(file for part in batch for file in part.inbound.attachments)
             inbound = message.inbound.model_copy(update={"attachments": files})
             whole = message._replace(inbound=inbound, command_text="", due_at=None)
-            return CommandGiven(whole, command._replace(args="\n".join(filter(None, words))))
+            return CommandGiven(
+                whole, command._replace(args=args, pasted="\n".join(filter(None, words)))
+            )
     return None
 
 
@@ -207,7 +233,7 @@ def _release(step: Step, batch: Batch) -> None:
     last = batch[-1]
     policy = step.inbound_policy(last)
     if policy.coalesce:
-        batch = tuple(_as_prompt(step.session, message, step.policies) for message in batch)
+        batch = tuple(_as_prompt(interpreter_for(step, message), message) for message in batch)
     if _is_addressed(step.session, *batch):
         for chatter in batches_of(step.session.having("debouncing")):
             # What others said before it is its context, though their own windows are still open.

@@ -19,11 +19,12 @@ from openclaw_store.media.contents import Unreadable
 _PDF = re.compile(rb"^\W*%PDF-\d", re.MULTILINE)
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-_UNKNOWN_KIND = "it is not text, PDF, Word (.docx), Excel (.xlsx) or a picture"
+_UNKNOWN_KIND = "it is not text, PDF, Word (.docx), Excel (.xlsx), slides (.pptx) or a picture"
 
 _TEXT_BYTES = 5 * MAX_DOCUMENT_CHARS
 """In any encoding, more than a model is given."""
 
+_SLIDE = re.compile(r"ppt/slides/slide(\d+)\.xml")
 _WORD_PARTS = ("header", "document", "footnotes", "endnotes", "comments", "footer")
 _WORD_SIGNS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _WORD_UNSEEN = ("del", "moveFrom", "Fallback", "rPr")
@@ -85,6 +86,9 @@ def _office(path: Path) -> Iterator[str]:
                 for name in filter(re.compile(rf"word/{part}\d*\.xml").fullmatch, names):
                     if text := _word_text(ElementTree.fromstring(archive.read(name))).strip():
                         yield f"{text}\n" if part == "document" else f"[{part.title()}] {text}\n"
+        elif slides := {int(found[1]): name for name in names if (found := _SLIDE.fullmatch(name))}:
+            for number, name in sorted(slides.items()):  # Their text has Word's tags.
+                yield f"[Slide {number}]\n{_word_text(ElementTree.fromstring(archive.read(name)))}"
         else:
             raise Unreadable(_UNKNOWN_KIND)
 

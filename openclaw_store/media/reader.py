@@ -29,10 +29,13 @@ class FileReader:
         self._workers = asyncio.Semaphore(WORKERS)
         self._decoder = asyncio.Lock()
 
-    async def read(self, path: Path, max_chars: int) -> Contents:
+    async def read(self, path: Path, mime: str, max_chars: int) -> Contents:
         """A picture that is too large, on its side or in a rare format is rewritten in place."""
         async with self._clock.busy():
             try:
+                # The type alone would not do: TypeScript is sent as `video/mp2t`.
+                if mime.startswith("video/") and await asyncio.to_thread(_is_binary, path):
+                    return Contents(problem="video is neither watched nor heard here")
                 async with self._decoder:
                     if picture_type := await asyncio.to_thread(_type_if_fit, path):
                         return Contents(picture_type)
@@ -43,6 +46,11 @@ class FileReader:
             except (ImportError, OSError, ValueError) as error:
                 log.warning("Cannot read an attachment: %s", error)
                 return Contents(problem="the program that reads files failed")
+
+
+def _is_binary(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return b"\0" in stream.read(4096)
 
 
 def _type_if_fit(path: Path) -> str | None:

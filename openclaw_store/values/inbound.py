@@ -10,6 +10,7 @@ LOCAL = "local"
 """The channel of the HTTP API, `send`, the TUI and the Control UI."""
 
 DEFAULT_ACCOUNT = "default"
+UNTYPED = "application/octet-stream"
 
 ChatType = Literal["direct", "group", "channel"]
 GivenChatType = Annotated[ChatType, BeforeValidator(lambda v: "direct" if v == "dm" else v)]
@@ -54,7 +55,7 @@ class Attachment(_Frozen):
 
     ref: Unicode
     """Whatever the channel's `download` needs. It is stored, so it must hold no secret."""
-    mime: Unicode = "application/octet-stream"
+    mime: Unicode = UNTYPED
     name: Unicode | None = None
     size: int | None = None
     voice: bool = False
@@ -88,11 +89,15 @@ class Quote(_Frozen):
     def completed_from(self, stored: "Quote") -> "Quote":
         """With what the platform left out. Its own text stands if it is no mere excerpt."""
         is_excerpt = stored.text.startswith(self.text.rstrip(".… "))
+        # The stored files know that they were transcribed, and may be a whole album.
+        knows_more = len(stored.attachments) > len(self.attachments) or any(
+            file.transcribed for file in stored.attachments
+        )
         return self.model_copy(
             update={
                 "text": stored.text if is_excerpt else self.text,
                 "sender": self.sender or stored.sender,
-                "attachments": self.attachments or stored.attachments,
+                "attachments": stored.attachments if knows_more else self.attachments,
             }
         )
 

@@ -217,6 +217,13 @@ async def test_formatting_is_read_where_it_adds_meaning(platform, gateway, html,
     assert (await gateway.arrival(write(platform, "plain", formatted_body=html))).text == text
 
 
+async def test_a_poll_with_no_copy_as_text_is_read(platform, gateway):
+    kind, text = "org.matrix.msc3381.poll.start", "org.matrix.msc1767.text"
+    content = {kind: {"question": {text: "Tea?"}, "answers": [{"id": "y", text: "Yes"}]}}
+    poll = platform.add(GROUP, ADA, content, kind)
+    assert (await gateway.arrival(poll)).text == "[Poll: Tea?]\n- Yes"
+
+
 async def test_a_poll_is_read(platform, gateway):
     content = {"org.matrix.msc1767.text": "Tea?\n1. Yes\n2. No"}
     poll = platform.add(GROUP, ADA, content, "org.matrix.msc3381.poll.start")

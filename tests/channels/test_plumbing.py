@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import traceback
+from functools import partial
 
 import aiohttp
 import pytest
@@ -15,17 +16,18 @@ from openclaw_service.channels.base import (
     FileLink,
     HttpChannel,
 )
-from openclaw_service.channels.contract import until
+from openclaw_service.channels.contract import RecordingInbox, until
 from openclaw_service.channels.http import CallFailed, Http, Response
 from openclaw_service.channels.webhook_server import MAX_BODY_BYTES, MAX_HELD_BYTES
 from openclaw_service.channels.webhooks import (
     serving,
 )
-from openclaw_store import Attachment, Refused
+from openclaw_store import Attachment, Refused, chat_commands
 from openclaw_store.channel import DownloadRefused, RetryLater, Unknown
 from openclaw_store.config import Config
 from openclaw_store.errors import ConfigError, StoreError
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_JSON_DEPTH
+from tests.channels.fake_telegram import FakeTelegram
 from tests.channels.server import FakeServer, free_port
 
 SIGNATURE = "guid=%27a%27&key=1%2F2%3A3&path=%7Eb%2a"
@@ -54,6 +56,25 @@ def test_each_enabled_account_becomes_a_channel():
 def test_a_missing_credential_is_named(channels, problem):
     with pytest.raises(ConfigError, match=problem):
         build(**channels)
+
+
+async def test_the_menu_is_in_the_gateways_language_unless_the_account_has_its_own():
+    async with FakeTelegram() as fake:
+        for own, expected in (({}, "ko"), ({"locale": "en"}, "en")):
+            account = {"botToken": fake.secrets[0], "apiRoot": fake.root} | own
+            config = Config.model_validate(
+                {"messages": {"locale": "ko"}, "channels": {"telegram": account}}
+            )
+            fake.calls.clear()
+            async with RecordingInbox(partial(first_channel, config)):
+                [menu] = await until(
+                    lambda: [p for name, p in fake.calls if name == "setMyCommands"]
+                )
+            assert menu["commands"][0]["description"] == chat_commands(expected)[0][1]
+
+
+def first_channel(config):
+    return build_channels(config)[0]
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):

@@ -124,6 +124,13 @@ def test_an_animation_is_one_file():
     assert read(animation=file, document=file).attachments == (expected,)
 
 
+@pytest.mark.parametrize("kind", ["video", "animation", "video_note"])
+def test_a_video_brings_its_preview_and_a_video_note_is_spoken(kind):
+    video, preview = read(**{kind: {"file_id": "v", "thumbnail": {"file_id": "t"}}}).attachments
+    assert (video.ref, video.voice) == ("v", kind == "video_note")
+    assert (preview.ref, preview.is_picture) == ("t", True)
+
+
 PLACE = {"latitude": 59.9, "longitude": 10.7}
 RICH = [
     {"type": "heading", "text": "Plan", "size": 1},
@@ -141,6 +148,8 @@ RICH = [
             "[Location: Opera, Oslo, 59.9, 10.7]",
         ),
         ({"contact": {"phone_number": "+479", "first_name": "Bob"}}, "[Contact: Bob, +479]"),
+        ({"giveaway": {"winner_count": 1}}, "[Giveaway]"),
+        ({"invoice": {"title": "Tea", "description": "A pot"}}, "[Invoice: Tea, A pot]"),
         ({"dice": {"emoji": "🎲", "value": 4}}, "[Dice: 🎲, 4]"),
         ({"poll": {"question": "Tea?", "options": [{"text": "Yes"}]}}, "[Poll: Tea?]\n- Yes"),
         ({"rich_message": {"blocks": RICH}}, "Plan\n1 go now"),

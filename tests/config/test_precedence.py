@@ -2,7 +2,8 @@ from operator import attrgetter
 
 import pytest
 
-from openclaw_store.config import normalize_agent_id
+from openclaw_store import InboundMessage
+from openclaw_store.config import Policies, normalize_agent_id, parse_config
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides, QueuePolicy, ResetPolicy
 from tests.config.shorthand import policies_with
 
@@ -259,3 +260,14 @@ def test_the_default_agent_is_flagged_or_first_or_main(agents, expected):
 def test_an_agents_id_is_safe_in_a_session_key():
     assert normalize_agent_id("Ops: Team_1") == "ops-team_1"
     assert normalize_agent_id("x" * 70) == "x" * 64
+
+
+def test_a_heartbeat_has_its_own_model_and_an_agent_caps_every_window():
+    defaults = {"model": "openai/big", "contextTokens": 50_000, "heartbeat": {"model": "openai/s"}}
+    policies = Policies(parse_config({"agents": {"defaults": defaults}}))
+    chat = InboundMessage(channel="local", conversation="main")
+    models = [policies.turn("main", NO_OVERRIDES, chat, beat).models[0] for beat in (False, True)]
+    assert [(model.id, model.context_tokens) for model in models] == [
+        ("big", 50_000),
+        ("s", 50_000),
+    ]

@@ -98,3 +98,13 @@ async def test_a_local_visitor_is_a_stranger_unless_listed(serve, name, account,
     fields = {"account": account, "sender": name and Sender(id=name), "text": "/verbose on"}
     await harness.gateway.receive(InboundMessage(channel="local", conversation="c", **fields))
     assert latest(harness, "status, session_key") == (status, f"agent:main:{key}")
+
+
+async def test_a_topics_prompt_follows_its_groups_and_holds_only_there(serve):
+    group = {"systemPrompt": "Be brief.", "topics": {"5": {"systemPrompt": "Talk of soup."}}}
+    harness = await serve(telegram(**OPEN, groups={"*": {"systemPrompt": "Shout."}, "-1": group}))
+    for chat, thread in (("-1", "5"), ("-1", "6"), ("-2", None), (None, None)):
+        assert await heard(harness.person("ada", group=chat), thread=thread)
+    prompts = ("Be brief.\n\nTalk of soup.", "Be brief.", "Shout.")
+    told = [[text for text in prompts if text in r.system] for r in harness.model.requests]
+    assert told == [list(prompts[:2]), ["Be brief."], ["Shout."], []]

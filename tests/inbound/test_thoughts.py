@@ -135,3 +135,36 @@ async def test_what_is_pasted_or_quoted_is_only_text(harness, ada, text, fields)
     await ada.says("before")
     await ada.says(text, **({"body_for_commands": text} if fields == "clean" else fields))
     assert latest(harness) == "answered" and harness.model.prompts[-1] == [text]
+
+
+@pytest.mark.parametrize("opening", ["", "/new "])
+async def test_only_the_first_line_of_a_split_paste_can_hold_a_directive(harness, ada, opening):
+    await ada.says(f"{opening}/think low read\nuse /think high", may_continue=True)
+    await ada.says("or /think max", id="rest", may_continue=True)
+    await ada.says("or /think max now", id="rest", may_continue=True, edited=True)
+    await ada.says("try /think minimal", forwarded=MIRA)
+    await harness.clock.advance(MINUTE)
+    [request] = harness.model.requests
+    assert request.thinking == "low"
+    assert harness.model.prompts == [
+        ["read\nuse /think high\nor /think max now\ntry /think minimal"]
+    ]
+
+
+async def test_more_pictures_than_an_album_holds_get_one_answer(harness, ada):
+    for number, album in enumerate("aab", 1):
+        await ada.says(
+            "", album=album, attachments=[attach(ada, picture((1, number)), "image/png")]
+        )
+    await harness.clock.advance(MINUTE)
+    assert len(harness.model.requests) == 1 and prompt(harness).count("(image/png)") == 3
+
+
+@pytest.mark.parametrize(("target", "pictures"), [(1, 3), (2, 1)])
+async def test_a_reply_to_an_album_brings_all_of_it(harness, ada, target, pictures):
+    files = {n: attach(ada, picture((1, n)), "image/png") for n in (1, 2, 3)}
+    for number, file in files.items():
+        await ada.says("", id=f"part{number}", album="a", attachments=[file])
+    await harness.clock.advance(MINUTE)
+    await ada.says("which?", reply_to=Quote(id=f"part{target}", attachments=[files[target]]))
+    assert prompt(harness).count("from an earlier message") == pictures

@@ -90,6 +90,12 @@ def test_word_gives_all_that_a_reader_sees(read):
     assert text == "[Header] Draft\nRent:\t950\n| Room |  | two lines |\nSigned"
 
 
+def test_slides_are_read_in_order(read):
+    slide = '<sld xmlns:a="a"><a:p><a:r><a:t>Point {}</a:t></a:r></a:p></sld>'
+    slides = {f"ppt/slides/slide{n}.xml": slide.format(n) for n in (10, 2)}
+    assert read(zipped(**slides)).text == "[Slide 2]\nPoint 2\n[Slide 10]\nPoint 10"
+
+
 def test_excel_gives_each_sheet_as_it_is_shown(read):
     book = openpyxl.Workbook()
     book.active.title = "Sales"

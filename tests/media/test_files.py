@@ -68,9 +68,20 @@ async def test_long_documents_share_the_room_and_say_where_they_are_cut(ada):
     assert told.count("[Truncated here") == 2
 
 
+async def test_short_documents_leave_their_room_to_a_long_one(ada):
+    files = [attach(ada, text) for text in (b"hi", b"long\n" * 19_000, b"ho")]
+    await ada.says("compare", attachments=files)
+    assert prompt(ada.harness).count("long\n") == 19_000
+
+
+async def test_source_code_that_is_typed_as_a_video_is_read(ada):
+    await ada.says("why?", attachments=[attach(ada, b"let a = 4711", "video/mp2t", "main.ts")])
+    assert "let a = 4711" in prompt(ada.harness)
+
+
 async def test_what_cannot_be_read_is_named_and_is_not_sent_as_a_picture(ada):
     junk = attach(ada, bytes(range(256)) * 20, "image/png", "a.png")
-    await ada.says("look", attachments=[junk, attach(ada, b"film", "video/mp4")])
+    await ada.says("look", attachments=[junk, attach(ada, b"\0\0\0 ftyp", "video/mp4")])
     assert '[You cannot read the file "a.png": it is not text' in prompt(ada.harness)
     assert "video is neither watched nor heard" in prompt(ada.harness)
     assert not ada.harness.model.requests[-1].images

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from openclaw_store import Quote
 from openclaw_store.clock import MINUTE
 from tests.inbound.looking import MODELS, memory, prompt
 from tests.media.samples import attach
@@ -32,10 +33,12 @@ def transcriber():
 
 @pytest.fixture
 def hearing(start, transcriber):
-    def hearing(*models, **audio):
+    def hearing(*models, budget=None, **audio):
         audio["models"] = [{"provider": "lab", "model": id} for id in models or ["ears"]]
         named = {"groupChat": {"mentionPatterns": [r"\bbea\b"]}}
         config = MODELS | {"tools": {"media": {"audio": audio}}, "messages": named}
+        if budget:
+            config["agents"] = {"defaults": MODELS["agents"]["defaults"] | {"budget": budget}}
         return start(config, transcriber=transcriber)
 
     return hearing
@@ -52,6 +55,42 @@ async def test_the_first_model_that_answers_gives_the_messages_text(hearing, tra
     assert harness.model.prompts == [["buy milk"]]
     assert prompt(harness).endswith("[Transcript of the voice note] buy milk")
     assert transcriber.calls == [("down", "audio.ogg"), ("ears", "audio.ogg")]
+    assert harness.sql("SELECT text FROM v_messages") == ["buy milk"]
+
+
+async def test_a_reply_to_a_voice_note_has_its_words_without_hearing_it_again(hearing, transcriber):
+    harness = await hearing()
+    ada = harness.person("ada")
+    note = attach(ada, b"buy milk", "audio/ogg", voice=True)
+    await ada.says("", id="note", attachments=[note])
+    await ada.says("in French?", reply_to=Quote(id="note", attachments=[note]))
+    assert '"body": "buy milk"' in prompt(harness) and len(transcriber.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("mime", "fields", "sent_as"),
+    [
+        ("application/ogg", {"name": "talk.OGG"}, "audio.ogg"),
+        ("application/octet-stream", {"name": "memo.m4a"}, "audio.m4a"),
+        ("video/mp4", {"voice": True}, "audio.mp4"),
+    ],
+)
+async def test_a_recording_is_heard_however_it_is_sent(hearing, transcriber, mime, fields, sent_as):
+    ada = (await hearing()).person("ada")
+    await ada.says("", attachments=[attach(ada, b"buy milk", mime, **fields)])
+    assert (ada.replies, transcriber.calls) == (["re: buy milk"], [("ears", sent_as)])
+
+
+@pytest.mark.parametrize("group", [None, "g"])
+@pytest.mark.parametrize("budget", [{"dailyTokens": 100}, {"perSender": {"dailyTokens": 100}}])
+async def test_transcription_is_billed_and_stops_at_a_budget(hearing, transcriber, budget, group):
+    harness = await hearing("small", budget=budget)
+    harness.model.script = lambda request: ["ok"]
+    for _ in range(2):
+        await speak(harness.person("ada", group=group), "la " * 39 + "lab")
+    assert len(transcriber.calls) == 1
+    [cost] = harness.sql("SELECT sum(cost) FROM v_usage")
+    assert cost >= (120 * 2 + 30 * 10) / 1e6
 
 
 @pytest.mark.parametrize(
