@@ -85,19 +85,9 @@ _TABLE = (
         directive=True,
         setting=Setting("verbose", get_args(policy.VerboseLevel)),
     ),
-    Spec(
-        "model",
-        "[name|number|list|default]",
-        shared="full",
-        directive=True,
-    ),
+    Spec("model", "[name|number|list|default]", shared="full", directive=True),
     Spec("models", "[name|number]", shared="full"),
-    Spec(
-        "queue",
-        "[mode] [debounce:2s] [cap:20] [drop:old]",
-        shared="full",
-        directive=True,
-    ),
+    Spec("queue", "[mode] [debounce:2s] [cap:20] [drop:old]", shared="full", directive=True),
     Spec(
         "usage",
         "[off|tokens|full|cost|reset]",

@@ -39,15 +39,6 @@ class Intent(NamedTuple):
     overrides: Overrides = NO_OVERRIDES
 
 
-def interpret(
-    text: str, access: AccessDecision, chat_type: ChatType, agent_id: str, policies: Policies
-) -> Intent:
-    interpreter = Interpreter(access, chat_type, agent_id, policies)
-    if command := interpreter.command(text.strip()):
-        return Intent(command, text)
-    return interpreter.prompt(text)
-
-
 class Interpreter(NamedTuple):
     """Reads one sender's text, in the light of what they are allowed."""
 

@@ -33,7 +33,7 @@ class EntryText(NamedTuple):
 
 def command_text(inbound: InboundMessage) -> str:
     """The text to read commands and directives from. A channel's wrapper is not part of it."""
-    text = _first_set(inbound.body_for_commands, inbound.command_body, inbound.raw_body)
+    text = _unwrapped(inbound)
     return inbound.text if text is None else text
 
 
@@ -222,7 +222,7 @@ def _wraps_its_own_history(inbound: InboundMessage) -> bool:
     """A channel that does also gives the text without the wrapper. Anyone can type a marker."""
     if inbound.body_for_agent or not _split_history(inbound.text)[0]:
         return False
-    clean = _first_set(inbound.body_for_commands, inbound.command_body, inbound.raw_body)
+    clean = _unwrapped(inbound)
     return inbound.channel == LOCAL if clean is None else CURRENT_MARKER not in clean
 
 
@@ -235,8 +235,6 @@ def _split_history(text: str) -> tuple[str, str]:
     return text[: len(text) - len(current)], current
 
 
-def _first_set(*texts: str | None) -> str | None:
-    for text in texts:
-        if text is not None:
-            return text
-    return None
+def _unwrapped(inbound: InboundMessage) -> str | None:
+    bodies = inbound.body_for_commands, inbound.command_body, inbound.raw_body
+    return next((body for body in bodies if body is not None), None)

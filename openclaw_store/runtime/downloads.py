@@ -155,5 +155,7 @@ class Downloader:
                 f"{model.provider}/{model.id}"
             )
             usage = await priced(estimated_usage(size, text), spec, self._clock)
+            if not (usage.cost or spec.rates):  # The list prices it by the minute, not at nothing.
+                usage = usage._replace(cost=None)
             return Transcribed(0, text, spec.ref, usage)
         return problem

@@ -6,7 +6,7 @@ import secrets
 import subprocess
 from contextlib import asynccontextmanager, suppress
 
-from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.http import RequestFailed
 from openclaw_service.channels.matrix.api import MatrixApi
 from tests.channels.server import free_port
 
@@ -52,7 +52,7 @@ class Synapse:
     async def wait_until_healthy(self):
         async with asyncio.timeout(90):
             while True:
-                with suppress(CallFailed):
+                with suppress(RequestFailed):
                     return await self.apis[0].http.request("GET", f"{self.root}/health")
                 await asyncio.sleep(0.2)
 

@@ -17,7 +17,7 @@ from openclaw_service.channels.base import (
     HttpChannel,
 )
 from openclaw_service.channels.contract import RecordingInbox, until
-from openclaw_service.channels.http import CallFailed, Http, Response
+from openclaw_service.channels.http import HttpClient, RequestFailed, Response
 from openclaw_service.channels.webhook_server import MAX_BODY_BYTES, MAX_HELD_BYTES
 from openclaw_service.channels.webhooks import (
     serving,
@@ -238,7 +238,7 @@ async def server():
 
 @pytest.fixture
 async def http():
-    yield (client := Http("Chat", secrets=["SECRET"]))
+    yield (client := HttpClient("Chat", secrets=["SECRET"]))
     await client.close()
 
 
@@ -277,14 +277,14 @@ async def test_a_status_is_unknown_unless_it_proves_a_failure(http, server, stat
 
 
 def test_a_503_that_names_a_wait_has_turned_the_request_away():
-    outcome = Http("Chat").outcome_of_status(Response(503, {"Retry-After": "7"}, b""))
+    outcome = HttpClient("Chat").outcome_of_status(Response(503, {"Retry-After": "7"}, b""))
     assert outcome == RetryLater("Chat answered 503", 7000, account_wide=True)
 
 
 @pytest.mark.parametrize("what", ["silent", "garbled", "huge"])
 async def test_a_request_that_left_is_unknown_and_its_address_is_not_shown(http, server, what):
     url, timeout = f"{server.root}/SECRET/{what}", aiohttp.ClientTimeout(total=0.05)
-    with pytest.raises(CallFailed) as failure:
+    with pytest.raises(RequestFailed) as failure:
         await http.request("POST", url, timeout=timeout)
     assert isinstance(failure.value.outcome, Unknown)
     assert "SECRET" not in "".join(traceback.format_exception(failure.value))
@@ -297,7 +297,7 @@ async def test_a_file_that_will_never_come_is_refused(http, server, what, why):
 
 
 async def test_a_download_that_may_work_later_is_not_refused(http, server):
-    with pytest.raises(CallFailed, match="500"):
+    with pytest.raises(RequestFailed, match="500"):
         await download(http, f"{server.root}/SECRET/500")
 
 

@@ -8,11 +8,11 @@ import pytest
 
 from openclaw_service.channels.contract import RecordingInbox, until
 from openclaw_service.channels.contract.suite import PICTURE, reply
-from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.http import RequestFailed
 from openclaw_store.channel import DownloadRefused, OutboundMessage, Refused, Sent
 from openclaw_store.errors import ConfigError
 from openclaw_store.values.inbound import Attachment, File, Route
-from tests.channels.fake_telegram import ADA, GROUP, WEBHOOK_SECRET, FakeTelegram, Refusal
+from tests.channels.fake_telegram import ADA, BOT, GROUP, WEBHOOK_SECRET, FakeTelegram, Refusal
 from tests.channels.server import WebhookCaller
 
 
@@ -180,7 +180,7 @@ async def test_a_file_that_is_out_of_reach_for_now_is_asked_for_again(platform, 
     message = await gateway.arrival(await platform.say("look", file=PICTURE))
     reason = "Bad Request: wrong file_id or the file is temporarily unavailable"
     platform.scripted["getFile"] = [Refusal(400, reason)]
-    with pytest.raises(CallFailed, match="temporarily"):
+    with pytest.raises(RequestFailed, match="temporarily"):
         await gateway.channel.download(message.attachments[0])
     assert await gateway.channel.download(message.attachments[0]) == PICTURE.content
 
@@ -210,3 +210,10 @@ async def test_messages_arrive_without_a_menu(platform, native):
     async with RecordingInbox(lambda: platform.channel(commands={"native": native})) as gateway:
         await gateway.arrival(await platform.say("hello"))
     assert (len(platform.params_of("setMyCommands")), gateway.errors) == (native, [])
+
+
+@pytest.mark.parametrize("groups", [{}, {"-100": {}}])
+async def test_privacy_mode_is_pointed_out_where_groups_are_listed(monkeypatch, groups):
+    monkeypatch.setitem(BOT, "can_read_all_group_messages", False)
+    async with FakeTelegram() as fake, RecordingInbox(lambda: fake.channel(groups=groups)) as inbox:
+        assert ("/setprivacy" in str(inbox.warnings)) == bool(groups)

@@ -1,3 +1,5 @@
+from collections import namedtuple
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from openclaw_store import RunError
 from openclaw_store.config import Policies, parse_config
 from openclaw_store.config.policy import NO_OVERRIDES, Overrides
-from openclaw_store.inbound.commands import Command, Intent, interpret
+from openclaw_store.inbound.commands import Command, Interpreter
 from openclaw_store.values.access import AccessDecision
 from openclaw_store.values.inbound import Attachment
 from tests.agent.scripts import config, with_fallback
@@ -14,8 +16,15 @@ from tests.inbound.looking import MODELS, answer, prompt
 POLICIES = Policies(parse_config(MODELS))
 
 
+Intent = namedtuple("Intent", "command text overrides", defaults=[NO_OVERRIDES])
+
+
 def read(text, authority="full", chat_type="direct"):
-    return interpret(text, AccessDecision(authority=authority), chat_type, "main", POLICIES)
+    interpreter = Interpreter(AccessDecision(authority=authority), chat_type, "main", POLICIES)
+    if command := interpreter.command(text.strip()):
+        return Intent(command, text)
+    prompt = interpreter.prompt(text)
+    return Intent(None, prompt.text, prompt.overrides)
 
 
 @pytest.fixture

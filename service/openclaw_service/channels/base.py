@@ -9,7 +9,7 @@ from aiohttp.typedefs import StrOrURL
 from pydantic import SecretStr
 from pydantic.alias_generators import to_camel
 
-from openclaw_service.channels.http import CallFailed, Http
+from openclaw_service.channels.http import HttpClient, RequestFailed
 from openclaw_store import (
     DEFAULT_ACCOUNT,
     Attachment,
@@ -56,7 +56,7 @@ class AccountChannel(Channel, Generic[Settings]):
 class HttpChannel(AccountChannel[Settings]):
     """A subclass sets `_http`, and says in `_locate` where a file is."""
 
-    _http: Http
+    _http: HttpClient
 
     async def _locate(self, attachment: Attachment) -> FileLink:
         raise NotImplementedError
@@ -66,7 +66,7 @@ class HttpChannel(AccountChannel[Settings]):
             async with aclosing(self._http.download(*await self._locate(attachment))) as parts:
                 async for part in parts:
                     yield part
-        except CallFailed as failure:
+        except RequestFailed as failure:
             if isinstance(failure.outcome, Refused):  # tells the gateway not to try again
                 raise DownloadRefused(failure.outcome.reason) from None
             raise
@@ -84,7 +84,7 @@ def verifying(keys: str) -> Iterator[None]:
     """Around a channel's first call. If the platform refuses it, those keys are the suspects."""
     try:
         yield
-    except CallFailed as failure:
+    except RequestFailed as failure:
         if failure.is_refusal:
             raise ConfigError(f"{failure}. Check {keys}.") from None
         raise
@@ -97,7 +97,7 @@ def sending(method: Method[Arguments, SendOutcome]) -> Method[Arguments, SendOut
     async def attempt(*args: Arguments.args, **kwargs: Arguments.kwargs) -> SendOutcome:
         try:
             return await method(*args, **kwargs)
-        except CallFailed as failure:
+        except RequestFailed as failure:
             return failure.outcome
 
     return attempt
@@ -110,7 +110,7 @@ def checking(method: Method[Arguments, CheckOutcome]) -> Method[Arguments, Check
     async def ask(*args: Arguments.args, **kwargs: Arguments.kwargs) -> CheckOutcome:
         try:
             return await method(*args, **kwargs)
-        except CallFailed as failure:
+        except RequestFailed as failure:
             return CannotTell() if isinstance(failure.outcome, Refused) else failure.as_outage()
 
     return ask

@@ -1,5 +1,6 @@
 """Calls to a platform's API, and what each kind of network failure means for a send."""
 
+import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Mapping
@@ -14,7 +15,6 @@ import aiohttp
 from aiohttp.typedefs import StrOrURL
 from yarl import URL
 
-from openclaw_service.channels.proxies import Proxy
 from openclaw_store import GatewayError, Refused, RetryLater, Unknown
 from openclaw_store.clock import SECOND, Clock, Millis
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
@@ -45,7 +45,7 @@ Json = dict[str, Any]
 Failure = RetryLater | Refused | Unknown
 
 
-class CallFailed(GatewayError):
+class RequestFailed(GatewayError):
     """A call did not succeed. `run` lets it rise; `send` returns its `outcome`."""
 
     def __init__(self, outcome: Failure, status: int | None = None) -> None:
@@ -64,6 +64,9 @@ class CallFailed(GatewayError):
         return RetryLater(str(self), wait, account_wide=wait is None)
 
 
+CallFailed = RequestFailed
+
+
 class BodyTooLarge(Exception):
     """A body is longer than its reader allows."""
 
@@ -78,13 +81,13 @@ class Response(NamedTuple):
         try:
             return json.loads(self.body)
         except (ValueError, RecursionError):
-            raise CallFailed(
+            raise RequestFailed(
                 Unknown("the answer is not JSON: is the API's address right?")
             ) from None
 
     def json(self) -> Json:
         """The body's JSON object. Empty for anything else, such as a proxy's error page."""
-        with suppress(CallFailed):
+        with suppress(RequestFailed):
             if isinstance(parsed := self.parsed(), dict):
                 return parsed
         return {}
@@ -95,7 +98,33 @@ class Response(NamedTuple):
         return int(seconds) * SECOND if seconds.isdecimal() else None
 
 
-class Http:
+class Proxy:
+    """None, an HTTP proxy, which aiohttp speaks itself, or a SOCKS proxy, which is a connector."""
+
+    def __init__(self, url: str | None) -> None:
+        self.http_url = url
+        self.errors: tuple[type[Exception], ...] = ()
+        """What a failure to connect through it raises, besides aiohttp's own errors."""
+        self._socks_url = None
+        if url and url.lower().startswith("socks"):
+            from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
+
+            # The library knows no `socks5h`, but leaves names to a SOCKS5 proxy in any case.
+            scheme, _, rest = url.partition(":")
+            self.http_url, self._socks_url = None, f"{scheme.lower().removesuffix('h')}:{rest}"
+            hung_up = asyncio.IncompleteReadError
+            self.errors = (ProxyConnectionError, ProxyError, ProxyTimeoutError, hung_up)
+
+    def connector(self) -> aiohttp.BaseConnector:
+        """Unlimited: the gateway bounds the sends in flight, and a cap would starve a long poll."""
+        if self._socks_url is None:
+            return aiohttp.TCPConnector(limit=0)
+        from aiohttp_socks import ProxyConnector
+
+        return ProxyConnector.from_url(self._socks_url, limit=0)
+
+
+class HttpClient:
     """One account's connections. No error that it raises holds a URL or one of `secrets`."""
 
     def __init__(
@@ -124,17 +153,17 @@ class Http:
     async def request(
         self, method: str, url: StrOrURL, *, limit: int = MAX_ANSWER_BYTES, **options: Any
     ) -> Response:
-        """Return an answer of any status, or raise `CallFailed`. `options` are aiohttp's."""
+        """Return an answer of any status, or raise `RequestFailed`. `options` are aiohttp's."""
         try:
             async with self.session.request(
                 method, url, allow_redirects=False, **options
             ) as answer:
                 body = b"".join([part async for part in bounded_parts(answer, limit)])
         except BodyTooLarge as error:
-            raise CallFailed(Unknown(f"{self._platform} sent {error}")) from None
+            raise RequestFailed(Unknown(f"{self._platform} sent {error}")) from None
         except self._network_errors as error:
             # Not chained: a traceback would print the original, URL and all.
-            raise CallFailed(self.outcome_of(error)) from None
+            raise RequestFailed(self.outcome_of(error)) from None
         return Response(answer.status, answer.headers, body)
 
     @asynccontextmanager
@@ -145,8 +174,8 @@ class Http:
                 yield
         except TimeoutError:
             reason = f"no answer from {self._platform}: a poll hung for {_HUNG_POLL // SECOND} s"
-            raise CallFailed(Unknown(reason)) from None
-        except CallFailed as failure:
+            raise RequestFailed(Unknown(reason)) from None
+        except RequestFailed as failure:
             if isinstance(failure.outcome, RetryLater) and failure.outcome.after_ms:
                 await clock.sleep(failure.outcome.after_ms)
             raise
@@ -160,13 +189,13 @@ class Http:
             async with self.session.get(link, headers=headers, timeout=SLOW_TIMEOUT) as answer:
                 if answer.status != 200:
                     head = Response(answer.status, answer.headers, b"")
-                    raise CallFailed(self.outcome_of_status(head, "the file is not available"))
+                    raise RequestFailed(self.outcome_of_status(head, "the file is not available"))
                 async for part in bounded_parts(answer, MAX_ATTACHMENT_BYTES):
                     yield part
         except BodyTooLarge as error:
-            raise CallFailed(Refused(f"{self._platform} sent {error}")) from None
+            raise RequestFailed(Refused(f"{self._platform} sent {error}")) from None
         except self._network_errors as error:
-            raise CallFailed(self.outcome_of(error)) from None
+            raise RequestFailed(self.outcome_of(error)) from None
 
     def outcome_of(self, error: Exception) -> RetryLater | Unknown:
         """Only a failure to connect proves that the request never left."""
@@ -228,10 +257,10 @@ def before_sending() -> Iterator[None]:
     """Around a call that shows nobody anything, such as an upload: repeating it is safe."""
     try:
         yield
-    except CallFailed as failure:
+    except RequestFailed as failure:
         if isinstance(unknown := failure.outcome, Unknown):
             retry = RetryLater(unknown.reason, account_wide=unknown.server_error)
-            raise CallFailed(retry) from None
+            raise RequestFailed(retry) from None
         raise
 
 
@@ -244,7 +273,7 @@ class IgnoreRefusal:
     def __enter__(self) -> None: ...
 
     def __exit__(self, kind: object, error: object, traceback: object) -> bool:
-        is_refused = isinstance(error, CallFailed) and isinstance(error.outcome, Refused)
+        is_refused = isinstance(error, RequestFailed) and isinstance(error.outcome, Refused)
         return is_refused and any(code in str(error) for code in self._codes)
 
 

@@ -11,20 +11,20 @@ from urllib.parse import quote
 import aiohttp
 import discord
 
-from openclaw_service.channels.base import (
-    FileLink,
-    HttpChannel,
-    checking,
-    sending,
-    verifying,
-)
+from openclaw_service.channels.base import FileLink, HttpChannel, checking, sending, verifying
 from openclaw_service.channels.conversions import file_name, millis
+from openclaw_service.channels.discord import DiscordSettings
 from openclaw_service.channels.discord.connection import DiscordConnection
 from openclaw_service.channels.discord.inbound import TEXT_LIMIT
 from openclaw_service.channels.discord.reader import DiscordReader
-from openclaw_service.channels.discord.settings import DiscordSettings
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, IgnoreRefusal, Json
+from openclaw_service.channels.http import (
+    SLOW_TIMEOUT,
+    HttpClient,
+    IgnoreRefusal,
+    Json,
+    RequestFailed,
+)
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -78,7 +78,7 @@ class Discord(HttpChannel[DiscordSettings]):
             "User-Agent": f"DiscordBot (openclaw-store, {version('openclaw-store')})",
         }
         self._root = settings.api_root
-        self._http = Http("Discord", secrets=[self._token], proxy=settings.proxy)
+        self._http = HttpClient("Discord", secrets=[self._token], proxy=settings.proxy)
         self._clock = Clock()
         self._lacks_menu = settings.command_menu
 
@@ -122,7 +122,7 @@ class Discord(HttpChannel[DiscordSettings]):
             path = f"/applications/{app['id']}/commands"
             await self._call("PUT", path, json=menu, timeout=_BRIEF_TIMEOUT)
             self._lacks_menu = False
-        except CallFailed as failure:
+        except RequestFailed as failure:
             log.info("%s could not set its command menu: %s", self._owner, failure)
 
     async def _acknowledge(self, interaction: discord.Interaction, command: str) -> None:
@@ -132,7 +132,7 @@ class Discord(HttpChannel[DiscordSettings]):
             shown = {"content": command[:TEXT_LIMIT], "flags": _ONLY_THEY_SEE_IT}
             answer = {"type": _ANSWER_WITH_MESSAGE, "data": shown}
         path = f"/interactions/{interaction.id}/{interaction.token}/callback"
-        with suppress(CallFailed):  # it is committed, and will be answered in any case
+        with suppress(RequestFailed):  # it is committed, and will be answered in any case
             await self._call("POST", path, json=answer, timeout=_BRIEF_TIMEOUT)
 
     @sending
@@ -201,7 +201,7 @@ class Discord(HttpChannel[DiscordSettings]):
         outcome = self._http.outcome_of_status(answer, error.get("message", "") + code)
         if seconds := error.get("retry_after"):
             outcome = RetryLater(outcome.reason, round(seconds * SECOND), bool(error.get("global")))
-        raise CallFailed(outcome, answer.status)
+        raise RequestFailed(outcome, answer.status)
 
 
 def _is_id(text: str | None) -> bool:
@@ -212,7 +212,7 @@ def _chat(route: Route) -> str:
     """A thread is a channel with an id of its own."""
     chat_id = route.thread or route.conversation
     if not _is_id(chat_id):
-        raise CallFailed(Refused(f"{chat_id!r} is not the id of a Discord channel"))
+        raise RequestFailed(Refused(f"{chat_id!r} is not the id of a Discord channel"))
     return f"/channels/{chat_id}"
 
 

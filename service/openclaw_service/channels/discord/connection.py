@@ -9,7 +9,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
-from openclaw_service.channels.proxies import Proxy
+from openclaw_service.channels.http import Proxy
 from openclaw_store import GatewayError
 
 _MAX_WAITING_EVENTS = 10_000

@@ -9,19 +9,15 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 from uuid import NAMESPACE_OID, uuid5
 
-from openclaw_service.channels.base import (
-    AccountChannel,
-    checking,
-    sending,
-)
+from openclaw_service.channels.base import AccountChannel, checking, sending
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.history_check import HISTORY_DEPTH, Sighting, look_for
-from openclaw_service.channels.http import CallFailed, Json
+from openclaw_service.channels.http import Json, RequestFailed
+from openclaw_service.channels.imessage import IMessageSettings
 from openclaw_service.channels.imessage.inbound import Echoes, Row, translate
 from openclaw_service.channels.imessage.reader import IMessageReader
 from openclaw_service.channels.imessage.rpc import Rpc
-from openclaw_service.channels.imessage.settings import IMessageSettings
 from openclaw_store import (
     Attachment,
     CheckOutcome,
@@ -65,7 +61,7 @@ class IMessage(AccountChannel[IMessageSettings]):
             return Refused(_NO_REMOTE_FILES)
         try:
             bridge = await self._bridge_methods()
-        except CallFailed as failure:
+        except RequestFailed as failure:
             return failure.as_outage()
         params = _target(message.route) | {"transport": self._settings.send_transport}
         if message.file is None:
@@ -84,7 +80,7 @@ class IMessage(AccountChannel[IMessageSettings]):
         if extras:
             try:
                 return await self._dispatch("send.tracked" if tracked else "send", plain | extras)
-            except CallFailed as failure:
+            except RequestFailed as failure:
                 if isinstance(failure.outcome, Unknown):
                     raise
             # Turned down: as a repeat, or over a reply target, which must not cost the reply.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
-from openclaw_service.channels.http import CallFailed, Failure, Json
+from openclaw_service.channels.http import Failure, Json, RequestFailed
 from openclaw_store import Refused, RetryLater, Unknown
 
 _CALL_SECONDS = 150  # AppleScript can take minutes over a file
@@ -33,7 +33,7 @@ class Rpc:
         self._changing = asyncio.Lock()
 
     async def call(self, method: str, **params: object) -> Json:
-        """Return the result, or raise `CallFailed`."""
+        """Return the result, or raise `RequestFailed`."""
         stdin = cast(asyncio.StreamWriter, (await self._running()).stdin)
         number = next(self._ids)
         request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
@@ -44,13 +44,13 @@ class Rpc:
                 response = await self._waiting[number]
         except TimeoutError:
             await self.close()
-            raise CallFailed(Unknown(f"imsg did not answer in {_CALL_SECONDS} s")) from None
+            raise RequestFailed(Unknown(f"imsg did not answer in {_CALL_SECONDS} s")) from None
         finally:
             del self._waiting[number]
         if error := response.get("error"):
             if error.get("code") == _SENDS_BLOCKED:  # only a new child sends again
                 await self.close()
-            raise CallFailed(_outcome_of(error, method))
+            raise RequestFailed(_outcome_of(error, method))
         return cast(Json, response["result"])
 
     async def close(self) -> None:
@@ -70,7 +70,7 @@ class Rpc:
                 except OSError as error:
                     cure = f"Install imsg, or set {self._owner}.cliPath."
                     reason = f"cannot start {self._command[0]}: {error.strerror}. {cure}"
-                    raise CallFailed(RetryLater(reason, account_wide=True)) from None
+                    raise RequestFailed(RetryLater(reason, account_wide=True)) from None
                 self._child = process, asyncio.create_task(self._read(process))
             return self._child[0]
 
@@ -86,7 +86,7 @@ class Rpc:
                 reason += f": {said}"
         for future in self._waiting.values():
             if not future.done():
-                future.set_exception(CallFailed(Unknown(reason)))
+                future.set_exception(RequestFailed(Unknown(reason)))
         self.on_notice({"method": "exit", "params": {"error": {"message": reason}}})
 
     def _dispatch(self, line: bytes) -> None:

@@ -7,10 +7,14 @@ from urllib.parse import quote
 
 from yarl import URL
 
-from openclaw_service.channels.base import (
-    FileLink,
+from openclaw_service.channels.base import FileLink
+from openclaw_service.channels.http import (
+    SLOW_TIMEOUT,
+    HttpClient,
+    Json,
+    RequestFailed,
+    before_sending,
 )
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Http, Json, before_sending
 from openclaw_store import DownloadRefused, File, RetryLater
 
 _CONTENT_URI = re.compile(r"mxc://([\w\[][\w.:\]-]*)/([\w-]+)", re.ASCII)
@@ -19,7 +23,7 @@ _MESSAGE = "send", "m.room.message"
 
 class MatrixApi:
     def __init__(self, homeserver: str, token: str) -> None:
-        self.http = Http("Matrix", secrets=[token])
+        self.http = HttpClient("Matrix", secrets=[token])
         self._root = f"{URL(homeserver)}/_matrix"
         self._authorization = {"Authorization": f"Bearer {token}"}
 
@@ -64,4 +68,4 @@ class MatrixApi:
         outcome = self.http.outcome_of_status(answer, detail)
         if isinstance(outcome, RetryLater) and isinstance(wait := error.get("retry_after_ms"), int):
             outcome = RetryLater(outcome.reason, wait)
-        raise CallFailed(outcome, answer.status)
+        raise RequestFailed(outcome, answer.status)

@@ -1,17 +1,11 @@
 """The Matrix `Channel`. Each send carries its key as the transaction id."""
 
-from openclaw_service.channels.base import (
-    FileLink,
-    HttpChannel,
-    checking,
-    sending,
-    verifying,
-)
+from openclaw_service.channels.base import FileLink, HttpChannel, checking, sending, verifying
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.http import Json
+from openclaw_service.channels.matrix import MatrixSettings
 from openclaw_service.channels.matrix.api import MatrixApi
 from openclaw_service.channels.matrix.reader import MatrixReader
-from openclaw_service.channels.matrix.settings import MatrixSettings
 from openclaw_store import (
     Attachment,
     CannotTell,

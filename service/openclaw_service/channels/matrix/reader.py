@@ -7,11 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from openclaw_service.channels.base import (
-    config_path,
-)
+from openclaw_service.channels.base import config_path
 from openclaw_service.channels.events import translate_each
-from openclaw_service.channels.http import LONG_POLL, SLOW_TIMEOUT, CallFailed
+from openclaw_service.channels.http import LONG_POLL, SLOW_TIMEOUT, RequestFailed
+from openclaw_service.channels.matrix import MatrixSettings
 from openclaw_service.channels.matrix.api import MatrixApi
 from openclaw_service.channels.matrix.events import (
     MatrixEvent,
@@ -21,7 +20,6 @@ from openclaw_service.channels.matrix.events import (
     since_invitation,
 )
 from openclaw_service.channels.matrix.inbound import MatrixMessage, read_post, translate
-from openclaw_service.channels.matrix.settings import MatrixSettings
 from openclaw_store import InboundMessage, Inbox
 
 log = logging.getLogger(__name__)
@@ -124,7 +122,7 @@ class MatrixReader:
         related = {post.event.event_id: post for post in posts}
         for event_id in {each for post in posts for each in post.references} - related.keys():
             # Context is worth one try: a message must not wait on some other server's history.
-            with suppress(CallFailed, ValidationError):
+            with suppress(RequestFailed, ValidationError):
                 event = await self._api.call("GET", "rooms", room_id, "event", event_id)
                 if post := read_post(MatrixEvent.model_validate(event)):
                     related[event_id] = post
@@ -137,7 +135,7 @@ class MatrixReader:
     async def _tell_of_encryption(self, room_id: str, event_id: str) -> None:
         self._warn_of_encryption(room_id)
         if not self._inbox.cursors.get(_TOLD + room_id):
-            with suppress(CallFailed):  # the room's next message tries again
+            with suppress(RequestFailed):  # the room's next message tries again
                 # With the event's id in the transaction id, a repeat after a crash posts nothing.
                 notice = {"msgtype": "m.notice", "body": _NO_ENCRYPTION}
                 await self._api.put(room_id, notice, key=_TOLD + event_id)
@@ -159,7 +157,7 @@ class MatrixReader:
         """None if the room is closed to us, which must not hold up the others."""
         try:
             return await self._api.call("GET", "rooms", room_id, what, **options)
-        except CallFailed as failure:
+        except RequestFailed as failure:
             if failure.status not in (403, 404):
                 raise
             log.warning("%s cannot read %s: %s", self._owner, room_id, failure)
@@ -174,7 +172,7 @@ class MatrixReader:
                 await self._api.call("POST", "join", room_id, json={})
             else:
                 log.info("%s.autoJoin does not accept the invitation to %s", self._owner, room_id)
-        except CallFailed as failure:
+        except RequestFailed as failure:
             if failure.status == 429:
                 raise  # a rate limit passes, and the sync is then made again
             log.warning("%s could not join %s; invite it again: %s", self._owner, room_id, failure)
@@ -187,7 +185,7 @@ class MatrixReader:
             return True
         # The directory is asked, because an invitation can claim any alias.
         for alias in (entry for entry in allowed if entry.startswith("#")):
-            with suppress(CallFailed):
+            with suppress(RequestFailed):
                 if (await self._api.call("GET", "directory", "room", alias))["room_id"] == room_id:
                     return True
         return False

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 
-from openclaw_service.channels.base import (
-    FileLink,
-    HttpChannel,
-    checking,
-    sending,
-    verifying,
-)
+from openclaw_service.channels.base import FileLink, HttpChannel, checking, sending, verifying
 from openclaw_service.channels.conversions import emoji_name
-from openclaw_service.channels.http import CallFailed, IgnoreRefusal, Json, Response, is_own_address
+from openclaw_service.channels.http import (
+    IgnoreRefusal,
+    Json,
+    RequestFailed,
+    Response,
+    is_own_address,
+)
+from openclaw_service.channels.msteams import TeamsSettings
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.files import (
     STORAGE_HOSTS,
@@ -24,14 +25,8 @@ from openclaw_service.channels.msteams.files import (
     upload,
 )
 from openclaw_service.channels.msteams.inbound import THREAD_MARK, Activity, Conversation, translate
-from openclaw_service.channels.msteams.settings import TeamsSettings
 from openclaw_service.channels.msteams.verifier import CHANNEL_ID, Verifier
-from openclaw_service.channels.webhooks import (
-    Rejected,
-    WebhookCall,
-    serving,
-    until_cancelled,
-)
+from openclaw_service.channels.webhooks import Rejected, WebhookCall, serving, until_cancelled
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -124,7 +119,7 @@ class Teams(HttpChannel[TeamsSettings]):
             card = await upload(self._connector, file, consent.upload_info)
             route = Route(self.name, self.account, chat)
             await self._call("POST", route, body={"type": "message", "attachments": [card]})
-        except CallFailed as failure:
+        except RequestFailed as failure:
             return Refused(str(failure))
         return None
 

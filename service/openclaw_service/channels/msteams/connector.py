@@ -5,8 +5,14 @@ from urllib.parse import quote
 
 from yarl import URL
 
-from openclaw_service.channels.http import CallFailed, Failure, Http, Response, is_own_address
-from openclaw_service.channels.msteams.settings import TeamsSettings
+from openclaw_service.channels.http import (
+    Failure,
+    HttpClient,
+    RequestFailed,
+    Response,
+    is_own_address,
+)
+from openclaw_service.channels.msteams import TeamsSettings
 from openclaw_store import Refused, RetryLater, Unknown
 from openclaw_store.clock import MINUTE, SECOND, Clock, Millis
 
@@ -20,7 +26,7 @@ _RENEW_EARLY = 5 * MINUTE
 class Connector:
     def __init__(self, settings: TeamsSettings, app_id: str, password: str) -> None:
         self.app_id, self._password = app_id, password
-        self.http = Http("Teams", secrets=[password])
+        self.http = HttpClient("Teams", secrets=[password])
         self.default_url = settings.service_url or _GLOBAL_SERVICE_URL
         self.clock = Clock()
         tenant = settings.tenant_id or "botframework.com"
@@ -51,14 +57,14 @@ class Connector:
         body = answer.json()
         if "access_token" not in body:
             detail = body.get("error_description", "no token").partition(" Trace ID")[0]
-            raise CallFailed(self.http.outcome_of_status(answer, detail), answer.status)
+            raise RequestFailed(self.http.outcome_of_status(answer, detail), answer.status)
         self._token = body["access_token"]
         self._renew_at = self.clock.now() + int(body["expires_in"]) * SECOND - _RENEW_EARLY
 
     async def call(self, verb: str, service_url: str, *path: str, body: object = None) -> Response:
-        """`path` is what follows `/v3/conversations`. Raises `CallFailed`."""
+        """`path` is what follows `/v3/conversations`. Raises `RequestFailed`."""
         if not self.may_see_token(service_url):
-            raise CallFailed(Refused("the chat's service is not one of Teams"))
+            raise RequestFailed(Refused("the chat's service is not one of Teams"))
         parts = "/".join(quote(part, safe="") for part in path)
         url = URL(f"{service_url.rstrip('/')}/v3/conversations/{parts}", encoded=True)
         answer = await self._request(verb, url, body)
@@ -66,14 +72,18 @@ class Connector:
             self._renew_at = 0
             answer = await self._request(verb, url, body)
         if answer.status >= 300:
-            raise CallFailed(self._outcome_of(answer))
+            raise RequestFailed(self._outcome_of(answer))
         return answer
 
     async def _request(self, verb: str, url: URL, body: object) -> Response:
         try:
             headers = await self.authorization()
-        except CallFailed as failure:  # nothing has gone out, and the operator can renew a secret
-            raise CallFailed(RetryLater(f"cannot sign in: {failure}", account_wide=True)) from None
+        except (
+            RequestFailed
+        ) as failure:  # nothing has gone out, and the operator can renew a secret
+            raise RequestFailed(
+                RetryLater(f"cannot sign in: {failure}", account_wide=True)
+            ) from None
         return await self.http.request(verb, url, headers=headers, json=body)
 
     def _outcome_of(self, answer: Response) -> Failure:

@@ -7,7 +7,13 @@ from cryptography.fernet import Fernet, InvalidToken
 from pydantic import AliasPath, Field
 
 from openclaw_service.channels.conversions import file_name
-from openclaw_service.channels.http import SLOW_TIMEOUT, CallFailed, Json, as_signed, is_own_address
+from openclaw_service.channels.http import (
+    SLOW_TIMEOUT,
+    Json,
+    RequestFailed,
+    as_signed,
+    is_own_address,
+)
 from openclaw_service.channels.msteams.connector import Connector
 from openclaw_service.channels.msteams.inbound import CamelCaseModel
 from openclaw_store import DownloadRefused, File, InboundMessage, Refused
@@ -59,7 +65,7 @@ def consent_card(file: File, key: str) -> Json:
 async def upload(connector: Connector, file: File, target: UploadInfo) -> Json:
     """Put the file in the person's OneDrive, and return the card that shows it."""
     if not is_own_address(target.upload_url, STORAGE_HOSTS, connector.default_url):
-        raise CallFailed(Refused("the address to upload to is not Microsoft's"))
+        raise RequestFailed(Refused("the address to upload to is not Microsoft's"))
     size = len(file.content)
     answer = await connector.http.request(
         "PUT",
@@ -69,7 +75,7 @@ async def upload(connector: Connector, file: File, target: UploadInfo) -> Json:
         timeout=SLOW_TIMEOUT,
     )
     if answer.status not in (200, 201):
-        raise CallFailed(connector.http.outcome_of_status(answer, "the upload failed"))
+        raise RequestFailed(connector.http.outcome_of_status(answer, "the upload failed"))
     return {
         "contentType": "application/vnd.microsoft.teams.card.file.info",
         "contentUrl": target.content_url,

@@ -6,10 +6,8 @@ from typing import Any
 
 import jwt
 
-from openclaw_service.channels.http import CallFailed, Http
-from openclaw_service.channels.webhooks import (
-    Rejected,
-)
+from openclaw_service.channels.http import HttpClient, RequestFailed
+from openclaw_service.channels.webhooks import Rejected
 from openclaw_store import RetryLater
 from openclaw_store.clock import DAY, MINUTE, Clock, Millis
 
@@ -22,7 +20,7 @@ _BETWEEN_FETCHES = MINUTE  # anyone can send a token that names an unknown key
 
 
 class Verifier:
-    def __init__(self, http: Http, metadata_url: str, app_id: str, clock: Clock) -> None:
+    def __init__(self, http: HttpClient, metadata_url: str, app_id: str, clock: Clock) -> None:
         self._http = http
         self._metadata_url = metadata_url
         self._app_id = app_id
@@ -70,7 +68,7 @@ class Verifier:
             now = self._clock.now()
             is_due = key_id not in self._keys or now - self._fetched_at > _KEYS_LAST
             if is_due and now - self._tried_at >= _BETWEEN_FETCHES:
-                with suppress(CallFailed):  # the keys that we have still serve
+                with suppress(RequestFailed):  # the keys that we have still serve
                     await self._fetch()
         if key_id in self._keys:
             return self._keys[key_id]
@@ -81,5 +79,7 @@ class Verifier:
     async def _published(self, url: str, field: str) -> Any:
         answer = await self._http.request("GET", url)
         if not (value := answer.json().get(field)):
-            raise CallFailed(RetryLater(f"Microsoft's signing keys are missing ({answer.status})"))
+            raise RequestFailed(
+                RetryLater(f"Microsoft's signing keys are missing ({answer.status})")
+            )
         return value

@@ -1,8 +1,30 @@
 """Slack, over Socket Mode or the Events API."""
 
+from typing import ClassVar, Literal
+
+from pydantic import SecretStr
+
 from openclaw_service.channels.slack.dialect import SlackDialect
-from openclaw_service.channels.slack.settings import SlackSettings
-from openclaw_store.config import Platform
+from openclaw_store.config import Platform, RootUrl, UrlPath, WebhookSettings, setting
+
+
+class SlackSettings(WebhookSettings):
+    credential = "bot_token"
+    variables: ClassVar = {
+        "bot_token": "SLACK_BOT_TOKEN",
+        "app_token": "SLACK_APP_TOKEN",
+        "api_root": "SLACK_API_URL",
+    }
+    other_keys: ClassVar = {"channels": "groups", "dm.groupEnabled": "groupDms"}
+
+    mode: Literal["socket", "http"] = setting("socket", "Socket Mode, or the Events API.")
+    bot_token: SecretStr | None = setting(None, "The `xoxb-` token.")
+    app_token: SecretStr | None = setting(None, "The `xapp-` token, for Socket Mode.")
+    signing_secret: SecretStr | None = setting(None, "For the Events API.")
+    api_root: RootUrl = setting("https://slack.com/api", "The Web API, up to the method's name.")
+    group_dms: bool = setting(True, "False ignores direct chats of several people.")
+    webhook_path: UrlPath = setting("/slack/events", "The path that the webhook listens on.")
+
 
 PLATFORM = Platform(
     "Slack",

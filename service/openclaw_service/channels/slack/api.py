@@ -2,7 +2,7 @@
 
 import json
 
-from openclaw_service.channels.http import CallFailed, Http, Json, Response
+from openclaw_service.channels.http import HttpClient, Json, RequestFailed, Response
 from openclaw_store import Refused, RetryLater, Unknown
 
 _DOWN = "service_unavailable"
@@ -14,13 +14,13 @@ _BAD_TOKEN = {"invalid_auth", "not_authed", "token_expired", "token_revoked", "a
 class SlackApi:
     """Not slack-sdk's client, which reads an answer of any size."""
 
-    def __init__(self, http: Http, root: str, token: str) -> None:
+    def __init__(self, http: HttpClient, root: str, token: str) -> None:
         self.http = http
         self._root = root
         self._token = token
 
     async def call(self, method: str, token: str = "", /, **arguments: object) -> Json:
-        """Return the answer, or raise `CallFailed`. A refusal's text ends with Slack's code."""
+        """Return the answer, or raise `RequestFailed`. A refusal's text ends with Slack's code."""
         given = {name: value for name, value in arguments.items() if value is not None}
         body: Json = {"json": given}
         if not method.startswith("chat."):  # many of the others take only a form
@@ -33,15 +33,19 @@ class SlackApi:
             raise self._failure(answer, result)
         return result
 
-    def _failure(self, answer: Response, body: Json) -> CallFailed:
+    def _failure(self, answer: Response, body: Json) -> RequestFailed:
         reason = f"Slack answered {(code := body.get('error', ''))}"
         if code in _MAYBE_APPLIED:
-            return CallFailed(Unknown(f"Slack failed part of the way: {code}", server_error=True))
+            return RequestFailed(
+                Unknown(f"Slack failed part of the way: {code}", server_error=True)
+            )
         if code in _BAD_TOKEN:
-            return CallFailed(RetryLater(reason, account_wide=True), 401)
+            return RequestFailed(RetryLater(reason, account_wide=True), 401)
         if answer.status != 200 or not code:
-            return CallFailed(self.http.outcome_of_status(answer, code or "no reason given"))
+            return RequestFailed(self.http.outcome_of_status(answer, code or "no reason given"))
         if code in _PASSING:
-            return CallFailed(RetryLater(reason, answer.retry_after_ms, account_wide=code == _DOWN))
+            return RequestFailed(
+                RetryLater(reason, answer.retry_after_ms, account_wide=code == _DOWN)
+            )
         scope = f"wants the scope {body['needed']} and " if "needed" in body else ""
-        return CallFailed(Refused(f"Slack {scope}answered {code}"))
+        return RequestFailed(Refused(f"Slack {scope}answered {code}"))

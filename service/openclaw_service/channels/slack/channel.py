@@ -4,25 +4,20 @@ import html
 import re
 from functools import partial
 
-from openclaw_service.channels.base import (
-    FileLink,
-    HttpChannel,
-    checking,
-    sending,
-    verifying,
-)
+from openclaw_service.channels.base import FileLink, HttpChannel, checking, sending, verifying
 from openclaw_service.channels.conversions import emoji_name, file_name
 from openclaw_service.channels.history_check import Sighting, look_for
 from openclaw_service.channels.http import (
     SLOW_TIMEOUT,
-    CallFailed,
-    Http,
+    HttpClient,
     IgnoreRefusal,
     Json,
+    RequestFailed,
     as_signed,
     before_sending,
     is_own_address,
 )
+from openclaw_service.channels.slack import SlackSettings
 from openclaw_service.channels.slack.api import SlackApi
 from openclaw_service.channels.slack.inbound import (
     TEXT_LIMIT,
@@ -32,7 +27,6 @@ from openclaw_service.channels.slack.inbound import (
     time_of,
 )
 from openclaw_service.channels.slack.reader import SlackReader
-from openclaw_service.channels.slack.settings import SlackSettings
 from openclaw_service.channels.slack.transports import listen_to_socket, listen_to_webhook
 from openclaw_store import (
     Attachment,
@@ -74,7 +68,7 @@ class Slack(HttpChannel[SlackSettings]):
         super().__init__(account, settings)
         cure = "Copy the xoxb- token from the app's OAuth & Permissions page."
         self._token = self._required("bot_token", cure)
-        self._http = Http("Slack", secrets=[self._token])
+        self._http = HttpClient("Slack", secrets=[self._token])
         self._api = SlackApi(self._http, settings.api_root, self._token)
         if settings.mode == "socket":
             cure = "Make an xapp- token with connections:write on the app's Basic Information page."
@@ -134,7 +128,7 @@ class Slack(HttpChannel[SlackSettings]):
                 "POST", as_signed(slot["upload_url"]), data=file.content, timeout=SLOW_TIMEOUT
             )
             if answer.status != 200:
-                raise CallFailed(self._http.outcome_of_status(answer, "the upload failed"))
+                raise RequestFailed(self._http.outcome_of_status(answer, "the upload failed"))
         return str(slot["file_id"])
 
     @checking

@@ -1,13 +1,6 @@
 """Slack's mrkdwn."""
 
-from openclaw_store.outbound.markup import (
-    Chunk,
-    EscapedDialect,
-    Mark,
-    MarkerDialect,
-    Marks,
-    Piece,
-)
+from openclaw_store.outbound.markup import Chunk, EscapedDialect, Mark, MarkerDialect, Marks, Piece
 
 
 class SlackDialect(MarkerDialect, EscapedDialect):

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from openclaw_service.channels.http import CallFailed, Json
+from openclaw_service.channels.http import Json, RequestFailed
 from openclaw_service.channels.lookups import Lookups
 from openclaw_service.channels.slack.api import SlackApi
 from openclaw_service.channels.slack.inbound import SlackChat, SlackMessage
@@ -47,7 +47,7 @@ class Directory:
         )
 
     async def _ask(self, method: str, **arguments: str | int) -> Json:
-        with suppress(CallFailed, TimeoutError):
+        with suppress(RequestFailed, TimeoutError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 return await self._answers.get((method, *arguments.items()))
         return {}
@@ -55,7 +55,7 @@ class Directory:
     async def _fetch(self, question: tuple[str, *tuple[tuple[str, str | int], ...]]) -> Json:
         try:
             return await self._api.call(question[0], **dict(question[1:]))
-        except CallFailed as failure:
+        except RequestFailed as failure:
             if isinstance(failure.outcome, Refused):  # such as a missing scope: do not ask again
                 return {}
             raise

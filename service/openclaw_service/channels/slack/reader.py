@@ -13,11 +13,9 @@ from decimal import Decimal
 
 from pydantic import BaseModel
 
-from openclaw_service.channels.base import (
-    config_path,
-)
+from openclaw_service.channels.base import config_path
 from openclaw_service.channels.events import translate_each
-from openclaw_service.channels.http import CallFailed, Json
+from openclaw_service.channels.http import Json, RequestFailed
 from openclaw_service.channels.slack.api import SlackApi
 from openclaw_service.channels.slack.directory import Directory
 from openclaw_service.channels.slack.inbound import (
@@ -186,7 +184,7 @@ class SlackReader:
         while True:
             try:
                 page = await self._api.call(method, cursor=cursor, limit=200, **query)
-            except CallFailed as failure:
+            except RequestFailed as failure:
                 match failure.outcome:
                     case RetryLater(after_ms=int(wait)):
                         await self._inbox.clock.sleep(wait)

@@ -8,10 +8,8 @@ import aiohttp
 from pydantic import ValidationError
 from slack_sdk.signature import SignatureVerifier
 
-from openclaw_service.channels.base import (
-    verifying,
-)
-from openclaw_service.channels.http import CallFailed, Json
+from openclaw_service.channels.base import verifying
+from openclaw_service.channels.http import Json, RequestFailed
 from openclaw_service.channels.slack.api import SlackApi
 from openclaw_service.channels.slack.reader import SlackReader
 from openclaw_service.channels.webhooks import (
@@ -42,7 +40,7 @@ async def listen_to_socket(api: SlackApi, token: str, reader: SlackReader, inbox
         try:
             socket = await api.http.session.ws_connect(opened["url"], heartbeat=_PING_SECONDS)
         except (aiohttp.ClientError, OSError) as error:  # its text holds the URL's ticket
-            raise CallFailed(api.http.outcome_of(error)) from None
+            raise RequestFailed(api.http.outcome_of(error)) from None
         try:
             async with socket, asyncio.TaskGroup() as tasks:
                 await _read(socket, reader, inbox, tasks)
@@ -93,7 +91,7 @@ async def listen_to_webhook(at: Endpoint, secret: str, reader: SlackReader, inbo
             return str(payload.get("challenge", ""))
         try:
             await reader.take(payload)
-        except CallFailed as failure:
+        except RequestFailed as failure:
             raise Rejected(503, f"the chat is not caught up: {failure}") from None
         return None
 

@@ -9,23 +9,19 @@ from typing import Any
 
 import aiohttp
 
-from openclaw_service.channels.base import (
-    FileLink,
-    HttpChannel,
-    checking,
-    verifying,
-)
+from openclaw_service.channels.base import FileLink, HttpChannel, checking, verifying
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import (
     LONG_POLL,
     SLOW_TIMEOUT,
-    CallFailed,
     Failure,
-    Http,
+    HttpClient,
     Json,
+    RequestFailed,
     Response,
 )
+from openclaw_service.channels.telegram import TelegramSettings
 from openclaw_service.channels.telegram.inbound import (
     DIRECT_TOPIC,
     GENERAL_TOPIC,
@@ -34,7 +30,6 @@ from openclaw_service.channels.telegram.inbound import (
     upgrades_in,
 )
 from openclaw_service.channels.telegram.objects import UPDATE_KINDS, Party
-from openclaw_service.channels.telegram.settings import TelegramSettings
 from openclaw_service.channels.webhooks import (
     Rejected,
     WebhookCall,
@@ -70,6 +65,10 @@ _TOKEN = re.compile(r"\d+:[\w-]+", re.ASCII)
 _BAD_MARKUP = re.compile(r"parse entities|entit(?:y|ies)[ _]|text is empty|must be non-empty", re.I)
 _ALREADY_DONE = re.compile(r"message is not modified|message to delete not found")
 _TOPIC_GONE = re.compile(r"thread not found|TOPIC_(?:DELETED|CLOSED)")
+_PRIVACY_MODE = (
+    "privacy mode hides most of a group's messages from a bot that is no admin there: "
+    "send /setprivacy to @BotFather, then add the bot to its groups again"
+)
 _PLAYABLE = {
     "image/jpeg": "photo",
     "image/png": "photo",
@@ -81,7 +80,7 @@ _PLAYABLE = {
 _VOICE = {"audio/ogg", "audio/mpeg", "audio/mp4"}
 
 
-class _Upgraded(CallFailed):
+class _Upgraded(RequestFailed):
     """The group has become a supergroup, which numbers its messages afresh."""
 
     def __init__(self, outcome: Failure, new_chat: int) -> None:
@@ -109,11 +108,13 @@ class Telegram(HttpChannel[TelegramSettings]):
         cure = "Choose a long random string: without it anyone could post messages to the webhook."
         self._webhook_secret = settings.webhook_url and self._required("webhook_secret", cure)
         self._api, self._files = f"{root}/bot{token}/", f"{root}/file/bot{token}/"
-        self._http = Http("Telegram", secrets=[token], proxy=settings.proxy)
+        self._http = HttpClient("Telegram", secrets=[token], proxy=settings.proxy)
 
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.botToken"):
             bot = await self.identify()
+        misses_groups = self._settings.groups and not bot.can_read_all_group_messages
+        inbox.warn("privacy mode", _PRIVACY_MODE if misses_groups else None)
         if self._settings.command_menu:
             commands = chat_commands(self._settings.locale or "en")
             menu = [{"command": name, "description": about} for name, about in commands]
@@ -148,7 +149,7 @@ class Telegram(HttpChannel[TelegramSettings]):
     async def _get_updates(self, params: Json) -> Any:
         try:
             return await self._call("getUpdates", params)
-        except CallFailed as failure:
+        except RequestFailed as failure:
             if "use deleteWebhook" not in str(failure):
                 raise
         await self._call("deleteWebhook", {})  # left by an earlier set-up; its updates are kept
@@ -190,7 +191,7 @@ class Telegram(HttpChannel[TelegramSettings]):
         async def call() -> None:
             try:
                 await self._call(method, params)
-            except CallFailed as failure:
+            except RequestFailed as failure:
                 log.info("%s: %s failed: %s", self._owner, method, failure)
 
         self._background.add(task := asyncio.create_task(call()))
@@ -269,7 +270,7 @@ class Telegram(HttpChannel[TelegramSettings]):
     async def _attempt(self, method: str, params: Json, known_id: str = "") -> SendOutcome:
         try:
             result = await self._call(method, params)
-        except CallFailed as failure:
+        except RequestFailed as failure:
             if isinstance(failure, _Upgraded) and not known_id:
                 return await self._follow(method, params, failure.new_chat)
             if _ALREADY_DONE.search(str(failure)):
@@ -297,7 +298,7 @@ class Telegram(HttpChannel[TelegramSettings]):
         moved_to = body.get("parameters", {}).get("migrate_to_chat_id")
         if moved_to and moved_to != params.get("chat_id"):
             raise _Upgraded(self._failure(answer, body), moved_to)
-        raise CallFailed(self._failure(answer, body), answer.status)
+        raise RequestFailed(self._failure(answer, body), answer.status)
 
     def _failure(self, answer: Response, body: Json) -> Failure:
         if answer.status == 200:

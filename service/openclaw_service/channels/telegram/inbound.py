@@ -11,12 +11,7 @@ from openclaw_service.channels.telegram.content import (
     full_name,
     text_of,
 )
-from openclaw_service.channels.telegram.objects import (
-    Origin,
-    Party,
-    TelegramMessage,
-    Update,
-)
+from openclaw_service.channels.telegram.objects import Origin, Party, TelegramMessage, Update
 from openclaw_store import Attachment, ChatType, InboundMessage, Quote, Sender
 from openclaw_store.clock import SECOND
 

@@ -16,6 +16,8 @@ class Party(BaseModel):
     first_name: str | None = None
     last_name: str | None = None
     username: str | None = None
+    can_read_all_group_messages: bool = True
+    """Of the bot itself: its privacy mode is off."""
 
 
 class MessageEntity(BaseModel):

@@ -5,14 +5,7 @@ from typing import ClassVar
 
 from pydantic import SecretStr
 
-from openclaw_store.config import (
-    ProxyUrl,
-    RootUrl,
-    Url,
-    UrlPath,
-    WebhookSettings,
-    setting,
-)
+from openclaw_store.config import ProxyUrl, RootUrl, Url, UrlPath, WebhookSettings, setting
 
 
 class TelegramSettings(WebhookSettings):

@@ -10,30 +10,20 @@ from urllib.parse import quote
 
 import aiohttp
 
-from openclaw_service.channels.base import (
-    FileLink,
-    HttpChannel,
-    checking,
-    sending,
-    verifying,
-)
+from openclaw_service.channels.base import FileLink, HttpChannel, checking, sending, verifying
 from openclaw_service.channels.conversions import file_name
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import (
     SLOW_TIMEOUT,
-    CallFailed,
-    Http,
+    HttpClient,
     Json,
+    RequestFailed,
     Response,
     before_sending,
     is_own_address,
 )
-from openclaw_service.channels.webhooks import (
-    WebhookCall,
-    require_match,
-    serving,
-    until_cancelled,
-)
+from openclaw_service.channels.webhooks import WebhookCall, require_match, serving, until_cancelled
+from openclaw_service.channels.whatsapp import WhatsAppSettings
 from openclaw_service.channels.whatsapp.errors import BAD_TOKEN, MAYBE_APPLIED, ApiError
 from openclaw_service.channels.whatsapp.inbound import (
     Batch,
@@ -41,7 +31,6 @@ from openclaw_service.channels.whatsapp.inbound import (
     Notification,
     translate,
 )
-from openclaw_service.channels.whatsapp.settings import WhatsAppSettings
 from openclaw_store import (
     Attachment,
     CannotTell,
@@ -103,7 +92,7 @@ class WhatsApp(HttpChannel[WhatsAppSettings]):
         self._verify_token = self._required("verify_token", cure)
         self._root = settings.api_root
         self._authorization = {"Authorization": f"Bearer {token}"}
-        self._http = Http("WhatsApp", secrets=[token])
+        self._http = HttpClient("WhatsApp", secrets=[token])
         self._inbox: Inbox | None = None
         """Set while the webhook is served."""
         self._fates: dict[str, Sent | None] = {}
@@ -244,16 +233,16 @@ class WhatsApp(HttpChannel[WhatsAppSettings]):
             raise self._failure(answer)
         return dict(answer.parsed())
 
-    def _failure(self, answer: Response) -> CallFailed:
+    def _failure(self, answer: Response) -> RequestFailed:
         """Meta's error code decides. A rate limit, for one, comes with status 400."""
         error = ApiError.model_validate(answer.json().get("error", {}))
         outcome = self._http.outcome_of_status(answer, str(error) if error.code else "")
         if error.is_outage and self._inbox:
             self._inbox.degraded(outcome.reason)
         if error.code in MAYBE_APPLIED:
-            return CallFailed(Unknown(outcome.reason, server_error=True))
+            return RequestFailed(Unknown(outcome.reason, server_error=True))
         outcome = error.as_retry(outcome.reason, answer.retry_after_ms) or outcome
-        return CallFailed(outcome, 401 if error.code == BAD_TOKEN else answer.status)
+        return RequestFailed(outcome, 401 if error.code == BAD_TOKEN else answer.status)
 
 
 def _text(message: OutboundMessage) -> Json:
