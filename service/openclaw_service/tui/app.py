@@ -16,12 +16,13 @@ from textual.worker import Worker
 
 from openclaw_service.client import Event, NotRunning
 from openclaw_service.tui import items
+from openclaw_service.tui.composer import Composer
 from openclaw_service.tui.draft import Draft
 from openclaw_service.tui.items import Item
 from openclaw_service.tui.link import RETRY_SECONDS, Link
 from openclaw_service.tui.picker import Picker
-from openclaw_service.tui.session import USUAL_KEY, Session, own_session_key
-from openclaw_service.tui.widgets import Composer, Log, one_line
+from openclaw_service.tui.session import USUAL_KEY, Session, is_own, own_session_key
+from openclaw_service.tui.widgets import Log, one_line, plain
 from openclaw_store.errors import GatewayError, InvalidRequest
 from openclaw_store.limits import MAX_TEXT_BYTES
 
@@ -59,6 +60,7 @@ class ChatApp(App[None]):
         self.unsent: dict[str, str] = {}
         """Text by id, oldest first, until the gateway has stored it. The id makes a resend safe."""
         self._link = link
+        self._typed_texts: list[str] = []
         self._own_key: str | None = None
         self._asked_for = session_key
         self._session = Session(link, session_key or USUAL_KEY)
@@ -72,14 +74,15 @@ class ChatApp(App[None]):
         self._title, self._state = Static(id="title"), Static(id="state")
         self._banner = Static(id="banner")
         self._chat_log = Log()
-        self.composer = Composer(placeholder="Message the agent, or try /help", compact=True)
+        self.composer = Composer(self._sent_texts)
+        self._keys = Static(_KEYS, id="keys")
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self._title, self._state, id="bar")
         yield self._chat_log
         yield self._banner
         yield self.composer
-        yield Static(_KEYS, id="keys")
+        yield self._keys
 
     def on_mount(self) -> None:
         self._open(self._session.key)
@@ -111,7 +114,7 @@ class ChatApp(App[None]):
             self._session = Session(self._link, self._session.key)
         self._session.note(event)
         if event.name == "entry" and event.data["run_id"]:  # It takes the draft's place.
-            self._draft = Draft(whole=True)
+            self._draft = Draft()
             self._said = items.said(self._session) if self._session.row else self._said
 
     def on_composer_submitted(self, submitted: Composer.Submitted) -> None:
@@ -119,9 +122,13 @@ class ChatApp(App[None]):
             self._give_back(submitted.text, f"It is over the limit of {MAX_TEXT_BYTES:,} bytes.")
             return
         self.unsent[secrets.token_hex(16)] = submitted.text
+        self._typed_texts.append(submitted.text)
         self._chat_log.anchor()
         self._typed.set()
         self._undrawn.set()
+
+    def on_text_area_changed(self) -> None:
+        self._keys.update(plain(hint) if (hint := self.composer.hint) else _KEYS)
 
     def on_log_top_reached(self) -> None:
         if self._session.complete_from and (self._paging is None or self._paging.is_finished):
@@ -149,6 +156,10 @@ class ChatApp(App[None]):
     @property
     def _is_own(self) -> bool:
         return self._asked_for in (None, self._own_key)
+
+    def _sent_texts(self) -> list[str]:
+        stored = (m["text"] for m in self._session.messages.all if is_own(m))
+        return [*filter(None, stored), *self._typed_texts]
 
     def _picked(self, key: str | None) -> None:
         if key and key != self._session.key:
@@ -243,18 +254,18 @@ class ChatApp(App[None]):
             await self._chat_log.show(self._items())
 
     def _draw_frame(self) -> None:
-        session, outage, is_own = self._session, self._outage, self._is_own
+        session, outage, at_home = self._session, self._outage, self._is_own
         queued = f", {len(session.waiting)} waiting" if session.waiting else ""
-        self._title.update(one_line(f"Your chat  {session.key}" if is_own else session.key))
+        self._title.update(one_line(f"Your chat  {session.key}" if at_home else session.key))
         self._state.update(one_line("offline" if outage else session.state + queued))
         self._state.set_classes("offline" if outage else session.state)
         problem = _DOWN if isinstance(outage, NotRunning) else str(outage or "")
         self._banner.update(one_line(problem or _READ_ONLY))
         self._banner.set_class(bool(problem), "offline")
-        self._banner.display = bool(problem) or not is_own
-        if is_own and self.composer.disabled:
+        self._banner.display = bool(problem) or not at_home
+        if at_home and self.composer.disabled:
             self.call_after_refresh(self.composer.focus)
-        self.composer.display, self.composer.disabled = is_own, not is_own
+        self.composer.display, self.composer.disabled = at_home, not at_home
 
     def _items(self) -> list[Item]:
         session = self._session

@@ -9,8 +9,8 @@ from openclaw_service.tui.widgets import MOST_CHARACTERS
 
 @dataclass
 class Draft:
-    whole: bool = False
-    """False if its beginning was not heard. Pieces are never replayed."""
+    whole: bool = True
+    """False once it is so long that only its end is kept."""
     text: str = ""
     thinking: bool = False
 

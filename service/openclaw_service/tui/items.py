@@ -10,6 +10,7 @@ from openclaw_service.client import Json
 from openclaw_service.terminal import excerpt
 from openclaw_service.tui.session import WAITING, Session, is_own
 from openclaw_store.values.inbound import LOCAL
+from openclaw_store.values.transcript import DOCUMENTS
 
 Kind = Literal["person", "agent", "tool", "gateway", "failure", "waiting", "divider"]
 
@@ -90,11 +91,11 @@ def _transcript(session: Session) -> Iterator[Item]:
         if session_id not in (None, entry["session_id"]):
             yield Item(f"reset {entry['id']}", "divider", "new session", at=at)
         session_id = entry["session_id"]
-        item = Item(key, "agent", "Agent", _with_files(entry), at)
+        item = Item(key, "agent", entry["author"] or "Agent", _with_files(entry), at)
         if entry["role"] == "user":
             source = sources.get((entry["run_id"], entry["sender_id"]))
             remarks = ["steered" * (entry["run_id"] in begun), _outcome(source) if source else ""]
-            name = name_of(source) if source else entry["sender_id"] or "You"
+            name = name_of(source) if source else entry["sender_id"] or entry["author"] or "You"
             yield item._replace(
                 kind="person", speaker=name, remark=", ".join(filter(None, remarks))
             )
@@ -121,7 +122,9 @@ def _tool_line(item: Item, part: str, text: str) -> Item:
 
 def _with_files(entry: Json) -> str:
     files = (f"[file: {m.get('name') or m['file']}]" for m in json.loads(entry["media"] or "[]"))
-    return "\n".join(filter(None, (entry["content"], *files)))
+    words = entry["content"].partition(DOCUMENTS)[0] if entry["media"] else entry["content"]
+    is_only_paths = entry["media"] and words.startswith("[media attached")
+    return "\n".join(filter(None, ("" if is_only_paths else words, *files)))
 
 
 def _asides(session: Session) -> Iterator[Item]:

@@ -8,6 +8,7 @@ from openclaw_service.client import Event, Json
 from openclaw_service.tui.link import Link
 from openclaw_store.errors import NotFound
 from openclaw_store.values.inbound import LOCAL
+from openclaw_store.values.session import ERASED
 
 USUAL_KEY = "agent:main:main"
 WAITING = ("debouncing", "queued")
@@ -114,7 +115,8 @@ def _time_of(row: Json) -> str:
 
 def is_own(row: Json) -> bool:
     """Whether a message is the owner's, from a local client."""
-    return row["channel"] == LOCAL and row["sender_id"] is None
+    is_written = row.get("kind", "chat") in ("chat", "compact") and row.get("reason") != ERASED
+    return is_written and row["channel"] == LOCAL and row["sender_id"] is None
 
 
 async def own_session_key(link: Link) -> str:

@@ -1,15 +1,11 @@
-"""The log and the box under it. Text reaches the screen only through `plain`."""
+"""The log. Text reaches the screen only through `plain`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
 
-from textual import events
-from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import Static, TextArea
+from textual.widgets import Static
 
 from openclaw_service.terminal import harmless, local_time
 from openclaw_service.tui.items import Item
@@ -104,24 +100,3 @@ class Log(VerticalScroll, can_focus=False):
                     await self.mount_all(new, before=block)
                     new = []
             await self.mount_all(new)
-
-
-class Composer(TextArea):
-    """Enter sends. Unlike an `Input`, it keeps every line of what is pasted."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+j,shift+enter", "new_line")]
-
-    @dataclass
-    class Submitted(Message):
-        text: str
-
-    def on_key(self, event: events.Key) -> None:
-        if event.key == "enter":
-            event.prevent_default()
-            event.stop()
-            if self.text.strip():
-                self.post_message(self.Submitted(self.text))
-                self.clear()
-
-    def action_new_line(self) -> None:
-        self.insert("\n")
