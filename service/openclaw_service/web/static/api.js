@@ -25,13 +25,36 @@ export async function request(path, query = {}, { headers, ...options } = {}) {
 
 export const get = async (path, query) => (await request(path, query)).json();
 
-export async function post(path, body = {}) {
+/** For what may not exist. */
+export const find = (path, query) =>
+  get(path, query).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+/** The first `count` rows of a paged list, and whether it has more. */
+export async function firstRows(path, query, count) {
+  const items = [];
+  let before = null;
+  do {
+    const page = await get(path, { ...query, before, limit: Math.min(count - items.length, 500) });
+    items.push(...page.items);
+    before = page.next;
+  } while (before !== null && items.length < count);
+  return { items, more: before !== null };
+}
+
+/** A POST that changes nothing. */
+export function ask(path, body) {
   const headers = { "Content-Type": "application/json" };
-  const response = await request(path, {}, { method: "POST", headers, body: JSON.stringify(body) });
-  dispatchEvent(new Event("changed"));
+  return request(path, {}, { method: "POST", headers, body: JSON.stringify(body) });
+}
+
+export async function post(path, body = {}) {
+  const response = await ask(path, body).finally(() => dispatchEvent(new Event("changed")));
   return response.status === 204 ? null : response.json();
 }
 
 export async function upload(file) {
   return (await request("attachments", { name: file.name }, { method: "POST", body: file })).json();
 }
+
+/** For a request's `id`: a second try with the same one is a duplicate. */
+export const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

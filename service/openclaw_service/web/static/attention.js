@@ -1,96 +1,120 @@
-// The Attention page: what is broken, what is stuck, and who asks to be let in.
+// The Attention page, most urgent first: who waits for staff, what is broken, and what is stuck.
 
 import { get, post } from "./api.js";
-import { action, el, pill, section } from "./dom.js";
-import { chatAddress, senderOf, time } from "./format.js";
-import { messageRow } from "./trace.js";
+import { approvalRow } from "./approvals.js";
+import { el, excerpt, fill, meta, pill, problem, row, section } from "./dom.js";
+import { chatAddress, chatLink, exact, time, titleOf } from "./format.js";
+import { pagedSection } from "./paging.js";
+import { pairingRow } from "./people.js";
+import { control } from "./roles.js";
+import { aboutMessage, messageActions } from "./trace.js";
 
-const UNANSWERED = ["failed", "dropped", "rejected"];
+/** For the count beside the page's name. */
+export async function countUrgent() {
+  const [status, troubles, pairings] = await Promise.all(
+    ["status", "attention", "pairings"].map((path) => get(path)),
+  );
+  const waiting = status.pendingApprovals + status.waitingForStaff;
+  const asking = pairings.filter(isRequest).length;
+  return waiting + troubles.undelivered + troubles.failed + troubles.dropped + asking;
+}
+
+const isRequest = (pairing) => pairing.status === "pending";
 
 export function attentionPage() {
-  const problems = section("Health", "The gateway reports no problem.", (text) =>
-    el("li", el("p.error", text)),
-  );
-  const replies = section("Undelivered replies", "Every reply has been sent.", replyRow);
-  const pairings = section("Pairing", "Nobody has asked to be paired.", pairingRow);
-  const messages = section(
-    "Unanswered messages",
-    "None failed, or was dropped or rejected.",
-    messageRow,
-  );
-  const lines = section("Channels and tool servers", "None is configured.", lineRow);
-  const sections = [problems, replies, pairings, messages, lines].map(({ node }) => node);
+  const approvals = pagedSection("Approvals", "approvals", approvalRow);
+  const staffed = section("Chats with staff", staffedRow);
+  const problems = section("Health", (text) => el("li", problem(text)));
+  const pairings = section("Pairing requests", pairingRow);
+  const troubles = [
+    troubleSection("undelivered", "Undelivered replies", replyRow),
+    troubleSection("failed", "Failed messages", unansweredRow),
+    troubleSection("dropped", "Dropped messages", unansweredRow),
+    troubleSection("delayed", "Replies not sent yet", replyRow),
+    troubleSection("rejected", "Rejected messages", unansweredRow),
+  ];
+  const lines = section("Channels and tool servers", lineRow, "None is configured.");
+  const sections = [approvals, staffed, problems, ...troubles.toSpliced(-1, 0, pairings)];
+  const calm = el("p.muted", { hidden: true }, "Nothing needs attention.");
 
   async function refresh() {
-    const having = async (path, statuses) =>
-      (await Promise.all(statuses.map((status) => get(path, { status })))).flatMap(
-        (page) => page.items,
-      );
-    const [status, unsent, senders, unanswered] = await Promise.all([
-      get("status"),
-      having("outbox", ["failed", "pending"]),
-      get("pairings"),
-      having("messages", UNANSWERED),
-    ]);
+    const [status, sessions, senders, counts] = await Promise.all(
+      ["status", "sessions/staffed", "pairings", "attention"].map((path) => get(path)),
+    );
+    await Promise.all([approvals.refresh(), ...troubles.map((each) => each.refresh(counts))]);
+    staffed.show(sessions);
     problems.show(status.problems);
-    replies.show(unsent);
-    pairings.show(senders);
-    messages.show(unanswered.sort((a, b) => b.id - a.id));
+    pairings.show(senders.filter(isRequest));
     lines.show([
       ...status.channels.map((line) => ({ ...line, name: `${line.channel} (${line.account})` })),
       ...Object.entries(status.toolServers).map(([name, server]) => ({ ...server, name })),
     ]);
+    calm.hidden = sections.some(({ node }) => !node.hidden);
   }
 
-  return { node: el("div.page", el("h1", "Attention"), sections), refresh };
+  const nodes = [...sections, lines].map(({ node }) => node);
+  return { node: el("div.page", el("h1", "Attention"), calm, nodes), refresh };
 }
 
-const row = (about, ...buttons) =>
-  el("li.with-buttons", el("div", about), el("div.buttons", buttons));
+function troubleSection(trouble, title, draw) {
+  const canDismiss = trouble !== "delayed";
+  const dismiss = (ids) => post("attention/dismiss", { trouble, ...ids });
+  const one = ({ id }) => canDismiss && control("Dismiss", () => dismiss({ first: id, last: id }));
+  const list = pagedSection(title, `attention/${trouble}`, (item) => draw(item, one(item)));
+  const count = el("small");
+  let newest;
+  const all =
+    canDismiss && control("Dismiss all", () => dismiss({ last: newest.id }), "button.link");
+  fill(list.header, list.header.firstChild, count, all);
 
-function replyRow(reply) {
-  const [label, verb] = reply.status === "failed" ? ["Retry", "retry"] : ["Cancel", "cancel"];
-  const chat = el(
-    "a",
-    { href: chatAddress(reply.session_key) },
-    `${reply.channel} ${reply.conversation}`,
-  );
+  async function refresh(counts) {
+    if (counts[trouble]) [newest] = await list.refresh();
+    else list.show([]);
+    fill(count, exact(counts[trouble]));
+  }
+
+  return { node: list.node, refresh };
+}
+
+export function staffPill({ taken_over_by: by, staff_wanted_since: since }) {
+  return (since || by) && pill(since ? "pending" : "staffed", since ? "wants staff" : "taken over");
+}
+
+function staffedRow(session) {
+  const { session_key: key, latest, taken_over_by: by, staff_wanted_since: since } = session;
   return row(
     [
-      el("p.excerpt", { dir: "auto" }, reply.text || "(a file)"),
-      reply.error && el("p.error", reply.error),
-      el(
-        "div.meta",
-        pill(reply.status),
-        chat,
+      el("p", el("strong", el("bdi", titleOf(key, latest)))),
+      excerpt(session.handoff_reason ?? latest?.text),
+      meta(
+        staffPill(session),
+        since && el("span", "since ", time(since)),
+        by && el("span", "taken over by ", el("bdi", by)),
+      ),
+    ],
+    el("a.button", { href: chatAddress(key) }, "Open"),
+  );
+}
+
+function replyRow(reply, dismiss) {
+  const [label, verb] = reply.status === "failed" ? ["Retry", "retry"] : ["Cancel", "cancel"];
+  return row(
+    [
+      excerpt(reply.text || "(a file)"),
+      problem(reply.error),
+      meta(
+        chatLink(reply.session_key, `${reply.channel} ${reply.conversation}`),
         time(reply.created_at),
         el("span", `attempts: ${reply.attempts}`),
       ),
     ],
-    action(label, () => post(`outbox/${reply.id}/${verb}`)),
+    control(label, () => post(`outbox/${reply.id}/${verb}`)),
+    dismiss,
   );
 }
 
-function pairingRow(pairing) {
-  const { channel, code, sender_id: senderId } = pairing;
-  return row(
-    [
-      el(
-        "p",
-        el("strong", el("bdi", senderOf(pairing))),
-        code && [" was given the code ", el("code", code)],
-      ),
-      el(
-        "div.meta",
-        pill(pairing.owner ? "owner" : pairing.status),
-        el("span", `${channel} ${senderId}`),
-        time(pairing.requested_at),
-      ),
-    ],
-    code && action("Approve", () => post("pairings/approve", { channel, code }), "button.primary"),
-    action(code ? "Decline" : "Revoke", () => post("pairings/revoke", { channel, senderId })),
-  );
-}
+const unansweredRow = (message, dismiss) =>
+  row(aboutMessage(message), messageActions(message, "button"), dismiss);
 
-const lineRow = ({ name, state, cause }) =>
-  row([el("p", name), cause && el("p.error", cause)], pill(state));
+const lineRow = ({ name, state, cause, warnings = [] }) =>
+  row([el("p", name), [cause, ...warnings].map(problem)], pill(state));

@@ -25,14 +25,18 @@ const drawnFrom = new WeakMap();
 /** Show one child per item. Unchanged items keep their node, with its focus and selection. */
 export function sync(parent, items, draw) {
   const kept = new Map([...parent.children].map((node) => [drawnFrom.get(node), node]));
+  const unfolded = [...parent.querySelectorAll("[data-fold][open]")].map((d) => d.dataset.fold);
   const nodes = items.map((item) => {
     const source = JSON.stringify(item);
     const node = kept.get(source) ?? draw(item);
-    kept.delete(source);
     drawnFrom.set(node, source);
+    if (kept.delete(source)) return node;
+    for (const fold of node.querySelectorAll("[data-fold]"))
+      fold.open = unfolded.includes(fold.dataset.fold);
     return node;
   });
-  for (const node of kept.values()) node.remove();
+  const staying = new Set(nodes);
+  for (const node of [...parent.children]) if (!staying.has(node)) node.remove();
   let next = parent.firstElementChild;
   for (const node of nodes) {
     if (node === next) next = next.nextElementSibling;
@@ -42,8 +46,9 @@ export function sync(parent, items, draw) {
 
 let toastTimer;
 
-export function toast(error) {
-  const node = fill(document.getElementById("toast"), error.message);
+/** Takes an error, or anything else with a `message`. */
+export function toast({ message }) {
+  const node = fill(document.getElementById("toast"), message);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => fill(node), 8000);
 }
@@ -51,21 +56,47 @@ export function toast(error) {
 /** A button that does one thing at a time, and says so if that fails. */
 export function action(label, run, selector = "button") {
   let busy = false;
-  async function onclick() {
+  async function onclick(event) {
     if (busy) return;
     busy = true;
-    await Promise.resolve(run()).catch(toast);
+    await Promise.resolve(run(event)).catch(toast);
     busy = false;
   }
   return el(selector, { type: "button", onclick }, label);
 }
 
-export const pill = (status) => el("span.pill", { "data-status": status }, status);
+export const pill = (status, words = status) => el("span.pill", { "data-status": status }, words);
+export const meta = (...parts) => el("div.meta", parts);
+export const problem = (text) => text && el("p.error", text);
+export const excerpt = (text) => text && el("p.excerpt", { dir: "auto" }, text);
+export const labelled = (label, text) =>
+  text && [el("h4", label), el("pre", { tabindex: 0 }, text)];
 
-/** A heading over a list, which says `empty` while it has no items. */
-export function section(title, empty, draw) {
+/** It stays open when it is drawn again with the same `id`. */
+export const folded = (id, title, ...body) =>
+  el("details.fold", { "data-fold": id }, el("summary", title), body);
+
+export const row = (about, ...buttons) =>
+  el("li.with-buttons", el("div", about), el("div.buttons", buttons));
+
+export function field(label, input) {
+  input.ariaLabel = label; // Or the name of a select would include its options.
+  return el("label.field", el("span", label), input);
+}
+
+export const options = (labels) =>
+  Object.entries(labels).map(([value, label]) => el("option", { value }, label));
+
+/** A heading over a list. With no items it says `empty`, or without that is hidden. */
+export function section(title, draw, empty) {
   const list = el("ul.rows", { "data-empty": empty });
-  return { node: el("section", el("h2", title), list), show: (items) => sync(list, items, draw) };
+  const header = el("header", el("h2", title));
+  const node = el("section", { "aria-label": title, hidden: !empty }, header, list);
+  function show(items) {
+    sync(list, items, draw);
+    node.hidden = !empty && !items.length;
+  }
+  return { node, header, show };
 }
 
 export function table(columns, rows) {

@@ -1,4 +1,4 @@
-// The gateway's events, as `changed`, `entry`, `delta` and `connection` events on the window.
+// The gateway's events, as `changed`, `status`, `delta` and `connection` events on the window.
 
 import { request } from "./api.js";
 
@@ -42,7 +42,7 @@ function receive(name, data) {
   const answered = name === "entry" && data.role === "assistant" && data.run_id;
   const ended = name === "status" && data.of === "run" && data.status !== "running";
   if (answered || ended) drafts.delete(data.session_key);
-  if (name === "entry") announce("entry", data);
+  if (name === "status") announce("status", data);
   if (name === "ready") announce("connection", true);
   announce("changed");
 }
@@ -51,4 +51,5 @@ function extendDraft({ session_key: key, kind, text }) {
   if (kind === "restart" || !drafts.has(key)) drafts.set(key, { text: "", reasoning: "" });
   if (kind !== "restart") drafts.get(key)[kind] += text;
   announce("delta", key);
+  if (kind === "restart") announce("changed"); // The turn's files have been downloaded by now.
 }

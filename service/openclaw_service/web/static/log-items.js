@@ -1,49 +1,55 @@
 // How each thing in a session's log is drawn.
 
 import { post } from "./api.js";
-import { action, el, pill } from "./dom.js";
-import { files } from "./files.js";
-import { compact, dollars, indented, senderOf, time, tokensIn } from "./format.js";
-import { markdown } from "./markdown.js";
+import { action, el, folded, labelled, meta, pill } from "./dom.js";
+import { fileNames, files, wordsAndDocuments } from "./files.js";
+import { compact, dollars, indented, isErased, senderOf, time, tokensIn } from "./format.js";
+import { asWritten, prose } from "./markdown.js";
+import { control } from "./roles.js";
 import { messageActions, traceButton } from "./trace.js";
 
-export function drawItem(item) {
-  if (item.reset) return el("li.divider", "New session");
-  if (item.message) return untaken(item.message);
-  if (item.reply) return aside(item.reply);
-  const node = { user, assistant, tool: loneResult, summary }[item.entry.role](item);
-  node.dataset.entry = item.entry.id;
+const WORST_FIRST = ["failed", "pending", "cancelled", "sent"];
+
+/** `pressing(route, entryId)` gives what presses an entry's choices, if they can be pressed. */
+export function drawItem(item, pressing) {
+  if (item.note) return el("li.divider", item.note);
+  const draw = { user, assistant, tool: loneResult, summary }[item.entry?.role];
+  const node = (draw ?? (item.message ? untaken : aside))(item, pressing);
+  const kind = ["entry", "message", "reply"].find((name) => item[name]);
+  node.dataset.item = `${kind} ${item[kind].id}`;
   return node;
 }
 
-export function drawDraft({ text, reasoning } = {}) {
-  const thinking = reasoning && !text && el("p.thinking", reasoning.slice(-400));
-  return el("div.turn.agent.draft", thinking, text && markdown(text), el("span.cursor"));
+export function drawDraft(parts, reasoning) {
+  const thinking = reasoning && !parts && el("p.thinking", reasoning.slice(-400));
+  return el("div.turn.agent.draft", thinking, parts && prose(parts), el("span.cursor"));
 }
 
-const meta = (...parts) => el("div.meta", parts);
 const words = (text) => text && el("div.bubble", { dir: "auto" }, text);
-const folded = (title, ...body) => el("details.fold", el("summary", title), body);
-const labelled = (label, text) => text && [el("h4", label), el("pre", { tabindex: 0 }, text)];
+const named = (message) => fileNames(message).map((name) => el("span.chip", name));
 
 function user({ entry, name, sources }) {
-  const traces = sources.map(({ id, status }) => [
-    !["answered", "running"].includes(status) && pill(status),
-    traceButton(id),
-  ]);
+  const [written, documents] = wordsAndDocuments(entry);
+  const about = (message) => [
+    !["answered", "running"].includes(message.status) && pill(message.status),
+    traceButton(message.id),
+    messageActions(message),
+  ];
   return el(
     "li.turn.person",
-    words(entry.content),
-    files(entry.media),
-    meta(el("bdi", name), time(entry.created_at), traces),
+    words(written),
+    files(entry.media) ?? sources.map(named),
+    documents && folded(`documents ${entry.id}`, "The text that was read", el("pre", documents)),
+    meta(el("bdi", name), time(entry.created_at), sources.map(about)),
   );
 }
 
 /** A message that is not in the transcript: it waits, was a command, or got no turn. */
-function untaken(message) {
+function untaken({ message }) {
   return el(
     "li.turn.person.untaken",
-    words(message.text ?? "(its text is not kept)"),
+    words(message.text ?? (isErased(message) ? "(erased)" : "(its text is not kept)")),
+    named(message),
     meta(
       el("bdi", senderOf(message)),
       time(message.received_at),
@@ -54,59 +60,110 @@ function untaken(message) {
   );
 }
 
-function assistant({ entry, calls }) {
+function assistant({ entry, parts, calls, chunks, source }, pressing) {
+  const press = source && pressing(source.route, entry.id);
   const tokens = tokensIn(entry);
   const facts = [
-    entry.model ?? (entry.run_id ? "Agent" : "Delivered"),
+    entry.author ? `Written by ${entry.author}` : (entry.model ?? "Agent"),
     tokens && `${compact(tokens)} tokens`,
     entry.cost && dollars(entry.cost),
   ];
+  const about = meta(
+    facts.filter(Boolean).map((fact) => el("bdi", fact)),
+    time(entry.created_at),
+    source && traceButton(source.id, "Trace"),
+    progress(chunks),
+  );
   return el(
-    "li.turn.agent",
-    entry.reasoning && folded("Reasoning", el("p.thinking", entry.reasoning)),
-    entry.content && markdown(entry.content),
+    entry.author && !entry.run_id ? "li.turn.agent.staff" : "li.turn.agent",
+    entry.reasoning &&
+      folded(`reasoning ${entry.id}`, "Reasoning", el("p.thinking", entry.reasoning)),
+    entry.content && prose(parts),
     files(entry.media),
-    calls.map(toolCall),
-    !calls.length &&
-      meta(
-        facts.filter(Boolean).map((fact) => el("span", fact)),
-        time(entry.created_at),
-      ),
+    calls.map((call) => [toolCall(call, entry), spoken(call, press)]),
+    !entry.run_id && choices(choicesAfter(entry.content, chunks.at(-1)), press),
+    (!calls.length || chunks.length > 0) && about,
   );
 }
 
-function toolCall({ name, arguments: given = "", result }) {
+/** How far a reply's chunks have got. It is only `sent` when the platform has taken them all. */
+function progress(chunks) {
+  const status = WORST_FIRST.find((each) => chunks.some((chunk) => chunk.status === each));
+  if (!status) return null;
+  if (status === "sent") return el("span", "sent");
+  const those = chunks.filter((chunk) => chunk.status === status);
+  const [label, verb] = status === "pending" ? ["Cancel", "cancel"] : ["Retry", "retry"];
+  async function change() {
+    const inOrder = verb === "retry" ? those.slice(0, 1) : those.toReversed();
+    for (const { id } of inOrder) await post(`outbox/${id}/${verb}`);
+  }
+  return [
+    pill(status),
+    those.length < chunks.length && el("span", `${those.length} of ${chunks.length} parts`),
+    those[0].error && el("span.error", those[0].error),
+    control(label, change, "button.link"),
+  ];
+}
+
+function choices(labels, press) {
+  const choice = (label, index) =>
+    press ? action(label, () => press(label, index)) : el("span.chip", label);
+  return labels.length > 0 && el("div.choices", labels.map(choice));
+}
+
+/** Where a chat has no buttons, they were sent as a numbered list after the text. */
+function choicesAfter(text, reply) {
+  const buttons = JSON.parse(reply?.choices ?? null);
+  if (buttons?.length) return buttons.map(({ label }) => label);
+  const list = reply?.text.split("\n\n").at(-1) ?? "";
+  const isAdded = /^1\. /.test(list) && !text.trimEnd().endsWith(list);
+  return isAdded ? list.split("\n").map((line) => line.replace(/^\d+\. /, "")) : [];
+}
+
+/** What the `message` tool has sent. */
+function spoken({ name, arguments: given, result }, press) {
+  if (name !== "message" || !result || result.is_error) return null;
+  try {
+    const { text, choices: labels } = JSON.parse(given);
+    return [text && prose(asWritten(`${text}`)), choices(labels ?? [], press)];
+  } catch {
+    return null;
+  }
+}
+
+function toolCall({ id, name, arguments: given = "", result }, entry) {
   const status = result ? (result.is_error ? "failed" : "done") : "running";
   const node = folded(
+    `call ${entry.id} ${id}`,
     [el("code", name), el("span.arguments", given.slice(0, 200)), pill(status)],
     labelled("Arguments", indented(given)),
     labelled("Result", result?.content),
     labelled("Details, which the model never sees", result?.details && indented(result.details)),
     files(result?.media),
   );
-  if (result) node.dataset.entry = result.id;
+  if (result) node.dataset.item = `entry ${result.id}`;
   return node;
 }
 
 /** Its call is on an earlier page. */
 const loneResult = ({ entry }) =>
-  el("li.turn.agent", toolCall({ name: entry.tool_name, result: entry }));
+  el("li.turn.agent", toolCall({ name: entry.tool_name, result: entry }, entry));
 
-const summary = ({ entry }) =>
-  el("li.turn.agent", folded("Summary of the conversation so far", markdown(entry.content)));
-
-/** A reply that the transcript does not hold, or one that did not arrive. */
-function aside(reply) {
-  if (reply.status !== "failed") {
-    return el(
-      "li.turn.agent.aside",
-      markdown(reply.text),
-      meta(el("span", "Gateway"), time(reply.created_at)),
-    );
-  }
-  const retry = action("Retry", () => post(`outbox/${reply.id}/retry`), "button.link");
-  return el(
+const summary = ({ entry, parts }) =>
+  el(
     "li.turn.agent",
-    meta(pill("failed"), el("span", `Reply ${reply.id} was not delivered: ${reply.error}`), retry),
+    folded(`summary ${entry.id}`, "Summary of the conversation so far", prose(parts)),
   );
-}
+
+/** A reply that the transcript does not hold. */
+const aside = ({ reply, parts }) =>
+  el(
+    "li.turn.agent.aside",
+    prose(parts),
+    files(reply.media),
+    meta(
+      el("span", reply.kind === "staff" ? "Gateway, to staff" : "Gateway"),
+      time(reply.created_at),
+      progress([reply]),
+    ),
+  );

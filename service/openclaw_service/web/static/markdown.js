@@ -1,77 +1,46 @@
-// The Markdown that models write, as elements. HTML stays text, and an image is only a link.
+// Markdown as elements. The gateway parses it, with the parser that formats replies for chats.
 
+import { ask } from "./api.js";
 import { el } from "./dom.js";
 
-// Every repeat is bounded, so that no text takes long.
-const INLINE =
-  /`([^`\n]{1,500})`|\*\*([^*\n]{1,500})\*\*|\*([^*\s][^*\n]{0,500})\*|!?\[([^[\]\n]{1,200})\]\((https?:\/\/[^\s()]{1,2000})\)/g;
-const FENCE = /^ {0,8}(`{3,20}|~{3,20})/;
-const ITEM = /^ {0,8}(?:[-*+]|(\d{1,9})[.)]) /;
-const HEADING = /^#{1,6} /;
-const RULER = /^[\s|:-]+$/;
+const MAX_DEPTH = 60;
+const BATCH_CHARS = 100_000;
+const LINK = { target: "_blank", rel: "noopener noreferrer" };
 
-/** For each kind of block: which lines belong to it, and how a run of them is drawn. */
-const BLOCKS = [
-  [/^\s*$/, () => null],
-  [HEADING, (lines) => lines.map((line) => el("h3", inline(line.replace(HEADING, ""))))],
-  [/^---+$/, () => el("hr")],
-  [/^>/, (lines) => el("blockquote", inline(lines.map((line) => line.slice(1).trim()).join("\n")))],
-  [ITEM, list],
-  [/^\|/, grid],
-  [/^/, (lines) => el("p", { dir: "auto" }, inline(lines.join("\n")))],
-];
-
-export function markdown(text) {
-  const lines = text.split(/\r?\n/);
-  const kindOf = (line) => !FENCE.test(line) && BLOCKS.find(([pattern]) => pattern.test(line));
-  const blocks = [];
-  for (let start = 0, end = 1; start < lines.length; start = end++) {
-    const kind = kindOf(lines[start]);
-    if (kind) {
-      while (end < lines.length && kindOf(lines[end]) === kind) end++;
-      blocks.push(kind[1](lines.slice(start, end)));
-    } else {
-      const [, fence] = FENCE.exec(lines[start]);
-      while (end < lines.length && !lines[end].trim().startsWith(fence)) end++;
-      blocks.push(el("pre", { tabindex: 0 }, lines.slice(start + 1, end++).join("\n")));
-    }
-  }
-  return el("div.prose", blocks);
-}
-
-function list(lines) {
-  const [, start] = ITEM.exec(lines[0]);
-  const items = lines.map((line) => el("li", inline(line.replace(ITEM, ""))));
-  return el(start ? "ol" : "ul", { start, dir: "auto" }, items);
-}
-
-function grid(lines) {
-  const cells = (line) =>
-    line
-      .trim()
-      .replace(/^\||\|$/g, "")
-      .split("|");
-  const row = (line, index) =>
-    el(
-      "tr",
-      cells(line).map((cell) => el(index ? "td" : "th", inline(cell.trim()))),
+/** Maps each text to its parts, and asks the gateway only about those that are not `known`. */
+export async function parse(texts, known = new Map()) {
+  const parsed = new Map(texts.map((text) => [text, known.get(text)]));
+  const unknown = [...parsed.keys()].filter((text) => !parsed.get(text));
+  while (unknown.length) {
+    let chars = 0;
+    const over = unknown.findIndex((text) => (chars += text.length + 500) > BATCH_CHARS);
+    const batch = unknown.splice(0, over < 0 ? Infinity : Math.max(over, 1));
+    const answers = await ask("markdown", { texts: batch }).then(
+      (response) => response.json(),
+      (error) => (error.status ? [] : Promise.reject(error)), // Too long, so it stays as written.
     );
-  return el("div.table", el("table", lines.filter((line) => !RULER.test(line)).map(row)));
-}
-
-function inline(text) {
-  const parts = [];
-  let done = 0;
-  for (const match of text.matchAll(INLINE)) {
-    parts.push(text.slice(done, match.index), span(match));
-    done = match.index + match[0].length;
+    batch.forEach((text, n) => parsed.set(text, answers[n] ?? asWritten(text)));
   }
-  return [...parts, text.slice(done)];
+  return parsed;
 }
 
-function span([, code, strong, emphasis, label, href]) {
-  if (code) return el("code", code);
-  if (strong) return el("strong", inline(strong));
-  if (emphasis) return el("em", emphasis);
-  return el("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, label);
+export const asWritten = (text) => [{ tag: "p" }, text, null];
+
+/** A string is text, an object opens an element, and null closes one. */
+export function prose(parts) {
+  const open = [el("div.prose")];
+  for (const part of parts) {
+    if (part === null) open.pop();
+    else if (typeof part === "string") open.at(-1).append(part);
+    else open.push(open.length < MAX_DEPTH ? element(part, open.at(-1)) : open.at(-1));
+  }
+  return open[0];
+}
+
+function element({ tag, href, value }, parent) {
+  if (tag === "table") parent = parent.appendChild(el("div.table"));
+  if (tag === "a") return parent.appendChild(el("a", { href, title: href, ...LINK }));
+  const selector = /^h\d$/.test(tag) ? "h3" : tag === "spoiler" ? "span.spoiler" : tag;
+  const dir = parent.className === "prose" && tag !== "pre" && "auto";
+  return parent.appendChild(el(selector, { value, dir }));
 }

@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { action, el, fill, toast } from "./dom.js";
+import { withoutPaths } from "./files.js";
 import { chatAddress, time } from "./format.js";
 import { showTrace } from "./trace.js";
 
@@ -26,7 +27,10 @@ export function searchPage() {
   }
 
   async function search(before) {
-    const page = await get("search", { q: words, before });
+    const q = words;
+    if (!before) hits.hidden = more.hidden = true;
+    const page = await get("search", { q, before });
+    if (q !== words) return;
     fill(hits, before && [...hits.children], page.items.map(hit)).hidden = false;
     next = page.next;
     more.hidden = next === null;
@@ -42,7 +46,7 @@ function hit({ id, session_key: key, role, created_at: at, snippet, matched }) {
     el(
       "a.hit",
       { href: chatAddress(key, id) },
-      el("p", { dir: "auto" }, marked(snippet, matched)),
+      el("p", { dir: "auto" }, marked(withoutPaths(snippet), matched)),
       about,
     ),
   );

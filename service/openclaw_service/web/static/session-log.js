@@ -1,51 +1,20 @@
-// A session's rows, merged into what its log shows: the transcript, and what is kept out of it.
+// The part of a session that has been read: its entries, messages and replies over one time.
 
-import { get } from "./api.js";
-import { senderOf } from "./format.js";
+import { find, get } from "./api.js";
+import { isLocalAside, isMarkdown, itemsOf } from "./merging.js";
+import { asWritten, parse } from "./markdown.js";
+import { Rows } from "./rows.js";
 
-const SHOWN_ELSEWHERE = ["debouncing", "queued", "running", "answered", "silent"];
+const MOST_WAITING = 500;
 
-/** The rows of one list, from some id up to the latest. */
-class Rows {
-  byId = new Map();
-  #before = null;
-  #readTo = 0;
-
-  constructor(path, sessionKey) {
-    this.read = (before) => get(path, { sessionKey, before });
-  }
-
-  get all() {
-    return [...this.byId.values()].sort((a, b) => a.id - b.id);
-  }
-
-  get hasEarlier() {
-    return this.#before !== null;
-  }
-
-  async readLatest() {
-    const { items, next } = await this.read(null);
-    if (next > this.#readTo) {
-      // There may be a gap between this page and what was read before.
-      for (const id of this.byId.keys()) if (id < next) this.byId.delete(id);
-      this.#before = next;
-    }
-    this.#readTo = Math.max(0, ...items.map((row) => row.id));
-    for (const row of items) this.byId.set(row.id, row);
-  }
-
-  async readEarlier() {
-    if (!this.hasEarlier) return;
-    const { items, next } = await this.read(this.#before);
-    this.#before = next;
-    for (const row of items) this.byId.set(row.id, row);
-  }
-}
+const timeOf = (row) => row.received_at ?? row.created_at;
 
 export class SessionLog {
   queue = [];
   #key;
   #lists;
+  #parsed = new Map();
+  #reading = Promise.resolve();
 
   constructor(key) {
     this.#key = key;
@@ -53,73 +22,65 @@ export class SessionLog {
     [this.entries, this.messages, this.replies] = this.#lists;
   }
 
-  async readLatest() {
-    const lists = this.#lists.map((rows) => rows.readLatest());
-    [{ items: this.queue }] = await Promise.all([
-      get("queue", { sessionKey: this.#key }),
-      ...lists,
-    ]);
-  }
-
-  readEarlier = () => Promise.all(this.#lists.map((rows) => rows.readEarlier()));
-  add = (entry) => this.entries.byId.set(entry.id, entry);
-  reaches = (entryId) => !this.entries.hasEarlier || this.entries.all[0].id <= entryId;
-
   get hasEarlier() {
     return this.#lists.some((rows) => rows.hasEarlier);
   }
 
-  /** In the order of time. */
-  said() {
-    const entries = this.entries.all;
-    const runs = new Set(entries.map((entry) => entry.run_id).filter(Boolean));
-    const isLeftOut = (m) =>
-      !SHOWN_ELSEWHERE.includes(m.status) && (m.status === "context" || !runs.has(m.run_id));
-    const isAside = (r) => r.status === "failed" || ["command", "notice"].includes(r.kind);
-    const since = this.entries.hasEarlier ? entries[0].created_at : "";
-    // The sort is stable, so at one instant a command comes before its acknowledgement.
-    return [
-      ...this.messages.all
-        .filter(isLeftOut)
-        .map((message) => ({ at: message.received_at, message })),
-      ...this.#transcript(entries),
-      ...this.replies.all.filter(isAside).map((reply) => ({ at: reply.created_at, reply })),
-    ]
-      .filter(({ at }) => at >= since)
-      .sort((a, b) => (a.at > b.at) - (a.at < b.at));
+  get hasLater() {
+    return this.#lists.some((rows) => rows.hasLater);
   }
 
-  waiting() {
-    return this.queue.map((message) => ({ message }));
+  /** At an entry, or at the end. */
+  async open(entry) {
+    const at = entry && (await find(`transcript/${entry}/position`));
+    const ids = at ? [entry, at.message ?? 0, at.reply ?? 0] : [];
+    await this.#read((rows, n) => rows.open(ids[n]));
   }
 
-  *#transcript(entries) {
-    const messages = this.messages.all;
-    const calls = new Map();
-    for (const [index, entry] of entries.entries()) {
-      const at = entry.created_at;
-      if (index && entry.session_id !== entries[index - 1].session_id) yield { at, reset: true };
-      if (entry.role === "tool" && calls.has(entry.call_id)) {
-        calls.get(entry.call_id).result = entry;
-      } else if (entry.role === "user") {
-        yield { at, entry, ...originOf(entry, messages) };
-      } else {
-        const made = JSON.parse(entry.tool_calls) ?? [];
-        for (const call of made) calls.set(call.id, call);
-        yield { at, entry, calls: made };
-      }
-    }
-  }
-}
+  refresh = () => this.#read((rows) => rows.refresh());
+  readEarlier = () => this.#read((rows) => rows.readEarlier());
+  readLater = () => this.#read((rows) => rows.readLater());
 
-/** Who wrote a `user` entry, and the messages that it was made of. */
-function originOf(entry, messages) {
-  const theirs = messages.filter((m) => m.sender_id === entry.sender_id);
-  const ofRun = theirs.filter(
-    (m) => m.run_id && m.run_id === entry.run_id && m.status !== "context",
-  );
-  const quoted = ofRun.filter((m) => entry.content.includes(m.text));
-  const sources = quoted.length ? quoted : ofRun;
-  const name = sources[0]?.kind === "internal" ? "Internal turn" : senderOf(theirs.at(-1) ?? entry);
-  return { name, sources: sources.map(({ id, status }) => ({ id, status })) };
+  noteStatus({ of, id }) {
+    ({ message: this.messages, reply: this.replies })[of]?.noteChange(id);
+  }
+
+  /** Anything may have changed while no events came. */
+  noteOutage() {
+    for (const rows of this.#lists) rows.noteChange(0);
+  }
+
+  /** One read waits for another, so that neither undoes the other. */
+  #read(each) {
+    const read = async () => {
+      [{ items: this.queue }] = await Promise.all([
+        get("queue", { sessionKey: this.#key, limit: MOST_WAITING }),
+        ...this.#lists.map(each),
+      ]);
+      const texts = [
+        ...this.entries.all.filter(isMarkdown).map((entry) => entry.content),
+        ...this.replies.all.filter(isLocalAside).map((reply) => reply.text),
+      ];
+      this.#parsed = await parse(texts, this.#parsed);
+    };
+    return (this.#reading = this.#reading.then(read, read));
+  }
+
+  /** What was `said` in the time that every list has been read for, and what is `waiting`. */
+  items() {
+    const edges = (more, end) =>
+      this.#lists
+        .filter((rows) => rows[more] && rows.all.length)
+        .map((rows) => timeOf(rows.all.at(end)))
+        .sort();
+    const since = edges("hasEarlier", 0).at(-1) ?? "";
+    const until = edges("hasLater", -1).at(0) ?? "9";
+    const partsOf = (text) => this.#parsed.get(text) ?? asWritten(text);
+    const [entries, messages, replies] = this.#lists.map((rows) => rows.all);
+    const { said, waiting } = itemsOf({ entries, messages, replies, queue: this.queue }, partsOf);
+    return {
+      said: said.filter(({ at }) => since <= at && at <= until),
+      waiting: this.hasLater ? [] : waiting,
+    };
+  }
 }

@@ -1,15 +1,16 @@
 // The SQL page: a read-only console over the views.
 
-import { post } from "./api.js";
-import { action, el, fill, table } from "./dom.js";
+import { ask } from "./api.js";
+import { action, el, fill, problem, table } from "./dom.js";
+import { parseExactly } from "./format.js";
 
 const EXAMPLES = {
   Exchanges:
-    "SELECT sender_name, text, reply, outcome, latency_ms\nFROM v_exchanges ORDER BY id DESC LIMIT 50",
+    "SELECT sender_name, text, reply, outcome, latency_ms\nFROM v_exchanges WHERE kind = 'chat' ORDER BY id DESC LIMIT 50",
   Outcomes:
-    "SELECT status, reason, count(*) AS messages\nFROM v_messages GROUP BY 1, 2 ORDER BY 3 DESC",
+    "SELECT status, reason, count(*) AS messages\nFROM v_messages WHERE kind = 'chat' GROUP BY 1, 2 ORDER BY 3 DESC",
   Tools:
-    "SELECT tool_name, count(*) AS calls, sum(is_error) AS errors\nFROM v_transcript WHERE role = 'tool' GROUP BY 1 ORDER BY 2 DESC",
+    "SELECT tool, count(*) AS calls, count(error) AS errors\nFROM v_tool_calls GROUP BY 1 ORDER BY 2 DESC",
   Views:
     "SELECT v.name, group_concat(c.name, ', ') AS columns\n" +
     "FROM sqlite_master v, pragma_table_info(v.name) c WHERE v.type = 'view' GROUP BY 1",
@@ -31,24 +32,22 @@ export function sqlPage() {
   const examples = Object.entries(EXAMPLES).map(([name, query]) =>
     action(name, () => run((input.value = query)), "button.quiet"),
   );
+  let runs = 0;
 
   function onkeydown(event) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) runButton.click();
   }
 
   async function run() {
+    const mine = ++runs;
     fill(outcome, "Running…");
     fill(result);
-    try {
-      const { columns, rows, truncated } = await post("sql", { query: input.value });
-      fill(
-        outcome,
-        `${truncated ? "The first " : ""}${rows.length} ${rows.length === 1 ? "row" : "rows"}`,
-      );
-      fill(result, table(columns, rows));
-    } catch (error) {
-      fill(outcome, el("span.error", error.message));
-    }
+    const [words, rows] = await answerTo(input.value).catch((error) => [
+      el("span.error", error.message),
+    ]);
+    if (mine !== runs) return;
+    fill(outcome, words);
+    fill(result, rows);
   }
 
   return {
@@ -61,4 +60,11 @@ export function sqlPage() {
       result,
     ),
   };
+}
+
+async function answerTo(query) {
+  const json = await (await ask("sql", { query })).text();
+  const { columns, rows, truncated, warning } = parseExactly(json, String);
+  const count = `${rows.length} ${rows.length === 1 ? "row" : "rows"}`;
+  return [truncated ? `The first ${count}` : count, [problem(warning), table(columns, rows)]];
 }

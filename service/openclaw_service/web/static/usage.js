@@ -1,40 +1,44 @@
 // The Usage page: tokens and cost over the last thirty days.
 
 import { get } from "./api.js";
-import { el, sync, table } from "./dom.js";
-import { compact, day, dollars, tokensIn } from "./format.js";
+import { action, el, sync, table } from "./dom.js";
+import { chatLink, compact, day, dollars, exact, tokensIn } from "./format.js";
 
 const DAYS = 30;
 const DAY_MS = 86_400_000;
-const MOST_ROWS = 20;
+const ROWS_A_PAGE = 500;
 const SERIES = {
   input: (row) => row.input_tokens,
   cached: (row) => row.cache_read_tokens + row.cache_write_tokens,
   output: (row) => row.output_tokens,
 };
+const LABELS = {
+  model: ({ key }) => key,
+  day: ({ key }) => el("time", { datetime: key }, day(key)),
+  sender: ({ key, name }) => [name && [el("bdi", name), " "], el("span.muted", key)],
+  session: ({ key }) => chatLink(key),
+};
+
+const daysAgo = (days) => new Date(Date.now() - days * DAY_MS).toISOString().slice(0, 10);
 
 export function usagePage() {
-  const body = el("div");
+  const overview = el("div");
+  const tables = Object.keys(LABELS).map(breakdown);
 
   async function refresh() {
-    const ago = (days) => new Date(Date.now() - days * DAY_MS).toISOString().slice(0, 10);
-    const days = Array.from({ length: DAYS }, (_, index) => ago(DAYS - 1 - index));
-    const totals = await Promise.all(
-      ["day", "model", "session"].map((by) => get("usage", { by, since: days[0] })),
-    );
-    sync(body, [totals], ([daily, models, sessions]) =>
-      el(
-        "div.stack",
-        figures(daily),
-        chart(days, daily),
-        breakdown("Model", models),
-        breakdown("Session", sessions),
-      ),
-    );
+    const [, daily] = await Promise.all(tables.map((each) => each.refresh()));
+    const days = Array.from({ length: DAYS }, (_, index) => daysAgo(DAYS - 1 - index));
+    sync(overview, [[daily, days]], () => el("div.stack", figures(daily), chart(days, daily)));
   }
 
+  const title = el("h1", "Usage ", el("small", `last ${DAYS} days, UTC`));
   return {
-    node: el("div.page", el("h1", "Usage ", el("small", `last ${DAYS} days, UTC`)), body),
+    node: el(
+      "div.page",
+      title,
+      overview,
+      tables.map(({ node }) => node),
+    ),
     refresh,
   };
 }
@@ -45,7 +49,7 @@ function figures(daily) {
   const figure = (name, value) => el("div.card", el("dt", name), el("dd", value));
   return el(
     "dl.figures",
-    figure("Model calls", compact(sum((row) => row.calls))),
+    figure("Model calls", exact(sum((row) => row.calls))),
     figure("Tokens", compact(sum(tokensIn))),
     figure("Cost", dollars(cost)),
   );
@@ -74,18 +78,36 @@ function chart(days, daily) {
   );
 }
 
-function breakdown(name, rows) {
+function breakdown(by) {
+  const columns = [by[0].toUpperCase() + by.slice(1), "Cost", "Input", "Cached", "Output", "Calls"];
+  const body = el("div.amounts");
+  const more = action("Show more", () => refresh((pages += 1)), "button.quiet.more");
+  let pages = 1;
+  more.hidden = true;
+
   const cells = (row) => [
-    row.key,
-    compact(row.calls),
-    ...Object.values(SERIES).map((of) => compact(of(row))),
+    LABELS[by](row),
     dollars(row.cost),
+    ...Object.values(SERIES).map((of) => exact(of(row))),
+    exact(row.calls),
   ];
-  return el(
-    "div.amounts",
-    table(
-      [name, "Calls", "Input", "Cached", "Output", "Cost"],
-      rows.slice(0, MOST_ROWS).map(cells),
-    ),
-  );
+
+  async function refresh() {
+    const read = (_, page) =>
+      get("usage", {
+        by,
+        since: daysAgo(DAYS - 1),
+        limit: ROWS_A_PAGE,
+        offset: page * ROWS_A_PAGE,
+      });
+    const rows = (await Promise.all(Array.from({ length: pages }, read))).flat();
+    if (by === "day") rows.reverse();
+    sync(body, [rows], () => table(columns, rows.map(cells)));
+    node.hidden = !rows.length;
+    more.hidden = rows.length !== pages * ROWS_A_PAGE;
+    return rows;
+  }
+
+  const node = el("section", { "aria-label": `By ${by}`, hidden: true }, body, more);
+  return { node, refresh };
 }

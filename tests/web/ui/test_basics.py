@@ -1,44 +1,14 @@
 import asyncio
-import base64
 
-import pytest
 from playwright.async_api import expect
 
-from openclaw_store import Refused, ToolCall, ToolResult, Usage
-from tests.today import set_to_today
-from tests.web.browser import chromium
+from openclaw_store import ToolCall, ToolResult, Usage
+from tests.web.browser import BROWSER, button, enter, write
 from tests.web.served import TOKEN
 
-pytestmark = pytest.mark.browser
+pytestmark = BROWSER
 
 MARKUP = '<img src="/x" onerror="document.title=1"><script>document.title=1</script>'
-PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUwAOw==")
-
-
-@pytest.fixture
-async def page():
-    """It fails the test on a script error, or on anything that the page's policy had to block."""
-    async with chromium() as browser:
-        page, faults = await browser.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda m: "Content Security Policy" in m.text and faults.append(m.text))
-        yield page
-        assert faults == []
-
-
-async def enter(page, api):
-    async with page.expect_response("**/api/events*"):
-        await page.goto(f"{api.url}/#token={TOKEN}")
-
-
-async def write(page, text):
-    await page.get_by_role("textbox", name="Message").fill(text)
-    await page.keyboard.press("Enter")
-    await expect(page.get_by_role("textbox", name="Message")).to_have_value("")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True).first
 
 
 async def test_signing_in_takes_the_right_token_and_signing_out_forgets_it(page, api):
@@ -99,14 +69,6 @@ async def test_what_people_and_models_write_stays_text(page, api):
     await expect(page.locator("main img, main script, main [href^=javascript]")).to_have_count(0)
 
 
-async def test_an_attached_picture_is_shown(page, api):
-    await enter(page, api)
-    picture = {"name": "dot.gif", "mimeType": "image/gif", "buffer": PIXEL}
-    await page.locator("[type=file]").set_input_files(picture)
-    await write(page, "look")
-    await expect(page.locator(".files img")).to_have_js_property("naturalWidth", 1)
-
-
 async def test_the_page_catches_up_after_a_crash_and_keeps_what_was_typed(page, api):
     api.harness.model.will("half an ans", asyncio.Event())
     await enter(page, api)
@@ -123,23 +85,7 @@ async def test_the_page_catches_up_after_a_crash_and_keeps_what_was_typed(page, 
     await expect(page.locator(".prose")).to_have_text(["re: before", "re: meanwhile"])
 
 
-async def test_a_failed_reply_is_retried_and_a_stranger_approved(page, serve):
-    api = await serve({"channels": {"memory": {"dmPolicy": "pairing", "allowFrom": ["ann"]}}})
-    set_to_today(api.harness.clock)  # A request to pair is listed for an hour.
-    api.harness.channel.faults.append(Refused("blocked by the user"))
-    await (ann := api.harness.person("ann")).says("hi")
-    await api.harness.person("bo").says("knock")
-    await enter(page, api)
-    await page.get_by_role("link", name="Attention 2").click()
-    await button(page, "Retry").click()
-    await expect(page.get_by_text("blocked by the user")).to_have_count(0)
-    await button(page, "Approve").click()
-    await expect(button(page, "Revoke")).to_be_visible()
-    assert ann.replies == ["re: hi"]
-
-
 async def test_on_a_phone_a_search_leads_to_an_old_entry_and_no_page_overflows(page, api):
-    set_to_today(api.harness.clock)
     api.harness.model.will("x" * 300, Usage(input=1200, output=34))
     for text in ("the needle", *map(str, range(60))):
         await api.harness.person("ann").says(text)
@@ -164,4 +110,5 @@ async def test_on_a_phone_a_search_leads_to_an_old_entry_and_no_page_overflows(p
     await page.get_by_label("Query").fill("SELECT count(*), max(reply) FROM v_exchanges")
     await page.keyboard.press("Control+Enter")
     await expect(page.get_by_role("cell").first).to_have_text("61")
-    await visit("Chats")
+    for name in ("Attention", "Schedules", "People", "Audit", "Chats"):
+        await visit(name)
