@@ -179,7 +179,7 @@ async def test_an_old_config_that_cannot_stand_in_asks_for_a_new_one(cli, folder
 async def test_a_running_gateway_is_named_as_the_obstacle(cli, start, folder, log):
     await start()
     ran = await cli("import", folder.path)
-    assert (ran.status, "A gateway is running" in ran.err) == (1, True)
+    assert (ran.status, "Stop it first" in ran.err) == (1, True)
     assert "Would import: entries 2" in (await cli("import", folder.path, "--dry-run")).out
 
 

@@ -76,7 +76,7 @@ def _schedule(
     origin = _chat(job, sessions) or InboundMessage(
         channel=LOCAL, conversation="main", agent=agent_id or None
     )
-    key = context.destinations.session_of(origin)
+    key = context.destinations.admission(origin).session_key
     if agent_id and agent_id != agent_in(key):
         raise InvalidRequest(f"It is agent {agent_id}'s, but its chat is bound to {agent_in(key)}.")
     draft = Schedule(0, key, "prompt", text, origin, "import", context.now, None, owner=True)

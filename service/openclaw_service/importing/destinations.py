@@ -5,6 +5,7 @@ Keys come from the gateway's own routing, so that the next message finds them.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from openclaw_service.importing.files import table_in, text_in
@@ -64,7 +65,7 @@ class Destinations:
         self._approvals = approvals
         self._source = source
         self._report = report
-        self._routed: dict[ChannelUser, Admission] = {}
+        self._route = cache(lambda person: self._locate(*person))
         self._main_names = ("main", "global", text_in(source.config, "session", "mainKey").lower())
 
     def of(self, transcript: Transcript) -> Destination:
@@ -119,8 +120,9 @@ class Destinations:
             return destination.key
         return self._personal_key(transcript.session, person._replace(id=id), "", was_private=True)
 
-    def session_of(self, chat: InboundMessage) -> str:
-        return self._admission(chat).session_key
+    def admission(self, chat: InboundMessage) -> Admission:
+        case_sensitive = platform(chat.channel).case_sensitive_ids
+        return self._admitter.locate(chat, self._approvals, case_sensitive=case_sensitive)
 
     def _shared(self, transcript: Transcript, writers: tuple[ChannelUser, ...]) -> Destination:
         session, people = transcript.session, writers
@@ -171,18 +173,9 @@ class Destinations:
         )
         return _for_agent(routed, session)
 
-    def _route(self, person: ChannelUser) -> Admission:
-        if person not in self._routed:
-            self._routed[person] = self._locate(*person)
-        return self._routed[person]
-
     def _locate(self, channel: str, account: str, chat: str, **fields: Any) -> Admission:
         inbound = InboundMessage(channel=channel, account=account, conversation=chat, **fields)
-        return self._admission(inbound)
-
-    def _admission(self, inbound: InboundMessage) -> Admission:
-        case_sensitive = platform(inbound.channel).case_sensitive_ids
-        return self._admitter.locate(inbound, self._approvals, case_sensitive=case_sensitive)
+        return self.admission(inbound)
 
 
 def _for_agent(routed: Admission, session: OldSession) -> str:

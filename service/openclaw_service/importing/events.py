@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AliasPath,
     AwareDatetime,
     BaseModel,
     ConfigDict,
@@ -40,6 +41,10 @@ Time = Annotated[Annotated[AwareDatetime, Field(gt=_EARLIEST)] | None, _LENIENT]
 _TEXTUAL = ("text", "thinking", "toolCall")
 
 
+def _at(default: object, first: str, second: str) -> Any:
+    return Field(default, validation_alias=AliasPath(first, second))
+
+
 class _Shape(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=to_camel, coerce_numbers_to_str=True)
 
@@ -53,40 +58,27 @@ class Part(_Shape):
     arguments: Any = None
 
 
-class Cost(_Shape):
-    total: Annotated[float, Field(allow_inf_nan=False), _LENIENT] = 0
-
-
 class Tokens(_Shape):
     input: Count = 0
     output: Count = 0
     cache_read: Count = 0
     cache_write: Count = 0
     reasoning_tokens: Count = 0
-    cost: Annotated[Cost | None, _LENIENT] = None
+    cost: Annotated[float, Field(gt=0, allow_inf_nan=False), _LENIENT] = _at(0, "cost", "total")
+    """OpenClaw writes zero for a model that has no rates."""
 
     def usage(self) -> Usage | None:
-        # OpenClaw writes a cost of zero for a model that has no rates.
-        cost = self.cost.total if self.cost and self.cost.total > 0 else None
         counts = (self.input, self.output, self.cache_read, self.cache_write)
-        return Usage(*counts, self.reasoning_tokens, cost) if any(counts) else None
-
-
-class Identity(_Shape):
-    plugin_id: Unicode | None = None
-    account_id: Unicode | None = None
-
-
-class Transport(_Shape):
-    channel: Unicode | None = None
+        return Usage(*counts, self.reasoning_tokens, self.cost or None) if any(counts) else None
 
 
 class Provenance(_Shape):
     sender_id: Unicode | None = None
     sender_name: Unicode | None = None
     sender_is_owner: bool = False
-    sender_identity: Identity | None = None
-    transport: Transport | None = None
+    plugin_id: Unicode | None = _at(None, "senderIdentity", "pluginId")
+    account_id: Unicode | None = _at(None, "senderIdentity", "accountId")
+    channel: Unicode | None = _at(None, "transport", "channel")
     run_id: str | None = None
     media: list[Any] | None = None
 

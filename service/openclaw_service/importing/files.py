@@ -13,11 +13,9 @@ from typing import Any
 from openclaw_store.errors import InvalidRequest
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
-
-__all__ = ["copy_of", "dig", "parsed", "read_json", "rows_of", "table_in", "text_in", "zstd"]
+    from backports import zstd as zstd
 
 
 def dig(value: object, *path: str) -> Any:

@@ -21,7 +21,6 @@ from openclaw_service.importing.writing import write
 from openclaw_store.clock import Millis
 from openclaw_store.config import Config, Policies
 from openclaw_store.config.policy import NO_OVERRIDES
-from openclaw_store.errors import DatabaseInUse
 from openclaw_store.inbound.access import Approvals
 from openclaw_store.inbound.pairing import PairingBook
 from openclaw_store.redaction import Redactor
@@ -47,11 +46,11 @@ def import_folder(
     source, report = Installation(folder, database), Report(dry_run)
     with ExitStack() as held:
         if not dry_run:
-            _claim(database, held)
+            held.enter_context(claimed(database))
             prepare(database)
         held.enter_context(explained(database))
         # With no name, SQLite keeps a database in a private file that ends with the process.
-        scratch = held.enter_context(closing(sqlite3.connect("")))
+        scratch = held.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
         with ExitStack() as reading:
             target = _open_if_set_up(database, reading)
             staging = Staging(scratch, target)
@@ -65,20 +64,11 @@ def import_folder(
         report.sessions, report.pairings = staging.sessions(), len(staging.approvals)
         report.schedules = len(staging.schedules)
         report.entries = sum(session.entries for session in report.sessions)
-        report.already_imported = staging.known["entry"]
+        report.already_imported = staging.known_entries
         _warn_of_other_agents(report, config)
         if not dry_run:
             asyncio.run(write(database, staging, now, _counter("Written", progress)))
     return report
-
-
-def _claim(database: Path, held: ExitStack) -> None:
-    try:
-        held.enter_context(claimed(database))
-    except DatabaseInUse:
-        raise DatabaseInUse(
-            f"A gateway is running on {database}. Stop it, import, and start it again."
-        ) from None
 
 
 def _open_if_set_up(database: Path, held: ExitStack) -> sqlite3.Connection | None:

@@ -40,25 +40,19 @@ class Speaker(NamedTuple):
 
 
 def speaker_of(message: OldMessage, *, in_group: bool) -> Speaker:
-    known = message.provenance
-    identity, transport = known.sender_identity, known.transport
-    in_text = _from_text(message.text, in_group)
+    known, in_text = message.provenance, _from_text(message.text, in_group)
     id = known.sender_id or message.sender_id
-    channel = (transport and transport.channel) or (identity and identity.plugin_id)
-    channel = channel or message.source_channel or (None if id else in_text.channel)
+    channel = known.channel or known.plugin_id or message.source_channel
+    channel = channel or (None if id else in_text.channel)
     if channel in OWN_CLIENTS or (known.sender_is_owner and not (id or channel or in_text.id)):
         return Speaker(in_text.words, is_operator=True)
     if not id:
         return in_text._replace(channel=channel)
-    name, account = (
-        known.sender_name or message.sender_name,
-        identity.account_id if identity else None,
-    )
+    name = known.sender_name or message.sender_name
     # A release that records the sender stores the words as they were typed.
     words = in_text.words if _BLOCK.match(message.text) else message.text
-    return Speaker(
-        words, id, name, channel, account, was_owner=known.sender_is_owner, is_recorded=True
-    )
+    speaker = Speaker(words, id, name, channel, known.account_id)
+    return speaker._replace(was_owner=known.sender_is_owner, is_recorded=True)
 
 
 def _from_text(text: str, in_group: bool) -> Speaker:

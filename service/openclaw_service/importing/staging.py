@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import sqlite3
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
 
@@ -18,11 +18,8 @@ _SCHEMA = """
 PRAGMA journal_mode = off;
 PRAGMA cache_size = -16000;
 CREATE TABLE claims (fingerprint INTEGER PRIMARY KEY);
-CREATE TABLE entries (position INTEGER PRIMARY KEY, entry BLOB);
-CREATE TABLE places (
-    position INTEGER PRIMARY KEY, key TEXT, source TEXT, tier INTEGER, turn_at INTEGER, spent
-);
-CREATE INDEX places_in_order ON places (key, tier, turn_at);
+CREATE TABLE entries (position INTEGER PRIMARY KEY, key, source, tier, turn_at, spent, entry);
+CREATE INDEX entries_in_order ON entries (key, tier, turn_at);
 """
 
 
@@ -41,48 +38,40 @@ class Staging:
         self.overrides: dict[str, Overrides] = {}
         self.approvals: list[PairedSender] = []
         self.schedules: list[Schedule] = []
-        self.known: Counter[str] = Counter()
-        """How many things of each kind an earlier import had brought."""
+        self.known_entries = 0
+        """How many an earlier import had brought."""
         self._scratch = scratch
         self._target = target
 
     def claim(self, kind: str, *ids: object) -> bool:
         """True the first time that any import meets the thing with these ids."""
-        fingerprint = _fingerprint(kind, *ids)
-        if not self._scratch.execute(
-            "INSERT OR IGNORE INTO claims VALUES (?)", [fingerprint]
-        ).rowcount:
+        claim = "INSERT OR IGNORE INTO claims VALUES (?)"
+        if not self._scratch.execute(claim, [_fingerprint(kind, *ids)]).rowcount:
             return False
-        known = self._is_in_target(fingerprint)
-        self.known[kind] += known
+        known = self.was_imported(kind, *ids)
+        self.known_entries += known and kind == "entry"
         return not known
 
-    def was_imported(self, kind: str, *ids: object) -> bool:
-        return self._is_in_target(_fingerprint(kind, *ids))
-
-    def _is_in_target(self, fingerprint: int) -> bool:
+    def was_imported(self, *ids: object) -> bool:
         query = "SELECT 1 FROM imported WHERE fingerprint = ?"
-        return bool(self._target and self._target.execute(query, [fingerprint]).fetchone())
+        return bool(self._target and self._target.execute(query, [_fingerprint(*ids)]).fetchone())
 
     def add(
         self, position: int, entry: Entry, source: str, tier: Tier, turn_at: Millis, spent: bool
     ) -> None:
         """`spent` says that its usage is in no day's total yet."""
-        self._scratch.execute("INSERT INTO entries VALUES (?, ?)", (position, pickle.dumps(entry)))
-        self._scratch.execute(
-            "INSERT INTO places VALUES (?, ?, ?, ?, ?, ?)",
-            (position, entry.session_key, source, tier, turn_at, spent),
-        )
+        row = (position, entry.session_key, source, tier, turn_at, spent, pickle.dumps(entry))
+        self._scratch.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def demote(self, start: int, end: int, tier: Tier) -> None:
         self._scratch.execute(
-            "UPDATE places SET tier = ?3 WHERE position >= ?1 AND position < ?2 AND +tier > ?3",
+            "UPDATE entries SET tier = ?3 WHERE position >= ?1 AND position < ?2 AND +tier > ?3",
             (start, end, tier),
         )
 
     def sessions(self) -> list[SessionReport]:
         counts: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        query = "SELECT key, source, count(*) FROM places GROUP BY key, source"
+        query = "SELECT key, source, count(*) FROM entries GROUP BY key, source"
         for key, source, count in self._scratch.execute(query):
             counts[key][source] = count
         keys = sorted({*counts, *self.overrides})
@@ -90,10 +79,7 @@ class Staging:
 
     def entries(self, key: str) -> Iterator[tuple[Entry, Tier, bool]]:
         """In the order to write them: the turns of several transcripts are merged by time."""
-        query = """
-            SELECT entry, tier, spent FROM places CROSS JOIN entries USING (position)
-            WHERE key = ? ORDER BY tier, turn_at, position
-        """
+        query = "SELECT entry, tier, spent FROM entries WHERE key = ? ORDER BY tier, turn_at, rowid"
         for entry, tier, spent in self._scratch.execute(query, [key]):
             yield pickle.loads(entry), Tier(tier), spent
 

@@ -1,7 +1,7 @@
 """Putting what was staged into the database, in one transaction."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count, islice
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
@@ -21,6 +21,7 @@ from openclaw_store.values.transcript import Entry, Usage
 BATCH_ROWS = 500
 BATCH_CHARACTERS = 2_000_000
 
+_REMEMBER = "INSERT OR IGNORE INTO imported VALUES (?)"
 _SESSION = f"{SESSIONS.select} WHERE key = ?"
 _CURRENT_ROWS = f"""
 {ENTRIES.select}
@@ -45,30 +46,22 @@ async def write(database: Path, staging: Staging, now: Millis, tick: Callable[[]
             await writer.write(
                 each._replace(id=ids.next("schedules")) for each in staging.schedules
             )
-            fingerprints = staging.fingerprints()
-            while batch := list(islice(fingerprints, 10 * BATCH_ROWS)):
-                await connection.write("INSERT OR IGNORE INTO imported VALUES (?)", batch)
+            await connection.write(_REMEMBER, staging.fingerprints())
 
 
+@dataclass(slots=True)
 class _SessionWriter:
-    def __init__(
-        self,
-        connection: Connection,
-        staging: Staging,
-        ids: Ids,
-        now: Millis,
-        tick: Callable[[], None],
-    ) -> None:
-        self._connection = connection
-        self._staging = staging
-        self._ids = ids
-        self._now = now
-        self._tick = tick
-        self._positions = count(_RESTAGED_POSITIONS)
+    _connection: Connection
+    _staging: Staging
+    _ids: Ids
+    _now: Millis
+    _tick: Callable[[], None]
 
     async def write_session(self, key: str, *, has_entries: bool) -> None:
         found = await self._connection.rows(_SESSION, key)
-        session = SESSIONS.decode(found[0]) if found else self._new_session(key)
+        now, session_id = self._now, self._ids.session_id()
+        new = Session(key, agent_in(key), session_id, now, "idle", now, now)
+        session = SESSIONS.decode(found[0]) if found else new
         overrides = session.overrides.over(self._staging.overrides.get(key, NO_OVERRIDES))
         session = session._replace(overrides=overrides)
         if found and has_entries:
@@ -86,10 +79,6 @@ class _SessionWriter:
                 changes, size = Changes(), 0
         await changes.write(self._connection)
 
-    def _new_session(self, key: str) -> Session:
-        now = self._now
-        return Session(key, agent_in(key), self._ids.session_id(), now, "idle", now, now)
-
     async def _restage(self, session: Session) -> None:
         """Move the session's own turns to the staging area, to be written again in their place.
 
@@ -100,7 +89,7 @@ class _SessionWriter:
         while rows := await self._connection.rows(_CURRENT_ROWS, session.key, last, *current):
             entries = [*map(ENTRIES.decode, rows)]
             for entry in entries:
-                last, position = entry.id, next(self._positions)
+                last, position = entry.id, _RESTAGED_POSITIONS + entry.id
                 if entry.role == "user" or not turn_at:
                     turn_at = max(turn_at, entry.created_at)
                 if entry.role == "summary":
