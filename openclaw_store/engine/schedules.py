@@ -123,14 +123,15 @@ class FireSchedules(Request[None]):
         batch = [
             due
             for due in tx.stored(stored.load_due, self.now) or ()
-            if due.schedule.id not in changed
+            # The clock may have been set back while this request waited.
+            if due.schedule.id not in changed and (due.schedule.next_at or 0) <= tx.now
         ]
         addressed = [_address(tx, due.schedule) for due in batch]
         tx.require_sessions(admission.session_key for _, admission in addressed)
         for (schedule, previous), (inbound, admission) in zip(batch, addressed, strict=True):
-            policy, at = _heartbeat_policy(tx, schedule), max(tx.now, schedule.next_at or 0)
-            if policy and not policy.is_active(at):  # Downtime has carried it past its hours.
-                tx.changes.add(_within_active_hours(schedule._replace(next_at=at), policy))
+            policy = _heartbeat_policy(tx, schedule)
+            if policy and not policy.is_active(tx.now):  # Downtime has carried it past its hours.
+                tx.changes.add(_within_active_hours(schedule._replace(next_at=tx.now), policy))
             else:
                 _fire(tx, schedule, previous, inbound, admission)
 
@@ -216,9 +217,7 @@ def _advanced(tx: Transaction, schedule: Schedule) -> Schedule:
     """Past all the due times that this firing stood for, and further if it keeps failing."""
     pause = schedule.failures and backoff(schedule.failures, first=2 * SECOND, longest=HOUR)
     try:
-        next_at = next_due(
-            schedule, max(tx.now, schedule.next_at or 0) + pause, tx.policies.timezone
-        )
+        next_at = next_due(schedule, tx.now + pause, tx.policies.timezone)
     except ZoneInfoNotFoundError:
         return schedule.cancelled(f"the time zone {schedule.tz} is no longer known")
     schedule = schedule._replace(next_at=next_at, status="active" if next_at else "done")

@@ -132,12 +132,12 @@ def _prompt(
     step: Step, message: Message, text: str, pasted: str, mode: QueueMode | None = None
 ) -> bool:
     """Make a turn of the text that followed a command. False if there is nothing to answer."""
-    _, words, overrides = interpreter_for(step, message).prompt(text)
-    words = "\n".join(filter(None, (words, pasted)))  # No directive in it is obeyed.
+    intent = interpreter_for(step, message).prompt(text)
+    words = "\n".join(filter(None, (intent.text, pasted)))  # No directive in it is obeyed.
     if not words and not message.inbound.attachments:
-        step.set_overrides(overrides.over(step.session.overrides))
+        step.set_overrides(intent.overrides.over(step.session.overrides))
         return False
-    offer(step, (message._replace(words=words, overrides=overrides),), mode)
+    offer(step, (message._replace(words=words, overrides=intent.overrides),), mode)
     return True
 
 

@@ -30,7 +30,8 @@ def deliver(step: Step, event: events.TextDelivered) -> None:
     step.post(Reply("answer", message.words, verbatim=True, choices=event.choices), message)
     step.close([message], "answered")
     if by_staff:
-        answered = (m for m in session.having("queued") if m.held and m.route == message.route)
+        held = (m for m in session.having("queued") if m.held and m.route == message.route)
+        answered = (waiting._replace(answered_in=message.id) for waiting in held)
         step.close(answered, "answered", f"answered by staff, in message {message.id}")
         if not any(waiting.held for waiting in step.session.messages):
             step.session = step.session._replace(staff_wanted_since=None, handoff_reason=None)

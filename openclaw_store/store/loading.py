@@ -241,7 +241,8 @@ async def load_last_chats(connection: Connection, keys: Collection[str]) -> dict
 
 async def load_reply(connection: Connection, message: Message) -> str:
     """All that the chat is told in answer to a message, sent yet or not."""
-    return "\n".join(text for (text,) in await connection.rows(_REPLY, message.id, message.run_id))
+    found = await connection.rows(_REPLY, message.answered_in or message.id, message.run_id)
+    return "\n".join(text for (text,) in found)
 
 
 def _array(values: Any) -> str:

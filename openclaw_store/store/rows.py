@@ -184,6 +184,7 @@ _EXTRAS: Mapping[str, Callable[[Any], Any]] = {
     "billed_to": str,
     "owed": bool,
     "held": bool,
+    "answered_in": int,
 }
 """The fields of a message that are seldom set, and how to read each from its payload."""
 
@@ -248,8 +249,3 @@ MESSAGES = _MessageMapper(
         },
     ),
 )
-
-
-def column_list(table: Any) -> str:
-    mappers = (MESSAGES, ENTRIES, DELIVERIES, SCHEDULES, SESSIONS, MODEL_CALLS)
-    return next(m.column_list for m in mappers if m.table == getattr(table, "name", table))

@@ -84,6 +84,8 @@ class Message(NamedTuple):
     """It keeps a promise, such as a reminder, so neither the cap nor an interrupt takes it away."""
     held: bool = False
     """It waits for staff, and its words are in the transcript already."""
+    answered_in: int | None = None
+    """If staff answered it, the id of their delivery."""
     billed_to: str | None = None
     """For a turn of the gateway's own making, the sender whose messages caused it."""
 

@@ -42,14 +42,9 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
 
 class VirtualClock(Clock):
-    """Timers follow the loop's time. The wall clock does too, unless it jumps."""
+    """Timers follow the loop's time. The wall clock does too, unless `offset` is changed."""
 
     offset = NEW_YEAR
-    was_set_back = False
-
-    def jump(self, by):
-        self.offset += by
-        self.was_set_back |= by < 0
 
     def elapsed(self):
         return round(asyncio.get_running_loop().time() * SECOND)

@@ -4,6 +4,8 @@ from contextlib import closing
 
 from openclaw_store.engine import engine
 from openclaw_store.store.files import read_only
+from openclaw_store.values.inbound import Route
+from tests.simulation import waiting
 from tests.simulation.disk import failure
 
 
@@ -48,3 +50,15 @@ def test_a_lack_of_file_descriptors_only_puts_housekeeping_off(play):
         await world.wait(20_000)
 
     assert play(story).counts["failed_writes"]
+
+
+def test_a_firing_that_waited_for_the_disk_follows_a_clock_that_was_set_back(play):
+    async def story(world):
+        await world.wait(100)
+        waiting.schedule(world, Route("keyed", "default", "ada"), "direct", "text", "at")
+        await world.wait(1000)
+        world.disk.fault = "SQLITE_FULL"
+        await world.wait(1500)
+        world.clock.offset -= 5000
+
+    assert outcomes(play(story)) == ["answered"]

@@ -90,14 +90,13 @@ class Timetable:
             require(latest is None or due <= latest, MISSED, tag, latest, firing)
             is_due = plan.due_after(due - 1, added_at) in (None, due)
             require(is_due, "a schedule does not drift", tag, firing)
-            is_early = firing.received_at < due and not world.clock.was_set_back
-            require(not is_early, "nothing fires early", tag, firing)
+            require(firing.received_at >= due, "nothing fires early", tag, firing)
             is_over = plan.last_message is not None and firing.id > plan.last_message
             require(not is_over, "a cancelled schedule does not fire", tag, firing)
             if "last firing" not in (firing.reason or ""):
                 failures = failures + 1 if previous and self._may_have_failed(previous) else 0
                 previous = firing
-            covered = max(due, firing.received_at)
+            covered = firing.received_at
             earliest = plan.due_after(covered, added_at)
             latest = plan.due_after(covered + (failures and SECOND << failures), added_at)
 

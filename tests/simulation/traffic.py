@@ -282,7 +282,7 @@ class Traffic:
         self._for_a_while(lambda: setattr(platform, trouble, None))
 
     def jump(self):
-        self._world.clock.jump(self._direction * self._pick([500, MINUTE, HOUR, 2 * DAY]))
+        self._world.clock.offset += self._direction * self._pick([500, MINUTE, HOUR, 2 * DAY])
         self._world.counts["clock_jumps"] += 1
 
     def reconfigure(self):

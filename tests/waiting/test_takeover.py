@@ -211,3 +211,10 @@ async def test_a_comment_that_was_taken_back_from_its_run_is_in_the_transcript_o
     await harness.clock.advance(10 * SECOND)
     await harness.gateway.controls.take_over(KEY)
     assert harness.sql("SELECT count(*) FROM v_transcript WHERE content = 'is this true?'") == [1]
+
+
+async def test_whoever_waits_for_a_messages_outcome_gets_what_staff_answered(taken):
+    receipt = await taken.person("ada").says("is it insured?")
+    await taken.gateway.deliver("It is.", ADA, actor="kim")
+    await taken.crash_and_restart()
+    assert (await taken.gateway.outcome(receipt.id)).reply == "It is."
