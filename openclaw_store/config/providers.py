@@ -138,6 +138,7 @@ class Cost(Section):
 class ModelEntry(Section):
     id: Name = required("The provider's id for the model.")
     name: str | None = setting(None, "A name for people to read.")
+    api: str | None = setting(None, "Its protocol, if that is not the provider's.")
     reasoning: bool | None = setting(
         None, "It can think first. Unset: no, except for a built-in provider's known families."
     )

@@ -5,6 +5,7 @@ import os
 import sys
 
 names = ["reply", "die", "grow", "variable", "look", *sys.argv[1:]]
+SCHEMAS = {"untyped": {"oneOf": [{"required": ["id"]}], "required": None}, "bare": None}
 
 
 def send(**message):
@@ -42,7 +43,7 @@ def page(start):
     tools = [
         {
             "name": name,
-            "inputSchema": {"type": "object"},
+            "inputSchema": SCHEMAS.get(name, {"type": "object"}),
             "annotations": {"readOnlyHint": name == "look"}
             | ({"destructiveHint": name == "die"} if name in ("die", "grow") else {}),
         }

@@ -143,7 +143,7 @@ async def test_a_message_past_the_limit_ends_the_connection_and_says_so(monkeypa
 async def test_a_server_that_asks_without_reading_the_answers_is_cut_off():
     ping = '{"jsonrpc": "2.0", "id": "%s", "method": "ping"}\n' % ("x" * 500)
     async with McpTools({"box": python(SCRIPT, "flood")}) as toolbox:
-        with pytest.raises(ToolError, match="does not read"):
+        with pytest.raises(ToolError, match="reads no answers"):
             await call(toolbox, "box__flood", stream="stdout", text=ping, times=3000)
 
 
@@ -280,3 +280,8 @@ async def test_a_remote_server_that_refuses_the_key_is_reported_with_its_status(
         async with McpTools({"far": config}) as toolbox:
             assert await names(toolbox) == []
             assert "HTTP 401 Unauthorized" in toolbox.status()["far"].cause
+
+
+async def test_a_tool_with_a_lax_schema_does_not_cost_its_servers_list():
+    async with McpTools({"box": python(SCRIPT, "untyped", "bare")}) as toolbox:
+        assert {"box__untyped", "box__bare", "box__reply"} <= set(await names(toolbox))

@@ -278,3 +278,43 @@ def test_deepseek_gets_reasoning_with_another_models_call():
 def test_each_server_gets_the_settings_in_its_own_words(host, fields, expected):
     always = ("model", "messages", "stream", "stream_options")
     assert {k: v for k, v in body_for(host, **fields).items() if k not in always} == expected
+
+
+def said(finish=None, **delta):
+    return {"choices": [{"delta": delta, "finish_reason": finish}]}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        [b"data: null\n\n", b"data: ping\n\n", said("stop", content="Sunny")],
+        [{"success": True, "data": said("stop", content="Sunny")}],
+        [said(content=[{"type": "thinking", "thinking": "Hm."}]), said("stop", content="Sunny")],
+    ],
+    ids=["keep-alives", "an envelope", "thinking as a part"],
+)
+async def test_odd_events_do_not_cost_the_answer(ask, reply):
+    outcome = await ask(reply)
+    assert (outcome.text, outcome.error) == ("Sunny", None)
+
+
+@pytest.mark.parametrize(
+    ("last", "kind"),
+    [
+        ({"base_resp": {"status_code": 1008, "status_msg": "insufficient balance"}}, "billing"),
+        ({"code": "Throttling", "message": "Too many tokens, please wait"}, "rate_limit"),
+    ],
+)
+async def test_an_error_in_a_form_of_its_own_does_not_pass_for_the_end(ask, last, kind):
+    outcome = await ask([said(content="Sun"), last, b"data: [DONE]\n\n"])
+    assert (outcome.error.kind, outcome.error.retryable) == (kind, kind == "rate_limit")
+
+
+async def test_the_word_null_is_no_finish_reason(ask):
+    assert (await ask([said("null", content="Sun")])).error.retryable
+
+
+async def test_a_call_in_the_protocols_first_form_is_run(ask):
+    pieces = [{"name": "weather", "arguments": '{"city"'}, {"arguments": ': "Seoul"}'}]
+    outcome = await ask([*(said(function_call=piece) for piece in pieces), said("function_call")])
+    assert outcome.calls == [CALL._replace(id="")]

@@ -104,12 +104,13 @@ async def test_only_what_was_refused_stays_changed(calls_for, server, rule):
     await calls_for(RULES[rule], *HISTORY, **FULL)
     assert await calls_for(RULES[rule], *HISTORY, **FULL) == 1
     kept = {name for name, refuses in RULES.items() if refuses(server.body)}
+    of_calls = ("a user after a tool", "null content", "reasoning sent back")
     goes_too = {
-        "streaming": "stream_options",
-        "tools": "a schema's keyword",
-        "a high limit": "the old name",
+        "streaming": ("stream_options",),
+        "tools": ("a schema's keyword", *of_calls),
+        "a high limit": ("the old name",),
     }
-    assert kept == RULES.keys() - {rule, goes_too.get(rule)}
+    assert kept == RULES.keys() - {rule, *goes_too.get(rule, ())}
 
 
 @pytest.mark.parametrize(
@@ -181,6 +182,66 @@ async def test_a_refusal_that_nothing_cures_is_probed_once(calls_for):
 async def test_tools_are_not_blamed_for_a_long_conversation(calls_for):
     long = Entry("user", "word " * 1000)
     await calls_for(RULES["tools"], long, tools=[TOOL], answered=False)
+
+
+def offered(body):
+    return [tool["function"]["name"] for tool in body.get("tools", ())]
+
+
+def tools(count):
+    return [*(WEATHER._replace(name=f"crm__t{n}") for n in range(count - 1)), WEATHER]
+
+
+@pytest.mark.parametrize(
+    ("count", "words", "kept"),
+    [(3, "", 2), (40, "", 35), (40, "Invalid function 'crm__t1'", 39), (40, "at tools[1].x", 39)],
+)
+async def test_one_refused_tool_does_not_cost_the_others(calls_for, server, count, words, kept):
+    asking = {"refusal": Refusal(400, words), "tools": tools(count)}
+    assert await calls_for(lambda body: "crm__t1" in offered(body), **asking) < 18
+    assert await calls_for(lambda body: "crm__t1" in offered(body), **asking) == 1
+    assert len(offered(server.body)) == kept
+
+
+@pytest.mark.parametrize(
+    ("status", "most", "kept"), [(400, 128, 128), (400, 99, 75), (413, 40, 19)]
+)
+async def test_too_long_a_list_of_tools_is_shortened(calls_for, server, status, most, kept):
+    for _ in range(2):
+        asking = {"refusal": Refusal(status, ""), "tools": tools(150)}
+        calls = await calls_for(lambda body: len(offered(body)) > most, **asking)
+    assert calls == 1 and len(offered(server.body)) == kept and "weather" in offered(server.body)
+
+
+async def test_a_model_that_knows_no_tools_is_told_the_results_as_text(calls_for, server):
+    for _ in range(2):
+        await calls_for(lambda b: "tools" in b or "tool" in roles(b), *HISTORY, tools=[TOOL])
+    assert roles(server.body) == "system user assistant user"
+    assert "Sunny" in server.body["messages"][-1]["content"]
+
+
+async def test_a_call_that_no_model_made_gets_a_stand_in_signature_behind_a_proxy(calls_for):
+    def refuses(body):
+        return "thought_signature" not in json.dumps(body)
+
+    approved = Entry("assistant", "", tool_calls=(CALL,))
+    refusal = Refusal(400, "Function call is missing a thought_signature in functionCall parts")
+    assert await calls_for(refuses, QUESTION, approved, RESULT, refusal=refusal) == 2
+
+
+async def test_a_parameter_that_is_refused_with_server_errors_is_found_in_the_next_turn(calls_for):
+    asking = {"refusal": Refusal(500, "Internal Server Error"), **FULL}
+    for _ in range(3):
+        assert await calls_for(RULES["top_k"], answered=False, **asking) == 1
+    await calls_for(RULES["top_k"], **asking)
+    assert await calls_for(RULES["top_k"], **asking) == 1
+
+
+async def test_one_full_window_does_not_lower_everyones_output_limit(calls_for, server):
+    refusal = Refusal(400, "input length and max_tokens exceed context limit")
+    await calls_for(RULES["a high limit"], Entry("user", "word " * 9000), refusal=refusal, **FULL)
+    await calls_for(lambda body: False, **FULL)
+    assert server.body["max_tokens"] == 9000
 
 
 async def test_where_a_request_may_go_is_never_given_up(calls_for):

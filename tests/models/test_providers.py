@@ -11,9 +11,9 @@ from openclaw_service.models import Providers
 from openclaw_service.models.endpoint import Endpoint
 from openclaw_store.clock import Clock
 from openclaw_store.values.transcript import Entry
-from tests.models.calls import KEY, config_of, outcome_of, request
+from tests.models.calls import KEY, config_of, open_providers, outcome_of, request
 from tests.models.server import DROP, HANG, FakeProvider, Refusal
-from tests.models.streams import completions
+from tests.models.streams import STREAMS, completions
 
 
 @pytest.fixture
@@ -224,3 +224,12 @@ async def test_the_demo_says_what_it_is_and_echoes_for_a_few_seconds(words):
     assert "old" not in outcome.text
     assert "wrap" not in outcome.text
     assert 2000 <= clock.slept <= 4000
+
+
+async def test_a_model_may_speak_another_protocol_than_its_provider(server):
+    models = [{"id": "claude", "api": "anthropic-messages"}]
+    async with open_providers(config_of(acme={"baseUrl": server.url, "models": models})) as both:
+        for model, api in (("claude", "anthropic-messages"), ("m", "openai-completions")):
+            server.replies.append(STREAMS[api]("Sunny"))
+            assert (await outcome_of(both, request(model=model))).text == "Sunny"
+    assert [asked.path for asked in server.asked] == ["/v1/messages", "/chat/completions"]

@@ -31,6 +31,7 @@ MAX_TOOLS = 5000
 MAX_LISTING_BYTES = 8_000_000
 
 _MAX_PAGES = 100
+_MAX_UNREAD_MESSAGES = 1000
 _PAUSE_SECONDS = 0.2
 _MAX_CAUSE_CHARS = 500
 
@@ -219,23 +220,32 @@ class Connection:
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Streams]:
-        """The server's streams, with a relay between: the SDK does not tell that they ended."""
+        """The server's streams, with relays between: the SDK tells of no end and no backlog."""
         transport = over_stdio if self.config.command else over_http
         async with transport(self.config, self._overhear) as (incoming, outgoing):
             sink, source = anyio.create_memory_object_stream[SessionMessage | Exception]()
+            to_send, unsent = anyio.create_memory_object_stream[SessionMessage]()
+
+            async def send() -> None:
+                with unsent, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                    async for message in unsent:
+                        await outgoing.send(message)
 
             async def relay() -> None:
                 with sink, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                     try:
                         async for message in incoming:
-                            await sink.send(_with_content(message))
+                            if unsent.statistics().tasks_waiting_send > _MAX_UNREAD_MESSAGES:
+                                raise ConnectionError("it keeps asking, and reads no answers")
+                            await sink.send(_mended(message))
                     except (TooLarge, ConnectionError) as error:
                         self._breach = str(error)
                 self._lose()
 
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(relay)
-                yield source, outgoing
+                tasks.start_soon(send)
+                yield source, to_send
                 tasks.cancel_scope.cancel()
 
     def _overhear(self, text: str) -> None:
@@ -246,9 +256,17 @@ class Connection:
             self._last_words = lines[-1]
 
 
-def _with_content(message: SessionMessage | Exception) -> SessionMessage | Exception:
-    """Servers leave `content` out of a structured result, and the SDK insists on it."""
+def _mended(message: SessionMessage | Exception) -> SessionMessage | Exception:
+    """Adds what servers leave out and the SDK insists on, or one lax tool would cost them all."""
     match message:
         case SessionMessage(message=types.JSONRPCResponse(result={"structuredContent": _} as body)):
             body.setdefault("content", [])
+        case SessionMessage(message=types.JSONRPCResponse(result={"tools": list(tools)})):
+            tools[:] = [_as_tool(tool) for tool in tools if isinstance(tool, dict)]
     return message
+
+
+def _as_tool(listed: dict[str, Any]) -> dict[str, Any]:
+    schema = listed.get("inputSchema")
+    given = {k: v for k, v in schema.items() if v is not None} if isinstance(schema, dict) else {}
+    return listed | {"inputSchema": given | {"type": "object"}, "outputSchema": None}

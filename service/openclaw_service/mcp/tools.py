@@ -70,7 +70,7 @@ class McpTools:
 class _McpTool:
     def __init__(self, name: str, listed: types.Tool, server: Connection) -> None:
         # Some providers refuse an object schema that has no `properties`.
-        schema = {"type": "object", "properties": {}, **listed.input_schema}
+        schema = {"properties": {}, **listed.input_schema}
         hints = listed.annotations
         self.spec = ToolSpec(name, listed.description or listed.title or "", schema)
         self.timeout_ms = server.config.request_timeout_ms

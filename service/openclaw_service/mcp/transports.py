@@ -28,7 +28,6 @@ MAX_MESSAGE_BYTES = 32_000_000
 MAX_MESSAGE_VALUES = 500_000
 """Parsed, a short JSON value takes many times its bytes, and time that all chats wait for."""
 
-_MAX_UNREAD_MESSAGES = 1000
 _PIECE_BYTES = 16_384
 _LOG_TAIL_BYTES = 4096
 _LOG_PAUSE_SECONDS = 0.01
@@ -77,8 +76,6 @@ async def over_stdio(config: McpServer, hear: Listener) -> AsyncIterator[Streams
 
     async def incoming(stdout: ByteReceiveStream) -> AsyncIterator[SessionMessage]:
         async for line in _lines(stdout):
-            if to_write.statistics().tasks_waiting_send > _MAX_UNREAD_MESSAGES:
-                raise ConnectionError("it keeps asking, and does not read the answers")
             if message := _parsed(line):
                 yield message
 

@@ -1,19 +1,27 @@
 """The changes that can make a request acceptable to a server that refused it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
+from textwrap import shorten
 from typing import NamedTuple
 
 from pydantic_core import to_json
 
 from openclaw_service.models.answer import Json
-from openclaw_service.models.completions import with_answer_after_results
+from openclaw_service.models.completions import (
+    with_answer_after_results,
+    with_calls_as_text,
+    with_stand_in_signatures,
+)
 from openclaw_service.models.request import COMPLETIONS
 from openclaw_service.models.schemas import plain_schema
 
 LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 SMALL_LIMIT = 4096
+
+_MOST_TOOLS = 128
+_TOOL_GROUPS = 8
 
 _THINKING = ("thinking", "reasoning", "reasoning_effort", "output_config", "include")
 _TUNING = COMPLETIONS | {"stop_sequences", "prompt_cache_retention"}
@@ -30,6 +38,8 @@ class Adjustment(NamedTuple):
     """Matches the errors that point to it."""
     guess: bool = True
     """Whether to try it when the error does not point to it."""
+    alone: bool = False
+    """It is undone if it does not help, since the next is another way to the same end."""
 
     def is_named_in(self, refusal: str) -> bool:
         return re.search(self.words, refusal, re.IGNORECASE) is not None
@@ -41,21 +51,20 @@ LOWER_LIMIT = "with less of an output limit"
 
 
 def adjustments(body: Json, api: str, *, is_short: bool) -> Iterator[Adjustment]:
-    """Those for `body`, in the order of trying and of applying: the least missed comes first.
+    """Those for `body`, in the order of trying: the least missed comes first.
 
     Changing the tools also shrinks a request, so it is a fair guess only when that `is_short`.
     """
     is_anthropic = api == "anthropic-messages"
     yield UNCHANGED
     for key, value in body.items():
-        if key not in _NOT_ONE_BY_ONE:  # one from `extraBody` is given up only if it is named
-            name = (
-                f"without {key} {to_json(value).decode()}" if key in _TUNING else f"without {key}"
-            )
-            yield Adjustment(name, _dropping(key), rf"\b{re.escape(key)}\b", key in _TUNING)
+        if key in _TUNING and key not in _NOT_ONE_BY_ONE:
+            yield _without_values({key: value}, rf"\b{key}\b")
+        elif key not in _NOT_ONE_BY_ONE:  # one from `extraBody` is given up only if it is named
+            yield Adjustment(f"without {key}", _dropping(key), rf"\b{re.escape(key)}\b", False)
     if thinking := {key: body[key] for key in _THINKING if key in body}:
         words = "thinking(?! mode)|reasoning(?!_content)|effort|output_config"
-        yield Adjustment(f"without {to_json(thinking).decode()}", _dropping(*_THINKING), words)
+        yield _without_values(thinking, words)
     limit = "max.?(completion.|output.|new.)?tokens"
     if is_anthropic:
         yield Adjustment(LOWER_LIMIT, _with_small_limit, limit)
@@ -72,6 +81,12 @@ def adjustments(body: Json, api: str, *, is_short: bool) -> Iterator[Adjustment]
         "content.{0,40}(null|none|string)",
     )
     if "messages" in body:
+        yield Adjustment(
+            "with a stand-in for each missing thought signature",
+            partial(_with_answers, with_stand_in_signatures),
+            "missing.{0,20}thought.?signature",
+            guess=False,
+        )
         yield Adjustment(
             "with an answer between a tool's result and a user's words",
             lambda body: body | {"messages": with_answer_after_results(body["messages"])},
@@ -102,12 +117,28 @@ def adjustments(body: Json, api: str, *, is_short: bool) -> Iterator[Adjustment]
         partial(_with_answers, _dropping("reasoning_content", "reasoning")),
         r"reasoning_content|messages.{0,80}\breasoning\b",
     )
+    yield from fewer_tools(body, guess=is_short)
+
+
+def fewer_tools(body: Json, *, guess: bool) -> Iterator[Adjustment]:
+    """Without a tool that the error names, or each part of the list in turn, or most of it."""
+    names = [_name_of(tool) for tool in body.get("tools", ())]
+    for place, name in enumerate(names):
+        words = rf"(function|tool)\W{{1,4}}{name}(?![\w-])|(tools|declarations)\W{{1,4}}{place}\b"
+        yield Adjustment(f"without the tool {name}", partial(_without_tools, {name}), words, False)
+    names.sort(key=lambda name: "__" in name)  # those of MCP servers go first
+    size = -(-len(names) // _TOOL_GROUPS)
+    parts = [names[at : at + size] for at in range(0, len(names), size)] if names[1:] else []
+    for part in (names[_MOST_TOOLS:], *parts[::-1], names[len(names) // 2 :], names[size:]):
+        if 0 < len(part) < len(names):
+            name = f"without {len(part)} of its tools: {shorten(', '.join(part), 200)}"
+            yield Adjustment(name, partial(_without_tools, set(part)), "(?!)", guess, alone=True)
     yield Adjustment(
         "without tools",
-        _dropping("tools", "parallel_tool_calls"),
+        lambda body: with_calls_as_text(_without(body, "tools", "parallel_tool_calls")),
         "not support (tool|function)s?( use| call|$)|support tool use|tool.choice.{0,10}requires"
         "|--jinja|(tools|(tool|function).(use|calling)).{0,10}not (supported|enabled)",
-        is_short,
+        guess,
     )
 
 
@@ -117,6 +148,24 @@ def _without(fields: Json, *keys: str) -> Json:
 
 def _dropping(*keys: str) -> Callable[[Json], Json]:
     return lambda fields: _without(fields, *keys)
+
+
+def _without_values(refused: Json, words: str) -> Adjustment:
+    """Other values of the same parameters may be accepted."""
+
+    def apply(body: Json) -> Json:
+        return _without(body, *refused) if refused.items() <= body.items() else body
+
+    return Adjustment(f"without {to_json(refused).decode()}", apply, words)
+
+
+def _name_of(tool: Json) -> str:
+    return str(tool.get("function", tool).get("name"))
+
+
+def _without_tools(names: Container[str], body: Json) -> Json:
+    tools = [tool for tool in body.get("tools", ()) if _name_of(tool) not in names]
+    return body | {"tools": tools} if tools else _without(body, "tools", "parallel_tool_calls")
 
 
 def _with_answers(change: Callable[[Json], Json], body: Json) -> Json:

@@ -124,6 +124,28 @@ def with_answer_after_results(messages: list[Json]) -> list[Json]:
     return fitted
 
 
+def with_calls_as_text(fields: Json) -> Json:
+    """For a model that knows no tools, in a conversation where another has used some."""
+    messages: list[Json] = []
+    for message in fields.get("messages", ()):
+        if message["role"] == "tool":
+            message = {"role": "user", "content": f"[A tool's result]\n{message['content']}"}
+        elif calls := message.get("tool_calls"):
+            used = ", ".join(call["function"]["name"] for call in calls)
+            message = {"role": "assistant", "content": message["content"] or f"I am using {used}."}
+        if messages and messages[-1]["role"] == message["role"]:
+            message = message | {"content": _joined(messages.pop()["content"], message["content"])}
+        messages.append(message)
+    return fields | {"messages": messages} if messages else fields
+
+
+def with_stand_in_signatures(message: Json) -> Json:
+    """Gemini wants one on a message's first call, though another model or the gateway made it."""
+    if not (calls := message.get("tool_calls")):
+        return message
+    return message | {"tool_calls": [{"extra_content": _UNSIGNED} | calls[0], *calls[1:]]}
+
+
 def _short_id(call_id: str) -> str:
     return hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
@@ -195,8 +217,7 @@ class CompletionsReader(AnswerReader):
         choices = event.get("choices")
         self.ends_in_usage = not choices and bool(usage and self.usage and self.usage.output)
         if not choices:
-            if event.get("object") == "error":  # vLLM
-                raise Reported(event)
+            self._read_other(event)
             return
         choice = choices[0]
         if delta := choice.get("delta"):
@@ -210,12 +231,21 @@ class CompletionsReader(AnswerReader):
             self.closed = "delta" not in choice
         if usage := choice.get("usage"):  # Moonshot
             self._read_usage(usage)
-        if reason := choice.get("finish_reason"):
+        if (reason := choice.get("finish_reason")) and reason != "null":
             self._read_usage((event.get("x_groq") or {}).get("usage") or {})
             if _BROKEN_OFF.search(reason := reason.lower()):
                 raise Reported(choice.get("error") or f"the answer ended with {reason}")
             ending = next((end for words, end in _ENDINGS if words.search(reason)), None)
             self.ending = ending or self.ending or "complete"
+
+    def _read_other(self, event: Json) -> None:
+        """An event without choices may be a proxy's envelope, or an error in a form of its own."""
+        if isinstance(wrapped := event.get("data"), dict):
+            self.read(wrapped)
+        elif (status := event.get("base_resp") or {}).get("status_code"):  # MiniMax
+            raise Reported(status.get("status_msg") or status)
+        elif event.get("object") == "error" or event.get("code") not in (None, 0, 200, "0", "200"):
+            raise Reported(event)
 
     def _read_usage(self, usage: Json) -> None:
         """Some servers send zeros before or after the real counts."""
@@ -225,7 +255,7 @@ class CompletionsReader(AnswerReader):
     def _read_delta(self, delta: Json) -> None:
         if delta.get("reasoning_content") == "":  # DeepSeek wants even that back
             self._thoughts.setdefault("reasoning_content", [])
-        for name in ("reasoning_content", "reasoning"):
+        for name in ("reasoning_content", "reasoning", "reasoning_text"):
             if thought := delta.get(name):
                 self._thoughts.setdefault(name, []).append(thought)
                 self.think(thought)
@@ -236,6 +266,8 @@ class CompletionsReader(AnswerReader):
             self._read_detail(detail)
         for piece in delta.get("tool_calls") or ():
             self._read_call(piece)
+        if (function := delta.get("function_call")) and not delta.get("tool_calls"):
+            self._read_call({"index": 0, "function": function})  # the protocol's first form
 
     def _read_content(self, content: str | list[Json] | None) -> None:
         if not isinstance(content, list):
@@ -243,7 +275,8 @@ class CompletionsReader(AnswerReader):
             return
         for part in content:  # Mistral's reasoning models
             self.say(part.get("text"))
-            for thought in part.get("thinking") or ():
+            thinking = part.get("thinking") or ""
+            for thought in [{"text": thinking}] if isinstance(thinking, str) else thinking:
                 self.think(thought.get("text"))
 
     def _read_detail(self, detail: Json) -> None:

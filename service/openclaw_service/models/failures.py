@@ -24,6 +24,8 @@ _NO_CREDIT = _any_of(
     "insufficient[_ ](quota|balance|credit|funds)",
     "billing_(error|hard_limit|not_active)",
     "credit balance",
+    "(credits|balance).{0,12}(exhausted|depleted)",
+    "out of (funds|credits)|used all available credits",
     "specified.{0,20} usage limit",
     "arrearage",
     "余额不足",
@@ -43,8 +45,11 @@ _OVERFLOW = _any_of(
     "input length",
     "(max_model_len|max_seq_len|n_ctx|model_max_prompt_tokens)",
     "prompt exceeds",
+    "maximum model length",
+    "超过最大长度|上下文长度",
 )
 _NEVER_FITS = _any_of("request too large")  # said with a 429, of a limit on tokens per minute
+_THROTTLED = _any_of("throttl", "rate.?limit.{0,12}(exceeded|reached)", "too many requests")
 _FILTER = _any_of(
     "content[_ ]?(filter|policy|management|moderation|exists risk)",
     "data_?inspection",
@@ -113,7 +118,7 @@ def classify(report: Reported, image_bytes: int = 0) -> RunError:
     return RunError(
         kind,
         f"answered {report.status}: {words}" if report.status else f"reported: {words}",
-        retryable=passing and (status in (400, 408, 409, 429) or status >= 500),
+        retryable=passing and (kind != "other" or status in (400, 409) or status >= 500),
         retry_after_ms=_retry_after(report.headers, str(report.error)[:_MAX_ERROR_CHARS]),
     )
 
@@ -154,6 +159,8 @@ def _read(error: Any) -> tuple[str, int | None]:
 def _kind(status: int, words: str, image_bytes: int) -> FailureKind:
     if _NO_CREDIT.search(words):
         return "billing"
+    if status != 413 and _THROTTLED.search(words):  # Bedrock and proxies say so with a 400 or 500
+        status = 429
     if status == 429 and _NEVER_FITS.search(words):
         return "context_overflow"
     if status in (401, 402, 429):

@@ -7,7 +7,8 @@ answer is one that the server needs. An error's wording only says which to try f
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+
+from pydantic_core import to_json
 
 from openclaw_service.models.adjustments import (
     LIMITS,
@@ -16,6 +17,7 @@ from openclaw_service.models.adjustments import (
     UNCHANGED,
     Adjustment,
     adjustments,
+    fewer_tools,
 )
 from openclaw_service.models.answer import Json
 from openclaw_store import ModelRequest, RunError
@@ -27,17 +29,23 @@ REMEMBERED_FOR: Millis = 60 * MINUTE
 """Then the full request is tried again, since servers are upgraded."""
 IN_VAIN_FOR: Millis = MINUTE
 """How long an adjustment that did not help is not guessed at again."""
+SUSPECTED_FOR: Millis = 5 * MINUTE
+"""How long one is kept that ended a run of server errors, which may have ended by itself."""
 
 _SHORT_CONVERSATION_CHARS = 4000
+_MANY_TOOLS_BYTES = 8000
+_ERRORS_IN_A_ROW = 3
+"""More server errors than one turn's tries may be a refusal under the wrong status."""
 
 
 @dataclass
 class Quirks:
-    """What is known of one model's server: until when each holds, by adjustment's name."""
+    """What is known of one model's server, by adjustment's name, and until when it holds."""
 
     api: str
-    needed: dict[str, Millis] = field(default_factory=dict)
+    needed: dict[str, tuple[Adjustment, Millis]] = field(default_factory=dict)
     in_vain: dict[str, Millis] = field(default_factory=dict)
+    errors_in_a_row: int = 0
 
 
 class Negotiation:
@@ -45,65 +53,74 @@ class Negotiation:
 
     def __init__(self, request: ModelRequest, body: Json, quirks: Quirks, clock: Clock) -> None:
         self._request = request
-        self._original = body
         self._quirks = quirks
         self._clock = clock
-        self._applied = self._current(quirks.needed)
-        self._tried: list[Adjustment] = []
-        self._refusal = ""
-        self._causes: dict[str, str] = {}
-        self.body = self._adjusted(self._applied) if self._applied else body
+        self._used: set[str] = set()
+        for adjustment, until in quirks.needed.values():
+            if until > clock.elapsed():
+                self._used.add(adjustment.name)
+                body = adjustment.apply(body)
+        self.body = self._base = body
+        self._last: tuple[Adjustment, RunError] | None = None
+        """The latest adjustment, and the error that led to it."""
+        self._cures: list[tuple[Adjustment, RunError]] = []
 
     def refused(self, error: RunError) -> bool:
         """Change `body` to the next form that is worth sending. False if there is none."""
-        for last in self._tried[-1:]:
-            if last.is_named_in(self._refusal) and not last.is_named_in(error.detail):
-                self._causes[last.name] = self._refusal  # that complaint gave way to another
-        self._refusal = error.detail
+        if self._last is None:
+            self._quirks.errors_in_a_row += error.kind == "other"
+        elif _is_cured(*self._last, error):
+            self._cures.append(self._last)
         for adjustment in self._candidates(error):
-            if adjustment.name not in self._applied:
-                body = self._adjusted(self._applied | {adjustment.name})
-                if body != self.body or adjustment is UNCHANGED:
-                    self._applied.add(adjustment.name)
-                    self._tried.append(adjustment)
-                    self.body = body
+            if adjustment.name not in self._used:
+                body = adjustment.apply(self._base)
+                if body != self._base or adjustment is UNCHANGED:
+                    self._used.add(adjustment.name)
+                    self._last, self.body = (adjustment, error), body
+                    self._base = self._base if adjustment.alone else body
                     return True
-        if error.kind == "rejected":
-            until = self._clock.elapsed() + IN_VAIN_FOR
-            self._quirks.in_vain |= {adjustment.name: until for adjustment in self._tried}
+        if error.kind in ("rejected", "other"):
+            self._quirks.in_vain |= dict.fromkeys(self._used, self._clock.elapsed() + IN_VAIN_FOR)
         return False
 
     def accepted(self) -> None:
-        if self._tried and self._tried[-1] is not UNCHANGED:
-            self._causes[self._tried[-1].name] = self._refusal
-        for name, refusal in self._causes.items():
-            log.warning("%s; so %s is now asked %s", refusal, self._request.model.ref, name)
-            self._quirks.needed[name] = self._clock.elapsed() + REMEMBERED_FOR
+        self._quirks.errors_in_a_row = 0
+        if self._last is None:
+            return
+        for adjustment, error in (*self._cures, self._last):
+            # One long conversation's lack of room must not cut short everyone's answers.
+            is_for_all = error.kind != "context_overflow" or self._is_short
+            if is_for_all and adjustment is not UNCHANGED:
+                model, name = self._request.model.ref, adjustment.name
+                log.warning("%s; so %s is now asked %s", error.detail, model, name)
+                is_sure = error.kind != "other" or adjustment.is_named_in(error.detail)
+                until = self._clock.elapsed() + (REMEMBERED_FOR if is_sure else SUSPECTED_FOR)
+                self._quirks.needed[name] = adjustment, until
+        self._last = None
 
     def _candidates(self, error: RunError) -> Iterator[Adjustment]:
-        limit = max(self.body.get(name) or 0 for name in LIMITS)
-        if error.kind == "context_overflow" and limit > SMALL_LIMIT:  # they may share the window
-            yield from (each for each in self._adjustments if each.name == LOWER_LIMIT)
-        named = [each for each in self._adjustments if each.is_named_in(error.detail)]
-        if error.kind == "rejected":
-            in_vain = self._current(self._quirks.in_vain)
+        body, quirks, is_rejected = self._base, self._quirks, error.kind == "rejected"
+        known = list(adjustments(body, quirks.api, is_short=is_rejected and self._is_short))
+        named = [each for each in known if each.is_named_in(error.detail)]
+        if error.kind == "context_overflow":
+            if max(body.get(name) or 0 for name in LIMITS) > SMALL_LIMIT:  # they share the window
+                yield from (each for each in known if each.name == LOWER_LIMIT)
+            if self._is_short and len(to_json(body.get("tools"))) > _MANY_TOOLS_BYTES:
+                yield from (each for each in fewer_tools(body, guess=True) if each.alone)
+        elif is_rejected:
             yield from named
-            yield from (a for a in self._adjustments if a.guess and a.name not in in_vain)
-        elif named and error.kind in ("model_not_found", "other"):  # a rule under the wrong status
+        elif named and error.kind in ("model_not_found", "auth", "other"):  # the wrong status
             yield from (UNCHANGED, *named)
+        if is_rejected or (error.kind == "other" and quirks.errors_in_a_row > _ERRORS_IN_A_ROW):
+            now = self._clock.elapsed()
+            yield from (a for a in known if a.guess and quirks.in_vain.get(a.name, now) <= now)
 
-    @cached_property
-    def _adjustments(self) -> list[Adjustment]:
+    @property
+    def _is_short(self) -> bool:
         said = sum(len(entry.model_text) for entry in self._request.entries)
-        is_short = said < _SHORT_CONVERSATION_CHARS and not self._request.images
-        return list(adjustments(self._original, self._quirks.api, is_short=is_short))
+        return said < _SHORT_CONVERSATION_CHARS and not self._request.images
 
-    def _adjusted(self, names: set[str]) -> Json:
-        body = self._original
-        for adjustment in self._adjustments:
-            if adjustment.name in names:
-                body = adjustment.apply(body)
-        return body
 
-    def _current(self, known: dict[str, Millis]) -> set[str]:
-        return {name for name, until in known.items() if until > self._clock.elapsed()}
+def _is_cured(adjustment: Adjustment, before: RunError, after: RunError) -> bool:
+    """Whether the complaint that named it gave way to another."""
+    return adjustment.is_named_in(before.detail) and not adjustment.is_named_in(after.detail)

@@ -10,7 +10,7 @@ from openclaw_service.models.demo import DemoModel
 from openclaw_service.models.endpoint import endpoint_of
 from openclaw_store import Config, File, ModelEvent, ModelRequest, Redactor, RunError
 from openclaw_store.clock import Clock
-from openclaw_store.config import TranscriptionSpec
+from openclaw_store.config import APIS, Provider, TranscriptionSpec
 
 if TYPE_CHECKING:
     from openclaw_service.models.transport import Pools
@@ -69,6 +69,15 @@ class Providers:
         provider = config.models.provider(provider_id)
         if provider and provider.api == "demo":
             return DemoModel(self._clock).stream
+        usual = self._connect(provider_id, provider, config)
+        own = {
+            entry.id: self._connect(provider_id, provider.model_copy(update={"api": api}), config)
+            for entry in (provider.models if provider else ())
+            if provider and (api := entry.api) in APIS and api != provider.api
+        }
+        return (lambda request: own.get(request.model.id, usual)(request)) if own else usual
+
+    def _connect(self, provider_id: str, provider: Provider | None, config: Config) -> Stream:
         endpoint, redact = endpoint_of(provider_id, provider), Redactor(config.secrets())
         if endpoint.api == "pydantic-ai":
             from openclaw_service.models.pydantic_adapter import PydanticAiModel

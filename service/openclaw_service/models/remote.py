@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import aclosing, closing
+from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -57,23 +57,32 @@ class RemoteModel:
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         negotiation = self._negotiation(request)
         while True:
-            answer, is_accepted = self._protocol.reader(), False
+            answer, events = self._protocol.reader(), EventReader()
             try:
                 content = to_json(negotiation.body, inf_nan_mode="null")
                 with closing(await self._transport.post(content)) as body:
-                    async with aclosing(_read(body, answer)) as events:
-                        async for event in events:
-                            if not is_accepted:
-                                is_accepted = True
-                                negotiation.accepted()
+                    while not (events.ended or answer.closed):
+                        for data in events.feed(await _next_piece(body, answer)):
+                            answer.read(parse(data))
+                        for event in answer.news():
+                            negotiation.accepted()
                             yield event
+                    await body.linger()
+                last_events = _finish(answer, events)
+                negotiation.accepted()
+                for event in last_events:
+                    yield event
                 return
+            except _MALFORMED as fault:
+                detail = f"sent a malformed answer ({type(fault).__name__}: {fault})"
+                error = self._described(RunError("other", detail, retryable=True))
+                break
             except Reported as report:
                 error = self._described(classify(report, sum(map(len, request.images.values()))))
             except RunError as failure:
                 error = self._described(failure)
                 break
-            if is_accepted or answer.has_begun:
+            if answer.has_begun:
                 break
             if _is_about_replay(error, request):
                 log.warning("%s; asking again without the earlier reasoning", error.detail)
@@ -97,40 +106,25 @@ class RemoteModel:
         return error
 
 
-async def _read(body: Body, answer: AnswerReader) -> AsyncGenerator[ModelEvent]:
-    reader = EventReader()
-    try:
-        while not (reader.done or answer.closed):
-            piece = await _next_piece(body, answer)
-            for data in reader.feed(piece or b"\n\n"):  # the last event may lack its blank line
-                answer.read(parse(data))
-            for event in answer.news():
-                yield event
-            if not piece:
-                break
-        await body.linger()
-        if answer.ending is None and (stray := bytes(reader.stray).strip()):
-            if stray.startswith(b"{") and is_json(stray):
-                answer.read(parse(stray))
-            if not answer.closed:
-                raise Reported(stray)
-        answer.closed |= reader.done
-        last_events = [*answer.news(), *answer.finish()]
-    except _MALFORMED as fault:
-        detail = f"sent a malformed answer ({type(fault).__name__}: {fault})"
-        raise RunError("other", detail, retryable=True) from None
-    for event in last_events:
-        yield event
+def _finish(answer: AnswerReader, events: EventReader) -> list[ModelEvent]:
+    """What was no event is an answer that is not streamed, or else an error."""
+    if answer.ending is None and (stray := bytes(events.stray).strip()):
+        if stray.startswith(b"{") and is_json(stray):
+            answer.read(parse(stray))
+        if not answer.closed:
+            raise Reported(stray)
+    answer.closed |= events.done
+    return [*answer.news(), *answer.finish()]
 
 
-async def _next_piece(body: Body, answer: AnswerReader) -> bytes:
-    """Empty at the end. A connection that breaks after the answer has ended loses nothing."""
+async def _next_piece(body: Body, answer: AnswerReader) -> bytes | None:
+    """None at the end. A connection that breaks after the answer has ended loses nothing."""
     try:
-        return await body.piece()
+        return await body.piece() or None
     except RunError:
         if answer.ending is None:
             raise
-        return b""
+        return None
 
 
 def _is_about_replay(error: RunError, request: ModelRequest) -> bool:

@@ -12,19 +12,24 @@ MAX_EVENT_BYTES = 4_000_000
 """The most that is held of one event, or of an answer that is not streamed."""
 
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
+_KEEP_ALIVES = (b"", b"null", b"ping", b"keep-alive", b"keepalive", b"heartbeat", b"[PING]")
 
 
 class EventReader:
     def __init__(self) -> None:
         self.done = False
         """Whether OpenAI's closing `[DONE]` has come."""
+        self.ended = False
+        """Whether that or the end of the body has."""
         self.stray = bytearray()
         """Lines that belong to no event: an error, or a whole answer in place of a stream."""
         self._open_line = bytearray()
         self._data = bytearray()
 
-    def feed(self, chunk: bytes) -> list[bytes]:
-        """The data of each event that `chunk` completes."""
+    def feed(self, chunk: bytes | None) -> list[bytes]:
+        """The data of each event that `chunk` completes. None is the end."""
+        if chunk is None:
+            self.ended, chunk = True, b"\n\n"  # the last event may lack its blank line
         if len(self._open_line) + len(self._data) + len(self.stray) > MAX_EVENT_BYTES:
             raise RunError("other", f"sent an event past the limit of {MAX_EVENT_BYTES:,} bytes")
         self._open_line += chunk
@@ -41,10 +46,10 @@ class EventReader:
             elif line[:5] == b"data:":
                 data = line[5:].strip()
                 if data == b"[DONE]":
-                    self.done = True
+                    self.done = self.ended = True
                 elif data[-1:] == b"}" and not self._data and data[:1] == b"{":
                     events.append(data)  # some servers put no blank line after it
-                elif data:
+                elif self._data or data not in _KEEP_ALIVES:
                     self._data += data + b"\n"
             elif not line.startswith(_OTHER_FIELDS):
                 self.stray += line
