@@ -3,17 +3,17 @@
 A run needs nothing that is not in `turn.context`, so a resumed one takes the path of a new one.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 
-from openclaw_store.agent import compaction
-from openclaw_store.agent.asking import Asker, LearnedWindows
+from openclaw_store.agent.asking import Asker, LearnedWindows, StreamedAnswer, empty_answer
 from openclaw_store.agent.calling import ToolRunner
+from openclaw_store.agent.compaction import compact
 from openclaw_store.agent.functions import FunctionTool
 from openclaw_store.agent.history import with_usable_ids
 from openclaw_store.agent.message_tool import MESSAGE_TOOL, speaks_by_tool
 from openclaw_store.agent.model import Model, Text
-from openclaw_store.agent.model_calls import StreamedAnswer, empty_answer
+from openclaw_store.agent.prompt import explain_internal_turn
 from openclaw_store.agent.protocol import (
     AgentEvent,
     Calling,
@@ -24,12 +24,16 @@ from openclaw_store.agent.protocol import (
 )
 from openclaw_store.agent.recovery import Recovery
 from openclaw_store.agent.requests import RequestBuilder
-from openclaw_store.agent.sizes import context_tokens, tokens_in
+from openclaw_store.agent.sizes import compaction_threshold, context_tokens, tokens_in
 from openclaw_store.agent.tool import Tool, Toolbox, is_offered
 from openclaw_store.errors import ConfigError, RunError
+from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.outbound.silence import visible_text
 from openclaw_store.redaction import Redactor
 from openclaw_store.values.session import COMPACTING
+from openclaw_store.values.transcript import Entry, ToolCall
+
+_MANY_ENTRIES = MAX_CONTEXT_ENTRIES * 9 // 10
 
 
 class ToolLoop:
@@ -59,31 +63,31 @@ class ToolLoop:
         self._builder = RequestBuilder()
         self._windows = LearnedWindows()
 
-    def run(self, turn: Turn) -> AsyncIterator[AgentEvent]:
+    async def run(self, turn: Turn) -> AsyncGenerator[AgentEvent]:
         if turn.kind in COMPACTING:
-            window = self._windows.of(turn, turn.policy.models[0])
-            return compaction.compact(self._model, turn, window)
-        return self._answer(turn)
-
-    async def _answer(self, turn: Turn) -> AsyncGenerator[AgentEvent]:
+            await compact(self._model, turn, self._windows.of(turn, turn.policy.models[0]))
+            return
         yield OffersMessageTool()
+        if turn.kind == "internal":
+            await explain_internal_turn(turn)
         tools = ToolRunner(turn, await self._offered(turn), self._redactor)
         asker = Asker(self._model, turn, tools.specs, self._builder, self._windows)
-        asked = sum(bool(entry.tool_calls) for entry in own_entries(turn))
-        resumed = turn.attempt > 1
+        steps = sum(bool(entry.tool_calls) for entry in own_entries(turn))
+        in_doubt = turn.attempt > 1
         while True:
-            if asked:
-                async for called in _call_tools(turn, tools, in_doubt=resumed):
-                    yield called
-                if asked >= turn.policy.max_model_calls:
-                    raise RunError("step_limit", f"no answer after {asked} model calls")
+            if steps:
+                for call, plan in _calls_without_result(turn):
+                    yield await tools.run(call, plan, in_doubt=in_doubt)
+                    in_doubt = False
+                if steps >= turn.policy.max_model_calls:
+                    raise RunError("step_limit", f"no answer after {steps} model calls")
                 await turn.steered()
             async with aclosing(_ask(turn, asker)) as events:
                 async for event in events:
                     yield event
             if not isinstance(event, Calling):
                 return
-            asked, resumed = asked + 1, False
+            steps, in_doubt = steps + 1, False
 
     async def _offered(self, turn: Turn) -> dict[str, Tool]:
         tools = dict(self._tools)
@@ -93,17 +97,12 @@ class ToolLoop:
         return {name: tool for name, tool in tools.items() if is_offered(name, turn.policy)}
 
 
-async def _call_tools(
-    turn: Turn, tools: ToolRunner, *, in_doubt: bool
-) -> AsyncIterator[AgentEvent]:
-    """Give a result to each of the run's latest calls that has none."""
+def _calls_without_result(turn: Turn) -> list[tuple[ToolCall, Entry]]:
+    """Those of the run's latest calls, each with the entry that made it."""
     own = own_entries(turn)
     plan = next(entry for entry in reversed(own) if entry.tool_calls)
     done = {entry.call_id for entry in own if entry.id > plan.id}
-    for call in plan.tool_calls:
-        if call.id not in done:
-            yield await tools.run(call, plan, in_doubt=in_doubt)
-            in_doubt = False
+    return [(call, plan) for call in plan.tool_calls if call.id not in done]
 
 
 async def _ask(turn: Turn, asker: Asker) -> AsyncGenerator[AgentEvent]:
@@ -113,8 +112,7 @@ async def _ask(turn: Turn, asker: Asker) -> AsyncGenerator[AgentEvent]:
     remind = False
     while True:
         if asker.size(entries := asker.selection()) > asker.window:
-            async for event in recovery.fit():
-                yield event
+            await recovery.fit()
             entries = asker.selection()
         answer = await asker.ask(entries, remind=remind)
         async with aclosing(answer.events(turn.clock)) as events:
@@ -129,14 +127,25 @@ async def _ask(turn: Turn, asker: Asker) -> AsyncGenerator[AgentEvent]:
                 yield Text(unsent)
                 return
             remind, error = False, empty_answer(error.provider)
-        elif error.kind == "empty" and entries[-1].role == "tool":
+        elif error.kind == "empty" and (
+            entries[-1].role == "tool" or _may_try_harder(turn, answer)
+        ):
             remind = True
             continue
-        async with aclosing(recovery.after(error, answer.request, entries)) as events:
-            async for event in events:
-                yield event
-    for event in _closing(turn, asker, answer):
-        yield event
+        await recovery.after(error, answer.request, entries)
+    if answer.replay:
+        yield answer.replay
+    if answer.calls:
+        taken = {call.id for entry in turn.context for call in entry.tool_calls}
+        calls = [_with_offered_name(call, answer) for call in answer.calls]
+        yield Calling(with_usable_ids(calls, taken))
+    elif _compaction_is_due(turn, asker, answer):
+        yield CompactNext()
+
+
+def _may_try_harder(turn: Turn, answer: StreamedAnswer) -> bool:
+    """A model that only reasoned, or wrote a call as text, is asked again if there is no other."""
+    return answer.wrote_something and not answer.cut_off and len(turn.policy.models) == 1
 
 
 def _may_be_empty(turn: Turn) -> bool:
@@ -159,14 +168,16 @@ def _text_before_calls(turn: Turn) -> str:
     return next((text for text in texts if visible_text(text)), "")
 
 
-def _closing(turn: Turn, asker: Asker, answer: StreamedAnswer) -> Iterator[AgentEvent]:
-    if answer.replay:
-        yield answer.replay
-    if answer.calls:
-        taken = {call.id for entry in turn.context for call in entry.tool_calls}
-        yield Calling(with_usable_ids(answer.calls, taken))
-        return
+def _with_offered_name(call: ToolCall, answer: StreamedAnswer) -> ToolCall:
+    """Servers leave parts of their template on a name, as in `functions.find<|channel|>`."""
+    bare = call.name.partition("<")[0].strip().removeprefix("functions.").partition(":")[0]
+    is_known = any(tool.name == bare for tool in answer.request.tools)
+    return call._replace(name=bare) if is_known else call
+
+
+def _compaction_is_due(turn: Turn, asker: Asker, answer: StreamedAnswer) -> bool:
     counted = answer.usage.tokens if answer.usage else 0
     tokens = counted or context_tokens(turn.context) + tokens_in(answer.text)
-    if compaction.is_due(turn, asker.windows.of(turn, turn.policy.models[0]), tokens):
-        yield CompactNext()
+    window = asker.windows.of(turn, turn.policy.models[0])
+    is_large = tokens > compaction_threshold(window, turn.policy.compaction)
+    return is_large or len(turn.context) >= _MANY_ENTRIES

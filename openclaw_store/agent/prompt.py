@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from openclaw_store.agent.message_tool import speaks_by_tool
-from openclaw_store.agent.protocol import Turn
+from openclaw_store.agent.protocol import Revised, Turn, own_entries
 
 MAX_WORKSPACE_FILE_CHARS = 100_000
 
@@ -36,13 +36,24 @@ def system_prompt(turn: Turn) -> str:
         parts += _read(workspace, _OWNER_FILES)
     if turn.chat_type != "direct":
         parts.append(_GROUP)
-    if turn.kind == "internal":
-        parts.append(_INTERNAL)
+    if policy.chat_prompt:
+        parts.append(policy.chat_prompt)
     if speaks_by_tool(policy, turn.reply_policy):
         parts.append(_BY_TOOL)
-    elif turn.reply_policy.allows_silence(internal=turn.kind == "internal"):
+    elif turn.reply_policy.allows_silence(internal=False):
         parts.append(_SILENCE)
     return "\n\n".join(parts)
+
+
+async def explain_internal_turn(turn: Turn) -> None:
+    """On its own entry, since a change to the system prompt would cost the whole cached prefix."""
+    note = _INTERNAL
+    if not speaks_by_tool(turn.policy, turn.reply_policy):
+        may_be_silent = turn.reply_policy.allows_silence(internal=True)
+        note += f" For this turn only: {_SILENCE if may_be_silent else 'It needs an answer.'}"
+    for entry in own_entries(turn)[:1]:
+        if entry.role == "user" and _INTERNAL not in entry.model_text:
+            await turn.emit(Revised(entry._replace(prompt=f"{entry.model_text}\n\n[{note}]")))
 
 
 def _is_owners_own(turn: Turn) -> bool:

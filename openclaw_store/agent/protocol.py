@@ -4,7 +4,7 @@ An agent is an async generator. The gateway commits each step before it asks for
 the line after a `yield` can rely on that step being on disk and in `turn.context`.
 """
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -70,6 +70,9 @@ class Turn(Protocol):
     async def spent_today(self) -> Usage:
         """What this agent has used, in all its sessions, since midnight UTC."""
 
+    def emit(self, event: "AgentEvent", /) -> Awaitable[None]:
+        """Does what yielding `event` does, from a function that is no generator."""
+
 
 @dataclass(frozen=True, slots=True)
 class ModelUsed:
@@ -102,6 +105,8 @@ class Asking:
     model: ModelSpec
     purpose: CallPurpose = "answer"
     request: RequestRecord = NO_RECORD
+    usage_so_far: Callable[[], Usage | None] = lambda: None
+    """Asked if the run is stopped during the call, which the provider bills all the same."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,15 +216,6 @@ class Agent(Protocol):
 def own_entries(turn: Turn) -> list[Entry]:
     """What the run has committed so far, its prompt included."""
     return [entry for entry in turn.context[start_of_run(turn) :] if entry.run_id == turn.run_id]
-
-
-def up_to_own_last(turn: Turn) -> Sequence[Entry]:
-    """Text delivered since the run's last entry would pass for the start of its answer."""
-    context = turn.context
-    end = len(context)
-    while end and context[end - 1].run_id is None:
-        end -= 1
-    return context[:end]
 
 
 def start_of_run(turn: Turn) -> int:

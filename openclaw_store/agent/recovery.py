@@ -1,17 +1,25 @@
-"""What a run does about a failed model call, so that no session stays stuck."""
+"""What a run does about a failed model call, so that no session stays stuck.
+
+Providers' wordings are too many to list, so the cause of a refusal is found by trial: if one half
+of a request is refused the cause is in it, and if both are accepted the whole was too large.
+"""
 
 import logging
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import chain
 
 from openclaw_store.agent import compaction
 from openclaw_store.agent.asking import Asker
 from openclaw_store.agent.model import ModelRequest
-from openclaw_store.agent.model_calls import empty_answer
-from openclaw_store.agent.protocol import AgentEvent, Revised, own_entries, start_of_run
-from openclaw_store.agent.refusals import find_cause
+from openclaw_store.agent.protocol import Revised, own_entries, start_of_run
 from openclaw_store.agent.requests import showing
-from openclaw_store.agent.sizes import total_tokens
+from openclaw_store.agent.sizes import (
+    MIN_ENTRY_TOKENS,
+    compaction_threshold,
+    fair_share,
+    tokens_of,
+    total_tokens,
+)
 from openclaw_store.errors import FailureKind, RunError
 from openclaw_store.values.transcript import Entry
 
@@ -21,13 +29,22 @@ MAX_OVERFLOWS = 4
 """How often one request is made smaller for a model before the next is tried."""
 MAX_PROBES = 32
 """How many calls may go into finding out why one request is refused."""
+MAX_ACCEPTED_PROBES = 12
+"""How many of them may be answered, and so billed. It is enough to halve a whole context."""
 
 _REFUSALS: tuple[FailureKind, ...] = ("rejected", "filtered", "image_refused")
-_DISGUISES: tuple[FailureKind, ...] = ("other", "empty", "auth")
-"""Some servers refuse with a 500, a 403 or no words. That is suspected at a second failed turn."""
+_DISGUISES: tuple[FailureKind, ...] = ("other", "empty", "auth", "overloaded", "model_not_found")
+"""Some servers refuse with a 5xx, a 403, a 404 or no words. That is suspected of a large request,
+and at a second failed turn."""
 _LEAST_WINDOW = 2000
 
-Events = AsyncGenerator[AgentEvent]
+
+class _OutOfProbes(Exception):
+    pass
+
+
+class _Inconclusive(Exception):
+    """A probe failed in another way than the request, or the refusal did not recur."""
 
 
 class Recovery:
@@ -37,107 +54,139 @@ class Recovery:
         self._asker = asker
         self._turn = asker.turn
         self._overflows: dict[str, int] = {}
-        self._probes = 0
+        self._probes = self._accepted_probes = 0
         self._refusals = _REFUSALS
-        self._last_probe: RunError | None = None
         self._working: set[str] = set()
         """The models that have accepted a request without entries."""
         self._own_fault: Sequence[Entry] = ()
         """Revisions of what the run is to answer. They apply once every model has refused it."""
 
-    async def fit(self) -> Events:
+    async def fit(self) -> None:
         """Before a call that is plainly above the window: change the model or the context."""
         asker = self._asker
         if (asked := total_tokens(self._asked())) > asker.window:
             asker.chain.prefer_window_above(asked)
         if (size := asker.size(asker.selection())) > asker.window:
-            async for event in self._make_room(size):
-                yield event
+            await self._make_room(size)
 
-    def after(self, error: RunError, request: ModelRequest, entries: Sequence[Entry]) -> Events:
+    async def after(self, error: RunError, request: ModelRequest, entries: Sequence[Entry]) -> None:
         """Change whatever gives the next try a chance, or raise."""
         shown = showing(entries, request.images)
-        if error.kind == "context_overflow":
-            return self._shrink(error, request, entries)
-        if error.kind == "image_refused" and len(shown) == 1:
-            return self._revise([shown[0]._replace(images_refused=True)])
         has_new_image = any(entry.run_id == self._turn.run_id for entry in shown)
         if has_new_image and error.kind == "other" and not error.retryable:
             self._refusals = (*_REFUSALS, "other")
-        if error.kind not in self._refusals or self._own_fault:
-            return self._move_on(error)
-        if self._probes >= MAX_PROBES:
-            return self._shrink(error, request, entries)
-        return self._investigate(error, request, entries)
+        if error.kind == "context_overflow":
+            await self._shrink(error, request, entries)
+        elif error.kind == "image_refused" and len(shown) == 1:
+            await self._revise([shown[0]._replace(images_refused=True)])
+        elif error.kind not in self._refusals or self._own_fault:
+            await self._move_on(error)
+        elif request.model.ref in self._working:
+            await self._investigate(error, request, entries)
+        elif not await self._model_works():
+            await self._move_on(error)
+        # Otherwise the refusal may have been a passing one, so the request is tried again.
+
+    async def _move_on(self, error: RunError) -> None:
+        """Wait for another try, or go to the next model. Raises when none is left."""
+        try:
+            await self._asker.chain.failed(error)
+        except RunError as last:
+            is_large = total_tokens(self._turn.context) > _LEAST_WINDOW
+            may_be_refusal = last.kind in _DISGUISES and (is_large or self._failed_before())
+            if may_be_refusal and self._refusals is _REFUSALS:
+                self._refusals = (*_REFUSALS, last.kind)
+                if await self._model_works():
+                    self._asker.chain.start_over()
+                    return
+            for entry in self._own_fault:
+                await self._turn.emit(Revised(entry))
+            raise
+
+    # Finding the cause
 
     async def _investigate(
         self, error: RunError, request: ModelRequest, entries: Sequence[Entry]
-    ) -> Events:
-        if request.model.ref not in self._working:
-            async for event in self._probe(()):
-                yield event
-            if not self._last_probe:
-                self._working.add(request.model.ref)
-                return  # The refusal may have been a passing one, so the request is tried again.
-            async for event in self._move_on(error):
-                yield event
-            return
-        search = find_cause(entries, request.images)
-        revisions: Sequence[Entry] | None = None
+    ) -> None:
         try:
-            trial = next(search)
-            while self._probes < MAX_PROBES:
-                async for event in self._probe(trial, request.images):
-                    yield event
-                failure = self._last_probe
-                if failure and failure.kind not in (*self._refusals, "context_overflow"):
-                    break
-                trial = search.send(failure is None)
-            else:
-                revisions = ()  # A summary leaves out most of what can be at fault.
-        except StopIteration as found:
-            revisions = found.value
-        if revisions and error.kind in _DISGUISES:
-            async for event in self._probe(()):  # The server may just have gone down again.
-                yield event
-            revisions = None if self._last_probe else revisions
-        async for event in self._act_on(revisions, error, request, entries):
-            yield event
-
-    def _act_on(
-        self,
-        revisions: Sequence[Entry] | None,
-        error: RunError,
-        request: ModelRequest,
-        entries: Sequence[Entry],
-    ) -> Events:
-        """`revisions` are None if the search was cut short by a failure of another kind."""
-        if revisions is None:
-            return self._move_on(self._last_probe or error)
+            revisions = await self._find_cause(entries, request.images)
+            if error.kind in _DISGUISES:  # The server may only be failing now and then.
+                if await self._accepts(entries, request.images):
+                    return
+                if not await self._accepts((), {}):
+                    raise _Inconclusive
+        except _OutOfProbes:
+            revisions = ()  # A summary leaves out most of what can be at fault.
+        except _Inconclusive as cut_short:
+            await self._move_on(cut_short.args[0] if cut_short.args else error)
+            return
         if not revisions and error.kind == "filtered" and not self._failed_before():
             # No part is refused alone, so it is what the question draws out of the history.
             revisions = [entry._replace(withheld="all") for entry in self._asked()]
         if not revisions:
-            return self._shrink(error, request, entries)
-        if any(map(self._changes_the_task, revisions)):
+            await self._shrink(error, request, entries)
+        elif any(map(self._changes_the_task, revisions)):
             self._own_fault = revisions
-            return self._move_on(error)
-        self._probes += 1  # Even a cause that was found without a probe uses one up.
-        return self._revise(revisions)
+            await self._move_on(error)
+        else:
+            await self._revise(revisions)
 
-    async def _probe(self, entries: Sequence[Entry], images: Mapping[str, bytes] = {}) -> Events:
+    async def _find_cause(
+        self, entries: Sequence[Entry], images: Mapping[str, bytes]
+    ) -> Sequence[Entry]:
+        """The entries to revise, or none if the request has to be smaller."""
+        self._spend_probe()  # Even a cause that is found without a probe uses one up.
+        groups = _groups(entries)
+        # What no model has answered yet is the likeliest cause, so it is tried first.
+        answers = (at for at, [first, *_] in enumerate(groups, 1) if _is_answer(first))
+        middle = max(answers, default=0)
+        while len(groups) > 1:
+            if not 0 < middle < len(groups):
+                middle = len(groups) // 2
+            for half in (groups[middle:], groups[:middle]):
+                if not await self._accepts(list(chain(*half)), images):
+                    groups, middle = half, 0
+                    break
+            else:
+                older = [e._replace(images_refused=True) for e in showing(entries, images)[:-1]]
+                helps = older and await self._accepts(_revised(entries, older), images)
+                return older if helps else ()
+        [group] = groups
+        for remedy in _remedies(group, images):
+            if await self._accepts(_revised(group, remedy), images):
+                # What made one signature stale has made the others so.
+                return _without_replay(entries) if remedy[0].withheld == "replay" else remedy
+        return [entry._replace(withheld="all") for entry in group]
+
+    async def _model_works(self) -> bool:
+        if works := not await self._probe((), {}):
+            self._working.add(self._asker.chain.current.ref)
+        return works
+
+    async def _accepts(self, entries: Sequence[Entry], images: Mapping[str, bytes]) -> bool:
+        self._spend_probe()
+        failure = await self._probe(entries, images)
+        if failure and failure.kind not in (*self._refusals, "context_overflow"):
+            raise _Inconclusive(failure)
+        self._accepted_probes += not failure
+        return not failure
+
+    def _spend_probe(self) -> None:
         self._probes += 1
+        if self._probes > MAX_PROBES or self._accepted_probes >= MAX_ACCEPTED_PROBES:
+            raise _OutOfProbes
+
+    async def _probe(
+        self, entries: Sequence[Entry], images: Mapping[str, bytes]
+    ) -> RunError | None:
         answer = self._asker.probe(entries, images)
-        async with aclosing(answer.events(self._turn.clock)) as events:
-            async for event in events:
-                yield event
-        if "empty" in self._refusals and not answer.error and answer.is_empty:
-            yield answer.failing(empty_answer())
-        self._last_probe = answer.error
+        return await answer.complete(self._turn, may_be_empty="empty" not in self._refusals)
+
+    # Changing the request
 
     async def _shrink(
         self, error: RunError, request: ModelRequest, entries: Sequence[Entry]
-    ) -> Events:
+    ) -> None:
         asker, model = self._asker, request.model
         before, asked = total_tokens(entries), total_tokens(self._asked())
         size = max(asker.size(entries), before)
@@ -150,55 +199,34 @@ class Recovery:
                 window = size // 2 if asker.is_on_fallback else size * 9 // 10
                 asker.windows.lower(self._turn, model, window)
             if total_tokens(asker.selection()) >= before:
-                async for event in self._make_room(before):
-                    yield event
+                await self._make_room(before)
             if total_tokens(asker.selection()) < before:
                 return
         shown = [e._replace(images_refused=True) for e in showing(entries, request.images)]
-        async for event in self._revise(shown) if shown else self._move_on(error):
-            yield event
+        await (self._revise(shown) if shown else self._move_on(error))
 
-    async def _make_room(self, tokens: int) -> Events:
+    async def _make_room(self, tokens: int) -> None:
         """The window may be smaller than it seems, so aim well under what did not fit."""
         asker, turn = self._asker, self._turn
-        estimate = total_tokens(turn.context)
-        limit = compaction.threshold(asker.window, turn.policy.compaction)
-        room = min(tokens // 3, estimate // 3, limit)
-        for revised in compaction.shorten_results(turn, room // 2):
-            yield revised
+        limit = compaction_threshold(asker.window, turn.policy.compaction)
+        room = min(tokens // 3, total_tokens(turn.context) // 3, limit)
+        results = [entry for entry in own_entries(turn) if entry.role == "tool"]
+        share = max(fair_share(map(tokens_of, results), room // 2), MIN_ENTRY_TOKENS)
+        for result in results:
+            if tokens_of(shorter := result._replace(token_limit=share)) < tokens_of(result):
+                await turn.emit(Revised(shorter))
         if total_tokens(asker.selection()) > room:
-            async with aclosing(compaction.make_room(asker.model, turn, room)) as events:
-                async for event in events:
-                    yield event
+            await compaction.make_room(asker.model, turn, room)
 
-    async def _move_on(self, error: RunError) -> Events:
-        """Wait for another try, or go to the next model. Raises when none is left."""
-        chain = self._asker.chain
-        try:
-            await chain.failed(error)
-        except RunError as last:
-            if last.kind in _DISGUISES and self._refusals is _REFUSALS and self._failed_before():
-                self._refusals = (*_REFUSALS, last.kind)
-                async for event in self._probe(()):
-                    yield event
-                if not self._last_probe:
-                    chain.start_over()
-                    self._working.add(chain.current.ref)
-                    return
-            for entry in self._own_fault:
-                yield Revised(entry)
-            raise
-
-    async def _revise(self, revisions: Sequence[Entry]) -> Events:
+    async def _revise(self, revisions: Sequence[Entry]) -> None:
         turn = self._turn
         told = any(entry.images_refused for entry in own_entries(turn))
         ids = ", ".join(str(entry.id) for entry in revisions[:10])
         log.warning("%s refused entry %s; going on without it", self._asker.chain.current.ref, ids)
         for entry in revisions:
-            yield Revised(entry)
+            await turn.emit(Revised(entry))
         if not told and any(entry.images_refused and not entry.withheld for entry in revisions):
-            for notice in compaction.notices(turn, "image_refused"):
-                yield notice
+            await compaction.tell(turn, "image_refused")
 
     def _changes_the_task(self, entry: Entry) -> bool:
         """Without its prompt a run would answer something else; without a call, repeat it."""
@@ -213,3 +241,50 @@ class Recovery:
         earlier = reversed(self._turn.context[: start_of_run(self._turn)])
         last = next((entry for entry in earlier if entry.run_id), None)
         return last is not None and last.role in ("user", "tool")
+
+
+def _groups(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Each entry alone, but a tool's result with its call and whatever lies between them."""
+    groups: list[list[Entry]] = []
+    plan = 0
+    for entry in entries:
+        if entry.role == "tool" and groups:
+            groups[plan:] = [[*chain(*groups[plan:]), entry]]
+        else:
+            plan = len(groups) if entry.tool_calls else plan
+            groups.append([entry])
+    return groups
+
+
+def _remedies(group: Sequence[Entry], images: Container[str]) -> Iterator[Sequence[Entry]]:
+    """Revisions that may get `group` accepted, beginning with those that lose least."""
+    if shown := showing(group, images):
+        yield [entry._replace(images_refused=True) for entry in shown]
+    if bare := _without_replay(group):
+        yield bare
+    limit = max(map(tokens_of, group)) // 4
+    while limit >= MIN_ENTRY_TOKENS:
+        yield [entry._replace(token_limit=limit) for entry in group if tokens_of(entry) > limit]
+        limit //= 4
+    results = [e._replace(withheld="all") for e in group if e.role == "tool" and not e.withheld]
+    if 1 < len(results) <= 4:
+        yield from ([result] for result in results)
+    if results:
+        yield results
+
+
+def _without_replay(entries: Sequence[Entry]) -> list[Entry]:
+    return [
+        entry._replace(withheld="replay")
+        for entry in entries
+        if (entry.replay is not None or entry.reasoning) and not entry.withheld
+    ]
+
+
+def _revised(entries: Sequence[Entry], revisions: Sequence[Entry]) -> list[Entry]:
+    new = {entry.id: entry for entry in revisions}
+    return [new.get(entry.id, entry) for entry in entries]
+
+
+def _is_answer(entry: Entry) -> bool:
+    return entry.role == "assistant" and not entry.tool_calls

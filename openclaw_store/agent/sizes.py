@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from openclaw_store.config.policy import CompactionPolicy
+from openclaw_store.limits import MAX_CONTEXT_ENTRIES
 from openclaw_store.values.transcript import Entry
 
 BYTES_PER_TOKEN = 4
@@ -10,6 +12,8 @@ MIN_ENTRY_TOKENS = 250
 
 _TOKENS_PER_IMAGE = 1500
 _TOKENS_PER_ENTRY = 4
+_MAX_KEPT_ENTRIES = MAX_CONTEXT_ENTRIES // 4
+_MIN_PROMPT_TOKENS = 8000
 
 
 def bytes_in(text: str) -> int:
@@ -71,3 +75,31 @@ def fair_share(sizes: Iterable[int], total: int) -> int:
             return share
         total -= size
     return max(ordered, default=0)
+
+
+def compaction_threshold(window: int, policy: CompactionPolicy) -> int:
+    """The window minus the reserve, which may not squeeze the prompt out of a small window."""
+    return max(window - policy.reserve_tokens, min(_MIN_PROMPT_TOKENS, window // 2))
+
+
+def start_of_latest(context: Sequence[Entry], tokens: int, at_most: int) -> int:
+    """Where the latest whole turns that fit in `tokens` begin."""
+    starts = (cut for cut in cut_points(context, tokens) if context[cut].role == "user")
+    return min([at_most, *starts])
+
+
+def cut_points(context: Sequence[Entry], keep: int) -> list[int]:
+    """The places, first to last, that leave at most `keep` tokens and part no call and result."""
+    cuts: list[int] = []
+    awaited: set[str | None] = set()
+    for position in range(len(context) - 1, max(len(context) - _MAX_KEPT_ENTRIES, 0) - 1, -1):
+        entry = context[position]
+        keep -= tokens_of(entry)
+        if keep < 0:
+            break
+        if entry.role == "tool":
+            awaited.add(entry.call_id)
+        awaited.difference_update(call.id for call in entry.tool_calls)
+        if not awaited:
+            cuts.append(position)
+    return cuts[::-1]

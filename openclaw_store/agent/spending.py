@@ -1,74 +1,134 @@
-"""What a model call costs, and whether the day's budget allows another.
-
-What the config does not say of a hosted model comes from the list bundled with genai-prices. That
-is imported when such a model is first used, and is never updated over the network.
-"""
+"""What model calls cost, and whether the day's budget allows another."""
 
 import asyncio
 import logging
-import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
 
-from openclaw_store.agent.protocol import Turn
-from openclaw_store.clock import SECOND, Clock
-from openclaw_store.config import BUILT_IN, DEMO_MODEL, Config, Policies
+from openclaw_store.agent.protocol import Asking, Turn
+from openclaw_store.clock import SECOND, Clock, Millis
+from openclaw_store.config import Config, Policies
+from openclaw_store.config.catalog import (
+    has_rates,
+    listing_of,
+    look_up,
+    needs_look_up,
+    with_listed_window,
+)
 from openclaw_store.config.policy import NO_OVERRIDES, ModelSpec, Rates, RunPolicy
 from openclaw_store.errors import RunError
+from openclaw_store.machine.budgets import share_reached
+from openclaw_store.text import cut
+from openclaw_store.values.calls import NO_RECORD, CallStatus, ModelCall
+from openclaw_store.values.inbound import well_formed
 from openclaw_store.values.transcript import Usage
 
 log = logging.getLogger(__name__)
 
-_ONLY_HOSTED = re.compile(r"(?:^|/)(?:gpt-\d|o\d|claude-|gemini-|grok-)")
-"""Nobody runs these at home, so a local address for one is a proxy's."""
+_MAX_ERROR_CHARS = 1000
 
 
-class _Listing(NamedTuple):
-    provider: str
-    model: str
-    window: int | None
+class CallMeter:
+    """Times and prices the model calls of one attempt at a run, from the agent's events.
 
+    An agent that announces no calls is taken to make one, if it reports any usage.
+    """
 
-_listings: dict[tuple[str, str | None], _Listing | None] = {}
+    def __init__(self, policy: RunPolicy, clock: Clock, model: ModelSpec) -> None:
+        self.model = model
+        """That of the current call, or else of the latest answer."""
+        self._answering = model
+        self._policy = policy
+        self._clock = clock
+        self.begin(None)
+
+    def begin(self, asking: Asking | None) -> None:
+        self.asking = asking
+        self.usage: Usage | None = None
+        self.cut_off = False
+        self.first_output_at: Millis | None = None
+        self._began_at = self._clock.elapsed()
+        if asking and asking.purpose == "answer":
+            self._answering = asking.model
+        self.model = asking.model if asking else self._answering
+
+    def name(self, model: ModelSpec) -> None:
+        self.model = self._answering = model
+
+    def note_output(self) -> None:
+        self.first_output_at = self._clock.elapsed()
+
+    def add(self, usage: Usage) -> None:
+        usage = _with_cost(usage, self.model, self._clock.now())
+        # Some models are not known at the start: a person's choice, or an own agent's.
+        if usage.cost is None and _counts_dollars(self._policy):
+            _warn_once(_unpriced(self._policy.agent_id, self.model.ref))
+        self.usage = self.usage.plus(usage) if self.usage else usage
+
+    def end(self, status: CallStatus = "ok", error: str | None = None) -> ModelCall | None:
+        """The record of the current call, if there is one."""
+        asking, first, call = self.asking, self.first_output_at, None
+        if asking and not self.usage and (unreported := asking.usage_so_far()):
+            self.add(unreported)
+        if asking or self.usage:
+            duration = self._clock.elapsed() - self._began_at
+            request = asking.request if asking else NO_RECORD
+            if status == "cancelled":  # perhaps by an erasure, which has no more use for the text
+                request = request._replace(quoted=None)
+            call = ModelCall(
+                self.model.ref,
+                asking.purpose if asking else "answer",
+                "cut_off" if self.cut_off and status == "ok" else status,
+                self._clock.now() - duration,
+                duration,
+                None if first is None else first - self._began_at,
+                error and well_formed(cut(error, _MAX_ERROR_CHARS)),
+                self.usage,
+                *request,
+            )
+        self.begin(None)
+        return call
 
 
 async def check_budget(turn: Turn) -> None:
-    budget = turn.policy.budget
-    if budget is None:
-        return
-    spent = await turn.spent_today()
-    if budget.usd is not None and (spent.cost or 0) >= budget.usd:
-        used = f"${spent.cost or 0:.2f} of its daily ${budget.usd:.2f}"
-    elif budget.tokens is not None and spent.tokens >= budget.tokens:
-        used = f"{spent.tokens:,} of its daily {budget.tokens:,} tokens"
-    else:
-        return
-    raise RunError(
-        "budget",
-        f"agent {turn.policy.agent_id} has used {used}; raise the budget or wait for midnight UTC",
-    )
+    budget, agent_id = turn.policy.budget, turn.policy.agent_id
+    if budget and (reached := share_reached(await turn.spent_today(), budget, 1)):
+        used = "{} of its daily {}".format(*reached)
+        cure = "raise the budget or wait for midnight UTC"
+        raise RunError("budget", f"agent {agent_id} has used {used}; {cure}")
+
+
+async def load_listing(model: ModelSpec, clock: Clock) -> None:
+    """Find the model in the price list, off the event loop, before a call to it is metered."""
+    if needs_look_up(model):
+        async with clock.busy():
+            await asyncio.to_thread(look_up, model)
+
+
+async def priced(usage: Usage, model: ModelSpec, clock: Clock) -> Usage:
+    await load_listing(model, clock)
+    return _with_cost(usage, model, clock.now())
+
+
+async def with_listed_windows(policy: RunPolicy, clock: Clock) -> RunPolicy:
+    """`policy`, with the price list's window for each model that the config gives none."""
+    for model in policy.models:
+        await load_listing(model, clock)
+    models = tuple(map(with_listed_window, policy.models))
+    return policy if models == policy.models else replace(policy, models=models)
 
 
 def budget_warnings(config: Config) -> list[str]:
     """A line for each model that a `dailyUsd` would never stop. It may load the price list."""
-    policies = Policies(config)
-    warnings = (
-        _unpriced(policy.agent_id, model.ref)
-        for policy in (policies.run(agent_id, NO_OVERRIDES) for agent_id in policies.agent_ids)
-        if _counts_dollars(policy)
-        for model in (*policy.models, policy.compaction.model)
-        if model and not _cost(model, Usage(1000, 1000), datetime.now(UTC))
-    )
+    policies, warnings = Policies(config), []
+    for policy in (policies.run(agent_id, NO_OVERRIDES) for agent_id in policies.agent_ids):
+        models = (*policy.models, policy.compaction.model) if _counts_dollars(policy) else ()
+        for model in filter(None, models):
+            look_up(model)
+            if not _with_cost(Usage(1000, 1000), model, Clock().now()).cost:
+                warnings.append(_unpriced(policy.agent_id, model.ref))
     return list(dict.fromkeys(warnings))
-
-
-def warn_if_unpriced(policy: RunPolicy, model: ModelSpec, usage: Usage) -> None:
-    """For the models that are not known at the start: a person's choice, or an own agent's."""
-    if usage.cost is None and _counts_dollars(policy):
-        _warn_once(_unpriced(policy.agent_id, model.ref))
 
 
 def _counts_dollars(policy: RunPolicy) -> bool:
@@ -88,34 +148,14 @@ def _unpriced(agent_id: str, model: str) -> str:
     )
 
 
-async def with_listed_windows(policy: RunPolicy, clock: Clock) -> RunPolicy:
-    """`policy`, with the list's window for each model that the config gives none."""
-    if not any(model.window_is_assumed and _is_hosted(model) for model in policy.models):
-        return policy
-    models = []
-    for model in policy.models:
-        listing = await _look_up(model, clock) if model.window_is_assumed else None
-        if listing and listing.window:
-            model = replace(model, context_tokens=listing.window, window_is_assumed=False)
-        models.append(model)
-    return replace(policy, models=tuple(models))
-
-
-async def priced(usage: Usage, model: ModelSpec, clock: Clock) -> Usage:
-    """`usage` with its cost: the provider's own, else by the config's rates, else the list's."""
+def _with_cost(usage: Usage, model: ModelSpec, now: Millis) -> Usage:
+    """The provider's own cost, else that by the config's rates, else the price list's."""
     if usage.cost is not None:
         return usage
-    if not _has_rates(model) and not await _look_up(model, clock):
+    if model.rates and has_rates(model):
+        return usage._replace(cost=_by_rates(usage, model.rates))
+    if (listing := listing_of(model)) is None:
         return usage
-    now = datetime.fromtimestamp(clock.now() / SECOND, UTC)
-    return usage._replace(cost=_cost(model, usage, now))
-
-
-def _cost(model: ModelSpec, usage: Usage, now: datetime) -> float | None:
-    if model.rates and _has_rates(model):
-        return _by_rates(usage, model.rates)
-    if (listing := _listing(model)) is None:
-        return None
     import genai_prices
 
     tokens = genai_prices.Usage(
@@ -125,10 +165,11 @@ def _cost(model: ModelSpec, usage: Usage, now: datetime) -> float | None:
         cache_write_1h_tokens=usage.cache_write * (model.params.get("cacheRetention") == "long"),
         output_tokens=usage.output,
     )
+    at = datetime.fromtimestamp(now / SECOND, UTC)
     price = genai_prices.calc_price(
-        tokens, listing.model, provider_id=listing.provider, genai_request_timestamp=now
+        tokens, listing.model, provider_id=listing.provider, genai_request_timestamp=at
     )
-    return float(price.total_price)
+    return usage._replace(cost=float(price.total_price))
 
 
 def _by_rates(usage: Usage, rates: Rates) -> float:
@@ -141,44 +182,3 @@ def _by_rates(usage: Usage, rates: Rates) -> float:
         (usage.cache_write, rates.cache_write),
     )
     return sum(count * (usual if rate is None else rate) for count, rate in kinds) / 1_000_000
-
-
-def _has_rates(model: ModelSpec) -> bool:
-    return model.rates is not None and (model.rates.input, model.rates.output) != (None, None)
-
-
-def _is_hosted(model: ModelSpec) -> bool:
-    if not model.is_local:
-        return model.ref != DEMO_MODEL
-    built_in = BUILT_IN.get(model.provider)
-    return bool((built_in and built_in.key_variables) or _ONLY_HOSTED.search(model.id))
-
-
-async def _look_up(model: ModelSpec, clock: Clock) -> _Listing | None:
-    if (model.ref, model.base_url) not in _listings and _is_hosted(model):
-        async with clock.busy():
-            await asyncio.to_thread(_listing, model)
-    return _listing(model)
-
-
-def _listing(model: ModelSpec) -> _Listing | None:
-    key = model.ref, model.base_url
-    if key not in _listings:
-        _listings[key] = _search(model) if _is_hosted(model) else None
-    return _listings[key]
-
-
-def _search(model: ModelSpec) -> _Listing | None:
-    """By the provider's address, by its name, and then as its maker sells the model."""
-    import genai_prices
-
-    ways: tuple[tuple[str, dict[str, Any]], ...] = (
-        (model.id, {"provider_api_url": model.base_url or ""}),
-        (model.id, {"provider_id": model.provider}),
-        (model.id.rpartition("/")[2], {}),
-    )
-    for name, where in ways:
-        with suppress(LookupError):
-            found = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name, **where)
-            return _Listing(found.provider.id, name, found.model.context_window)
-    return None

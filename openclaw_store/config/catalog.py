@@ -1,8 +1,15 @@
-"""The models that one agent can use: from a name to a `ModelSpec`."""
+"""The models that one agent can use: from a name to a `ModelSpec`.
+
+What the config does not say of a hosted model comes from the list bundled with genai-prices. That
+is imported when such a model is first used, and is never updated over the network.
+"""
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
 
 from openclaw_store.clock import SECOND
 from openclaw_store.config.agents import AgentDefaults, AgentEntry
@@ -20,6 +27,8 @@ from openclaw_store.config.providers import (
 _UNKNOWN_WINDOW = 200_000
 _LEAST_IDLE_SECONDS = 120
 _REF = re.compile(r"([^\s/]+)/(\S+)")
+_ONLY_HOSTED = re.compile(r"(?:^|/)(?:gpt-\d|o\d|claude-|gemini-|grok-)")
+"""Nobody runs these at home, so a local address for one is a proxy's."""
 
 
 class Catalog:
@@ -103,6 +112,7 @@ class Catalog:
         entry = entry.overlaid(listed or entry)
         options = self._options.get(ref)
         window = entry.context_window or _UNKNOWN_WINDOW
+        cap = self._agent.context_tokens or self._defaults.context_tokens
         return ModelSpec(
             provider=provider_id,
             id=model_id,
@@ -110,12 +120,12 @@ class Catalog:
             reasoning=bool(entry.reasoning),
             never_thinks=listed is not None and listed.reasoning is False,
             takes_images="image" in (entry.input or ()),
-            context_tokens=min(window, entry.context_tokens or window),
+            context_tokens=min(window, entry.context_tokens or window, cap or window),
             max_tokens=entry.max_tokens,
             rates=Rates(**dict(entry.cost)) if entry.cost else None,
             params=self._defaults.params | (options.params if options else {}) | self._agent.params,
             idle_timeout_ms=max(_LEAST_IDLE_SECONDS, provider.timeout_seconds or 0) * SECOND,
-            window_is_assumed=not (entry.context_window or entry.context_tokens),
+            window_is_assumed=not (entry.context_window or entry.context_tokens or cap),
             base_url=provider.base_url,
             is_local=is_local_url(url) if (url := provider.base_url) else provider.api == "demo",
         )
@@ -133,3 +143,61 @@ def _assumed(provider_id: str, model_id: str, provider: Provider) -> ModelEntry:
         context_tokens=provider.context_tokens,
         max_tokens=provider.max_tokens,
     )
+
+
+# The price list
+
+
+class Listing(NamedTuple):
+    """A model as the price list knows it."""
+
+    provider: str
+    model: str
+    window: int | None
+
+
+_listings: dict[tuple[str, str | None], Listing | None] = {}
+
+
+def needs_look_up(model: ModelSpec) -> bool:
+    if (model.ref, model.base_url) in _listings or model.ref == DEMO_MODEL:
+        return False
+    built_in = BUILT_IN.get(model.provider)
+    has_key = built_in and built_in.key_variables
+    is_hosted = not model.is_local or has_key or _ONLY_HOSTED.search(model.id)
+    return bool(is_hosted) and (model.window_is_assumed or not has_rates(model))
+
+
+def look_up(model: ModelSpec) -> None:
+    """By the provider's address, by its name, and then as its maker sells it. This blocks."""
+    if not needs_look_up(model):
+        return
+    import genai_prices
+
+    ways: tuple[tuple[str, dict[str, Any]], ...] = (
+        (model.id, {"provider_api_url": model.base_url or ""}),
+        (model.id, {"provider_id": model.provider}),
+        (model.id.rpartition("/")[2], {}),
+    )
+    listing = None
+    for name, where in ways:
+        with suppress(LookupError):
+            found = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name, **where)
+            listing = Listing(found.provider.id, name, found.model.context_window)
+            break
+    _listings[model.ref, model.base_url] = listing
+
+
+def listing_of(model: ModelSpec) -> Listing | None:
+    """What `look_up` has found."""
+    return _listings.get((model.ref, model.base_url))
+
+
+def with_listed_window(model: ModelSpec) -> ModelSpec:
+    if model.window_is_assumed and (listing := listing_of(model)) and listing.window:
+        return replace(model, context_tokens=listing.window, window_is_assumed=False)
+    return model
+
+
+def has_rates(model: ModelSpec) -> bool:
+    return model.rates is not None and (model.rates.input, model.rates.output) != (None, None)

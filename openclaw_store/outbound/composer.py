@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from openclaw_store.config.policy import ModelSpec, ReplyPolicy, RunPolicy
 from openclaw_store.outbound.fences import FENCE_LINE
 from openclaw_store.outbound.filters import Reference
+from openclaw_store.outbound.leaks import TEMPLATE_TOKEN
+from openclaw_store.outbound.notices import notice
 from openclaw_store.outbound.presented_run import PresentedRun
-from openclaw_store.outbound.reasoning import reasoning_message
 from openclaw_store.values.inbound import Media, well_formed
 from openclaw_store.values.reply import Reply, ReplyKind
 
 _VARIABLE = re.compile(r"\{([A-Za-z.]+)\}")
 _RELEASE = re.compile(r"-(?:\d{8}|latest)$")
+_BARE_FENCE = r"^[ \t]*+```++[\w+#-]*+[ \t]*+$"
 
 
 class ReplyComposer:
@@ -75,7 +77,7 @@ class ReplyComposer:
 
 
 def framed(
-    notice: Reply,
+    reply: Reply,
     policy: ReplyPolicy,
     run_policy: RunPolicy,
     answering: Sequence[str | None],
@@ -84,10 +86,18 @@ def framed(
 ) -> Reply:
     """The gateway's own words in place of an answer, with the prefix and reference of one."""
     prefix = _fill_prefix(policy.prefix, run_policy, run_policy.models[0])
-    return notice._replace(
-        text=_with_prefix(prefix, notice.text),
+    return reply._replace(
+        text=_with_prefix(prefix, reply.text),
         reply_to=_reply_target(policy, answering, None, first=first),
     )
+
+
+def reasoning_message(reasoning: str, policy: ReplyPolicy) -> str:
+    # In italics, a fence's two lines would pair up as inline code and garble what is between.
+    reasoning = re.sub(f"{_BARE_FENCE}|{TEMPLATE_TOKEN}", "", reasoning, flags=re.MULTILINE)
+    lines = (line.strip() for line in reasoning.splitlines())
+    italics = "\n".join(line and f"_{line}_" for line in lines)
+    return f"{notice(policy, 'reasoning_heading')}\n\n{italics}".lstrip()
 
 
 def _fill_prefix(template: str, policy: RunPolicy, model: ModelSpec) -> str:

@@ -149,6 +149,8 @@ class LeakFilter(StreamFilter):
                 self.retractions += 1
             case "unwrap" if not self._thoughts:
                 self._keep(found.string, *found.span())
+            case "echo" if any(map(str.strip, self.content)):
+                self._keep(found.string, *found.span())
             case "file":
                 self.content.append(found[0])
                 self.files.append(found[0].partition(":")[2].strip(" \t\r`\"'"))

@@ -8,10 +8,10 @@ import re
 from functools import cache
 from typing import Literal, NamedTuple
 
-Action = Literal["think", "retract", "hide", "drop", "unwrap", "tag", "file"]
+Action = Literal["think", "retract", "hide", "drop", "unwrap", "echo", "tag", "file"]
 """`think`: reasoning follows, up to `until`. `retract`: all before it was reasoning. `hide`: it
 and all up to `until` are left out. `drop`: it is left out. `unwrap`: so too, if the model has
-reasoned. `tag`: a reply tag. `file`: a file to attach."""
+reasoned. `echo`: so too, at the answer's start. `tag`: a reply tag. `file`: a file to attach."""
 
 
 class Leak(NamedTuple):
@@ -22,20 +22,34 @@ class Leak(NamedTuple):
     """It could be prose, so it counts only at the start of a line."""
 
 
-LEAK_START = r"[<\[◁\ue200]|\{(?=\s{0,8}(?:\"name|\"?n?a?m?\Z))|M(?<!\wM)(?=EDIA:|E?D?I?A?\Z)"
+def _word_or_its_start(word: str) -> str:
+    """Matches the first letter of `word`, or of as much of it as a stream has so far."""
+    starts = "|".join(re.escape(word[1:size]) for size in range(1, len(word)))
+    return rf"{word[0]}(?<!\w{word[0]})(?={re.escape(word[1:])}|(?:{starts})\Z)"
+
+
+CONTEXT_LABEL = "Conversation info (untrusted metadata):"
+
+LEAK_START = "|".join(
+    [
+        r"[<\[◁【\ue200]|\{(?=\s{0,8}(?:\"name|\"?n?a?m?\Z))",
+        *map(_word_or_its_start, ["MEDIA:", CONTEXT_LABEL]),
+    ]
+)
 
 UNDECIDED = re.compile(
     r"""(?: <\ ?/?\ ?(?:[a-z|｜][^<>\n]{0,230})?
           | <[|｜][^<>\n]{1,60}>[\w\ =.-]{0,80} | <start_of_turn>\w{0,4}
           | <(?=[^<>]{0,14}(?:tool|function|/s>))[^<>\n]{1,230}>\s{0,40}
           | \[\[?[^\[\]\n]{0,330}(?:\]\]?[\ \t]{0,40})?
-          | ◁/?\w{0,5} | \{[^{}]{0,200} | M[EDIA]{0,4} | MEDIA:[^<\n]{0,1100} )\Z""",
+          | ◁/?\w{0,5} | \{[^{}]{0,200} | M[EDIA]{0,4} | MEDIA:[^<\n]{0,1100}
+          | C[^\n]{0,38} | 【[^】\n]{0,130} )\Z""",
     re.VERBOSE | re.IGNORECASE,
 )
 """Text at the end of a stream that more text could turn into a leak, or into a longer one."""
 
 LONGEST_END = 250
-UNFINISHED_END = re.compile(r"(?:<[^<>\n]*+(?:>\w{0,5})?|[\[◁][/\w]{0,20}|\}\}?|\n)\Z")
+UNFINISHED_END = re.compile(r"(?:<[^<>\n]*+(?:>\w{0,5})?|[\[◁][/\w]{0,20}|\}\}?|\n`{0,3})\Z")
 """Text at the end of a stream that may be the beginning of an `until`."""
 
 
@@ -102,12 +116,30 @@ LEAKS = (
         starts_line=True,
     ),
     Leak("drop", rf"(?<! ){_tag(_CALL + '|invoke', '/')}|</{_DSML}[\w-]{{1,80}}>"),
+    Leak("drop", r"<parameter(?:=| name=)[^<>\n]{1,160}>|</parameter>"),
+    Leak(
+        "hide",
+        r"\[Tool (?:Call: |Result for ID )[^\[\]\n]{1,200}\]",
+        r"\n\n",
+        starts_line=True,
+    ),
+    # The frames of a prompt, which models copy
+    Leak(
+        "echo",
+        r"\[(?:[^\[\]\n]{1,160} )?\w{3} \d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)? [\w+-]{1,8}\] ?",
+    ),
+    Leak("drop", r"\[Current message - respond to this\]", starts_line=True),
+    Leak("hide", re.escape(CONTEXT_LABEL), r"\n```(?=\n)", starts_line=True),
+    Leak("hide", _tag("system[-_]reminder"), _tag("system[-_]reminder", "/"), starts_line=True),
     # Chat templates. A model that misses its stop token goes on to write the person's next turn.
     Leak("hide", r"(?:<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>)user"),
     Leak("drop", _token("start|im_start|start_header_id") + r"assistant(?: to=[\w.-]{1,60})?"),
     Leak("drop", r"(?:<start_of_turn>|<\|turn>)(?:model)?|<end_of_turn>|<turn\|>|<[be]os>"),
     Leak("drop", rf"{TEMPLATE_TOKEN}|(?-i:\[/?INST\])|(?<=[.!?\s])</s>(?=\s{{0,40}}\Z)"),
-    Leak("hide", r"\ue200", r"\ue201"),  # A citation marker.
+    # Citation markers
+    Leak("hide", r"\ue200", r"\ue201"),
+    Leak("hide", r"<grok:render [^<>\n]{1,160}>", "</grok:render>"),
+    Leak("drop", r"【[\w:]{1,24}†[^】\n]{0,100}】"),
     # Reply tags, whole or with brackets missing
     Leak(
         "tag",

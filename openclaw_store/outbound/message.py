@@ -4,12 +4,17 @@ import re
 from typing import Self
 
 from openclaw_store.outbound.filters import LeakFilter, Reference
+from openclaw_store.outbound.leaks import CONTEXT_LABEL
 from openclaw_store.outbound.silence import SILENT_TOKEN, SilenceFilter, trimmed, without_heartbeat
 from openclaw_store.values.inbound import well_formed
 
-_SUSPECT = ("<", '"name"', "MEDIA:", "◁", "\ue200")
+SLICE = 16_000
+"""The characters to filter before other chats get a turn."""
+
+_SUSPECT = ("<", '"name"', "MEDIA:", "◁", "†", CONTEXT_LABEL, "\ue200")
 _SUSPECT_PATTERNS = (
-    re.compile(r"\[(?i:[ /]{0,9}(?:reply|audio_|tool_|think|inst))"),
+    re.compile(r"\[(?i:[ /]{0,9}(?:reply|audio_|tool[_ ]|think|inst|current m))"),
+    re.compile(r":\d\d [\w+-]{1,8}\]"),
     re.compile(f"_(?i:{SILENT_TOKEN.partition('_')[2]})"),
 )
 """Every leak and the silent token have one of these, each of which is quick to search for."""
@@ -106,3 +111,14 @@ def is_plain(text: str) -> bool:
     """Whether the filters would surely leave a whole text as it is."""
     has_mark = any(mark in text for mark in _SUSPECT)
     return not (has_mark or any(pattern.search(text) for pattern in _SUSPECT_PATTERNS))
+
+
+def has_content(text: str) -> bool:
+    """Whether a model's text holds more than reasoning and leaks. It reads only as far as that."""
+    if len(text) <= SLICE:
+        return bool((text if is_plain(text) else AssistantMessage.whole(text).content).strip())
+    leaks = LeakFilter([])
+    for start in range(0, len(text), SLICE):
+        if leaks.feed(text[start : start + SLICE], last=start + SLICE >= len(text)).strip():
+            return True
+    return False

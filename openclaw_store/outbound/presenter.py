@@ -8,22 +8,17 @@ from typing import NamedTuple
 from openclaw_store.config.policy import ModelSpec
 from openclaw_store.errors import RunError
 from openclaw_store.outbound import notices
-from openclaw_store.outbound.block_stream import BlockStream, HumanPace
-from openclaw_store.outbound.blocks import TextBlock
-from openclaw_store.outbound.composer import ReplyComposer
-from openclaw_store.outbound.drafts import DraftMessage
+from openclaw_store.outbound.activity import DraftMessage, TypingIndicator, typing_mode
+from openclaw_store.outbound.blocks import BlockStream, HumanPace, TextBlock
+from openclaw_store.outbound.composer import ReplyComposer, reasoning_message
 from openclaw_store.outbound.fences import closed
-from openclaw_store.outbound.message import AssistantMessage, is_plain
+from openclaw_store.outbound.message import SLICE, AssistantMessage, is_plain
 from openclaw_store.outbound.presented_run import PresentedRun
-from openclaw_store.outbound.reasoning import reasoning_message
-from openclaw_store.outbound.typing_indicator import TypingIndicator, typing_mode
 from openclaw_store.outbound.workspace_files import attach
 from openclaw_store.values.inbound import Choice, Media
 from openclaw_store.values.reply import Reply
 from openclaw_store.values.transcript import Entry, ToolCall, Usage
 
-_SLICE = 16_000
-"""The characters to filter before other chats get a turn."""
 _KEEP_REASONING_APART = ("openai", "anthropic")
 """Providers whose reasoning models never put their reasoning in the text."""
 
@@ -208,10 +203,10 @@ class Presenter:
     async def _read_in_slices(self) -> None:
         """Filter a long message without holding up other chats."""
         unread = self._message.unread
-        if sum(map(len, unread)) > _SLICE and not is_plain("".join(unread)):
+        if sum(map(len, unread)) > SLICE and not is_plain("".join(unread)):
             async with self._run.clock.busy():
                 while unread:
-                    self._read(_SLICE)
+                    self._read(SLICE)
                     await asyncio.sleep(0)
 
     def _read_on(self, *, last: bool, most: int | None = None) -> str:
@@ -283,11 +278,11 @@ class Presenter:
         replies[-1] = replies[-1]._replace(text=f"{closed(text)}\n\n{footer}")
 
     def _preview(self) -> Reply:
-        self._read(_SLICE)
+        self._read(SLICE)
         return self._composer.preview(self._message.visible, self._message.leaks.reference)
 
     def _bubble(self) -> Reply:
         """The end of the reasoning, since that is the part that moves."""
-        self._read(_SLICE)
+        self._read(SLICE)
         latest = self._message.reasoning[-self._run.channel.traits.text_limit // 2 :]
         return Reply("reasoning", latest and reasoning_message(latest, self._run.reply_policy))

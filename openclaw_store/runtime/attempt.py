@@ -12,20 +12,19 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from openclaw_store.agent import protocol
-from openclaw_store.agent.call_meter import CallMeter
 from openclaw_store.agent.calling import MAX_RESULT_TOKENS
 from openclaw_store.agent.history import with_usable_ids
 from openclaw_store.agent.message_tool import speaks_by_tool
 from openclaw_store.agent.model import CutOff, Reasoning, Replay, Text, Working
 from openclaw_store.agent.protocol import Agent, AgentEvent
 from openclaw_store.agent.sizes import shortened
-from openclaw_store.agent.spending import check_budget, with_listed_windows
+from openclaw_store.agent.spending import CallMeter, check_budget, load_listing, with_listed_windows
 from openclaw_store.clock import MINUTE
 from openclaw_store.config import DEMO_MODEL
 from openclaw_store.config.policy import ModelSpec
 from openclaw_store.errors import RunError, StoreError
 from openclaw_store.machine import events
-from openclaw_store.outbound.long_replies import cut_if_long
+from openclaw_store.outbound.fitting import cut_ahead
 from openclaw_store.outbound.notices import notice
 from openclaw_store.outbound.presenter import Presenter, Spoken
 from openclaw_store.runtime.feed import Delta, Feed
@@ -72,12 +71,14 @@ class Attempt:
     async def run(self) -> None:
         place = self._turn.session_key, self._run_id
         self._feed.drafts[place] = self._draft
+        self._turn.emit = self._take
         try:
             await self._turn.download()
             await self._turn.report(await self._answer())
         except Exception as error:
             await self._fail(error)
         finally:
+            del self._turn.emit  # or the two would be garbage that refers to itself
             self._feed.drafts.pop(place, None)
             self._record_call("cancelled")
             self._watch.close()
@@ -93,18 +94,7 @@ class Attempt:
         stream = self._agent.run(turn)
         try:
             async for event in stream:
-                self._watch.moved()
-                if meter.first_output_at is None and isinstance(event, _OUTPUT):
-                    meter.note_output()
-                if type(event) is Text:
-                    self._presenter.text(event.text)
-                    self._draft.append(event.text)
-                    if self._feed.listeners:
-                        self._publish("text", event.text)
-                        if shown := self._presenter.take_visible():
-                            self._publish("visible", shown)
-                else:
-                    await self._handle(event)
+                await self._take(event)
         finally:
             if isinstance(stream, AsyncGenerator):
                 await stream.aclose()
@@ -113,22 +103,31 @@ class Attempt:
             return events.RunCompleted(self._run_id, None)
         last, cut_off = meter.usage or Usage(), meter.cut_off
         spoken = await self._presenter.finish(turn.usage.plus(last), self._media, last.tokens)
-        replies = await cut_if_long(spoken.replies, turn)
+        replies = await self._cut_ahead(spoken.replies)
         if cut_off and (turn.has_said or any(reply.kind == "answer" for reply in replies)):
             replies += self._notices("answer_cut_off")
         entry = self._entry(spoken)._replace(media=tuple(self._media))
         return events.RunCompleted(self._run_id, entry, replies, self._compact_next, meter.end())
 
-    async def _handle(self, event: AgentEvent) -> None:
+    async def _take(self, event: AgentEvent) -> None:
         turn, run_id, presenter, meter = self._turn, self._run_id, self._presenter, self._meter
+        self._watch.moved()
+        if meter.first_output_at is None and isinstance(event, _OUTPUT):
+            meter.note_output()
         match event:
+            case Text(text):
+                presenter.text(text)
+                self._draft.append(text)
+                self._publish("text", text)
+                if self._feed.listeners and (shown := presenter.take_visible()):
+                    self._publish("visible", shown)
             case Working():
                 pass
             case Reasoning(text):
                 presenter.reasoning(text)
                 self._publish("reasoning", text)
             case Usage():
-                await meter.add(event)
+                meter.add(event)
             case protocol.OffersMessageTool():
                 self._keep_text_private()
             case protocol.Asking(model, purpose):
@@ -136,6 +135,7 @@ class Attempt:
                 if self._recorded:  # The budget counts only what is committed.
                     await asyncio.shield(self._recorded)
                 await check_budget(turn)
+                await load_listing(model, turn.clock)
                 if purpose == "answer":
                     await self._restart_answer(model)
                 meter.begin(event)
@@ -158,7 +158,8 @@ class Attempt:
             case protocol.ModelUsed(name, usage):
                 self._record_call()
                 meter.name(turn.policies.catalog(turn.policy.agent_id).configured(name))
-                await meter.add(usage)
+                await load_listing(meter.model, turn.clock)
+                meter.add(usage)
             case protocol.ToolUsed():
                 await self._store_tool_use(event)
             case protocol.Compacted(summary, keep_from):
@@ -222,8 +223,12 @@ class Attempt:
             replies = [*replies, *self._presenter.tool_started(self._unstarted_calls.popleft())]
         if replies:
             self._presenter.interjected()
-        ready = await cut_if_long(replies, self._turn)
+        ready = await self._cut_ahead(replies)
         await self._turn.commit(events.StepTaken(self._run_id, _storable(entry), ready, **more))
+
+    async def _cut_ahead(self, replies: list[Reply]) -> tuple[Reply, ...]:
+        turn = self._turn
+        return await cut_ahead(replies, turn.channel.traits, turn.reply_policy.chunking, turn.clock)
 
     def _entry(self, spoken: Spoken) -> Entry:
         """The assistant message that has just ended."""

@@ -1,11 +1,11 @@
 """A live run as its agent (`Turn`) and its presenter (`PresentedRun`) see it."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from itertools import takewhile
 from typing import Any
 
-from openclaw_store.agent.protocol import TurnKind, own_entries
+from openclaw_store.agent.protocol import AgentEvent, TurnKind, own_entries
 from openclaw_store.engine.engine import Engine
 from openclaw_store.inbound.framing import undated
 from openclaw_store.machine import queue
@@ -30,6 +30,9 @@ from openclaw_store.values.transcript import Entry, Usage
 
 
 class LiveTurn:
+    emit: Callable[[AgentEvent], Awaitable[None]]
+    """Set by the attempt, while it lasts."""
+
     def __init__(
         self,
         engine: Engine,
@@ -50,7 +53,8 @@ class LiveTurn:
         self.session_key = session.key
         self.route = run.route
         self.chat_type = first.inbound.chat_type
-        self.policy = policies.run(session.agent_id, queue.overrides_for(session, taken))
+        overrides = queue.overrides_for(session, taken)
+        self.policy = policies.turn(session.agent_id, overrides, first.inbound, first.is_heartbeat)
         self.reply_policy = policies.reply(*run.route[:2], self.chat_type, session.agent_id)
         self.policies = policies
         self.may_send = policies.may_send(run.route.channel, self.chat_type, session.key)

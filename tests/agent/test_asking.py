@@ -114,7 +114,7 @@ async def test_a_slow_stream_that_keeps_moving_is_left_alone(start):
 )
 async def test_a_useless_answer_gets_one_notice_and_the_next_message_works(start, beats):
     harness = await start()
-    harness.model.will(*beats)
+    harness.model.script = lambda request: beats if "two" not in text_of(request) else ["two"]
     ada = harness.person("ada")
     await ada.says("one")
     await ada.says("two")
@@ -249,3 +249,23 @@ async def test_an_answer_of_nothing_but_reasoning_goes_to_the_fallback(start, te
     ada = harness.person("ada")
     await ada.says("hi")
     assert (models_asked(harness), ada.replies) == (["big", "small"], ["re: hi"])
+
+
+@pytest.mark.parametrize("first", [Reasoning("Hm."), '<tool_call>{"name": "f"}</tool_call>'])
+async def test_without_a_fallback_a_model_that_showed_nothing_is_asked_once_more(start, first):
+    harness = await start()
+    harness.model.will(first)
+    harness.model.will("Nine.")
+    await harness.person("ada").says("when?")
+    assert harness.person("ada").replies == ["Nine."]
+
+
+@pytest.mark.parametrize("name", ["functions.find", "find<|channel|>commentary", " find:0"])
+async def test_a_tool_is_run_though_a_template_has_left_marks_on_its_name(start, name):
+    async def find():
+        return "found"
+
+    harness = await start(tools=[find])
+    harness.model.will(call(name))
+    await harness.person("ada").says("look")
+    assert harness.model.requests[-1].entries[-1].content == "found"

@@ -38,7 +38,10 @@ async def test_a_call_that_is_stopped_has_a_row(start):
     await ada.says("hi")
     await harness.clock.advance(SECOND)
     await ada.says("/stop")
-    assert harness.sql(CALLS) == [("acme/big", "cancelled", None, 0, 1000, None)]
+    [(*call, tokens)] = harness.sql(CALLS)
+    assert call == ["acme/big", "cancelled", None, 0, 1000]
+    # Or anyone could have answers for nothing, by stopping each just before its end.
+    assert tokens > 0 and harness.sql("SELECT sum(input_tokens) FROM v_usage") == [tokens]
 
 
 async def test_an_agent_of_your_own_reports_its_calls(start):

@@ -6,7 +6,7 @@ import pytest
 
 from openclaw_store.clock import DAY
 from openclaw_store.values.inbound import InboundMessage
-from tests.agent.scripts import config
+from tests.agent.scripts import config, text_of
 
 OWNED = {"commands": {"ownerAllowFrom": ["memory:ada"]}}
 
@@ -78,4 +78,17 @@ async def test_silence_is_explained_where_it_is_allowed_and_never_in_a_direct_ch
     await harness.person("ada", group="team").says("hi", mentioned=True)
     await harness.gateway.prompt("anything new?")
     await harness.clock.advance()
-    assert ["NO_REPLY" in prompt for prompt in prompts(harness)] == [False, explained, explained]
+    told = ["NO_REPLY" in text_of(request) for request in harness.model.requests]
+    assert told == [False, explained, explained]
+
+
+async def test_an_internal_turn_keeps_the_start_of_its_sessions_requests(start):
+    harness = await start()
+    ada = harness.person("ada")
+    await ada.says("one")
+    await harness.gateway.prompt("anything new?", ada.message("").route)
+    await harness.clock.advance()
+    await ada.says("two")
+    first, second, third = map(text_of, harness.model.requests)
+    assert second.startswith(first) and third.startswith(second)
+    assert "started by a program" in second

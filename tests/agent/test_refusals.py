@@ -5,9 +5,10 @@ from random import Random
 import pytest
 
 from openclaw_store.agent.model import Replay
-from openclaw_store.agent.recovery import MAX_PROBES
+from openclaw_store.agent.recovery import MAX_ACCEPTED_PROBES, MAX_PROBES
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import RunError
+from openclaw_store.values.transcript import Usage
 from tests.agent.scripts import call, config, is_summarising, photo, png, text_of, with_fallback
 
 BAD = "zugzwang"
@@ -225,3 +226,41 @@ async def test_a_model_that_must_think_can_compact(start):
     await say(harness, "note")
     [notice] = await say(harness, "/compact")
     assert notice.startswith("Compacted")
+
+
+@pytest.mark.parametrize("kind", ["other", "overloaded", "auth", "model_not_found", "empty"])
+async def test_a_limit_on_size_under_any_status_costs_no_turn(start, kind):
+    harness = await start()
+    harness.model.script = refusing(lambda request: len(text_of(request)) > 20_000, kind)
+    for _ in range(10):
+        assert await say(harness, "word " * 600) == ["ok"]
+
+
+async def test_a_server_that_fails_now_and_then_is_not_taken_to_refuse_an_entry(start):
+    harness = await start()
+    await say(harness, "note " * 2000)
+    fails = iter([True, False, True, True, False])
+    harness.model.script = refusing(lambda request: next(fails, False), "overloaded")
+    assert await say(harness, "next") == ["ok"]
+    await say(harness, "last")
+    assert "not shown" not in text_of(harness.model.requests[-1])
+
+
+async def test_a_history_full_of_offenders_costs_few_billed_probes(start):
+    harness = await start()
+    for n in range(64):
+        await say(harness, BAD if n % 8 == 0 else "note")
+    harness.model.script = refusing(lambda request: BAD in text_of(request))
+    await say(harness, "next")
+    billed = "SELECT count(*) FROM v_model_calls WHERE purpose = 'probe' AND status = 'ok'"
+    assert harness.sql(billed)[0] <= MAX_ACCEPTED_PROBES + 1
+    assert (await say(harness, "again"))[-1] == "ok"
+
+
+async def test_a_budget_that_runs_out_before_a_summary_costs_no_history(start):
+    harness = await start(config(budget={"dailyTokens": 1000}))
+    await say(harness, "note")
+    harness.model.will(Usage(2000), RunError("context_overflow", "too long"))
+    [notice] = await say(harness, "next")
+    assert "midnight" in notice
+    assert harness.sql("SELECT count(*) FROM v_transcript WHERE role = 'summary'") == [0]

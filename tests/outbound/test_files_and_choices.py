@@ -3,7 +3,7 @@
 import pytest
 
 from openclaw_store import Choice, Route, Traits
-from openclaw_store.outbound.choices import fit_choices
+from openclaw_store.outbound.fitting import fit_choices
 from openclaw_store.testing import MemoryChannel
 from openclaw_store.values.reply import Reply
 from tests.outbound.scenes import blocks, defaults

@@ -21,6 +21,8 @@ PIECES = [
     *("model", "[TOOL_CALL]", "[/TOOL_CALL]", "[THINK]", "[/THINK]", "◁think▷", "◁/think▷"),
     *("[[reply_to_current", "[reply_to:", "]", "MEDIA:", "a.txt", "https://", "\ue200", "\ue201"),
     '{"name": "f", "arguments": {',
+    *("[Sat 2027-01-02 10:58 UTC] ", "[Tool Call: f]", "<parameter=a>", "【4:0†a", "】", "C"),
+    *("Conversation info (untrusted metadata):", "[Current message - respond to this]"),
 ]
 
 LEAKS_AROUND_HI = [
@@ -61,6 +63,15 @@ LEAKS_AROUND_HI = [
     "Hi\nMEDIA:/home/me/my plan.txt",
     "MEDIA: `out/plan.txt`\nHi",
     "Hi MEDIA:./plan.txt",
+    '<parameter name="notes">Hi</parameter>',
+    '[Tool Call: f (ID: call_1)]\nArguments: {"a": 1}\n\nHi',
+    "[Sat 2027-01-02 10:58 KST] Hi",
+    "<think>SECRET</think>\n[Telegram -100 Sat 2027-01-02 10:58:07 +09] Hi",
+    'Conversation info (untrusted metadata):\n```json\n{"chat_id": "7"}\n```\nHi',
+    "[Current message - respond to this]\nHi",
+    "<system-reminder>SECRET</system-reminder>Hi",
+    'Hi<grok:render type="cite"><argument name="id">3</argument></grok:render>',
+    "Hi【4:0†source】",
 ]
 
 
@@ -161,6 +172,8 @@ def test_what_is_taken_out_is_never_shown_on_the_way(text, visible):
         "No",
         "No reply.",
         "NOTE: hi",
+        "You wrote at\n[Sat 2027-01-02 10:58 KST] first.",
+        "【お知らせ】Conversation is in C",
         "...",
         "NO_REPLY means silence",
         "The NO_REPLY token means silence.",

@@ -7,7 +7,7 @@ import pytest
 
 from openclaw_store import Agent, Reasoning, RunError, Text, ToolCall, Traits, Usage
 from openclaw_store.clock import MINUTE
-from openclaw_store.outbound import long_replies
+from openclaw_store.outbound import fitting
 from openclaw_store.outbound.markup import chunk
 from openclaw_store.testing import MemoryChannel
 from tests.outbound.scenes import (
@@ -283,7 +283,7 @@ async def test_other_chats_are_answered_while_a_long_reply_is_cut(start, monkeyp
         answered.wait(10)
         return chunk(*arguments, **options)
 
-    monkeypatch.setattr(long_replies, "chunk", held)
+    monkeypatch.setattr(fitting, "chunk", held)
     harness = await start()
     ada, bob = harness.person("ada"), harness.person("bob")
     lines = [f"Line **{number}**" for number in range(3000)]

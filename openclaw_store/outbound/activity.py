@@ -1,4 +1,4 @@
-"""A temporary message that is edited while the model writes: a preview or a reasoning bubble."""
+"""What a chat sees while the model writes: a draft message that is edited, and "typing…"."""
 
 import asyncio
 import secrets
@@ -14,6 +14,7 @@ from openclaw_store.channel import (
     Unknown,
 )
 from openclaw_store.clock import MINUTE, SECOND, Millis, Timer
+from openclaw_store.config.policy import TypingMode
 from openclaw_store.outbound.markup import chunk
 from openclaw_store.outbound.presented_run import PresentedRun
 from openclaw_store.values.reply import DraftKind, Reply
@@ -25,10 +26,11 @@ _WAIT_FOR_OPENING: Millis = 3 * SECOND
 """A draft that opens later than this is deleted."""
 _WAIT_FOR_EDIT: Millis = MINUTE
 """Longer than a channel's own timeout, since a late edit would overwrite the answer."""
+_IDLE_LIMIT: Millis = 2 * MINUTE
 
 
 class DraftMessage:
-    """`content` gives what to show now. It is asked only when a request can be made."""
+    """A preview or a reasoning bubble. `content` is asked for it when a request can be made."""
 
     def __init__(self, run: PresentedRun, kind: DraftKind, content: Callable[[], Reply]) -> None:
         self._run = run
@@ -138,3 +140,56 @@ class DraftMessage:
             self._platform_id = outcome.platform_id
             self._run.opened_draft(self.kind, outcome.platform_id)
         return outcome
+
+
+def typing_mode(run: PresentedRun) -> TypingMode:
+    policy = run.reply_policy
+    if run.internal or not (run.channel.traits.typing and run.may_send):
+        return "never"
+    answer_expected = run.chat_type == "direct" or run.mentioned or policy.message_tool_only
+    return policy.typing_mode or ("instant" if answer_expected else "message")
+
+
+class TypingIndicator:
+    def __init__(self, run: PresentedRun) -> None:
+        self._run = run
+        self._timer: Timer | None = None
+        self._request: asyncio.Task[None] | None = None
+        self._idle_for: Millis = 0
+        self._paused = False
+        self._closed = False
+
+    def start(self) -> None:
+        if self._closed:
+            return
+        self._paused = False
+        if self._request is None or self._request.done():
+            self._request = self._run.spawn(self._show())
+        interval = self._run.reply_policy.typing_interval_ms
+        self._timer = self._run.clock.call_later(interval, self._refresh)
+
+    def touch(self) -> None:
+        """The run has made progress."""
+        self._idle_for = 0
+        if self._paused:
+            self.start()
+
+    def close(self) -> None:
+        self._closed = True
+        if self._timer:
+            self._timer.cancel()
+
+    def _refresh(self) -> None:
+        self._idle_for += self._run.reply_policy.typing_interval_ms
+        if self._idle_for < _IDLE_LIMIT:
+            self.start()
+        else:
+            self._paused = True
+
+    async def _show(self) -> None:
+        if self._closed:
+            return
+        run = self._run
+        answering = run.answering
+        with suppress(Exception):
+            await run.channel.typing(run.route, answering[-1] if answering else None)
