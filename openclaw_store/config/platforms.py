@@ -35,6 +35,8 @@ class Platform:
     """Matches any sender's id, as `room_id` does any room's: the config is checked by them."""
     room_id: str = ".*"
     case_sensitive_ids: bool = False
+    shortest_paste_part: int | None = None
+    """Its clients may cut a long paste as early as this, at the end of a paragraph."""
 
     # What holds where the config says nothing.
     text_limit: int | None = 4000

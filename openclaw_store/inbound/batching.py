@@ -5,6 +5,7 @@ the platform split, and forwards with their comment. Only such parts wait for th
 """
 
 from openclaw_store.clock import SECOND, Millis
+from openclaw_store.config.platforms import platform
 from openclaw_store.config.policy import InboundPolicy
 from openclaw_store.values.session import Batch, Message, Session
 
@@ -45,10 +46,7 @@ def joins(batch: Batch, message: Message, window: Millis) -> bool:
         return False
     if window and last.inbound.album == inbound.album:
         return True
-    # More pictures than an album holds come as several albums.
-    albums = last.inbound.album and inbound.album
-    linked = albums or last.inbound.may_continue or last.inbound.forwarded or inbound.forwarded
-    return bool(linked) and sent_together(last, message)
+    return _are_linked(last, message)
 
 
 def is_unfinished(message: Message) -> bool:
@@ -61,8 +59,8 @@ def continues_paste(session: Session, message: Message) -> bool:
     return bool(batch) and batch[-1].inbound.may_continue and sent_together(batch[-1], message)
 
 
-def comment_on(session: Session, forward: Message) -> Batch:
-    """What was sent with a forward, but has gone ahead because an ordinary message never waits.
+def gone_ahead(session: Session, message: Message) -> Batch:
+    """What belongs with the message, such as its comment, but as an ordinary one did not wait.
 
     It is empty once the agent has said or done anything about it.
     """
@@ -72,8 +70,22 @@ def comment_on(session: Session, forward: Message) -> Batch:
     elif run and not (run.replied or run.said):
         begun = any(entry.run_id == run.id and entry.role != "user" for entry in session.context)
         ahead = [] if begun else session.having("running")
-    own = all(m.kind == "chat" and has_same_source(m, forward) for m in ahead)
-    return tuple(ahead) if ahead and own and sent_together(ahead[-1], forward) else ()
+    own = all(m.kind == "chat" and has_same_source(m, message) for m in ahead)
+    if ahead and own and (message.inbound.forwarded or _may_be_cut(ahead[-1])):
+        return tuple(ahead) if sent_together(ahead[-1], message) else ()
+    return ()
+
+
+def _are_linked(earlier: Message, later: Message) -> bool:
+    one, other = earlier.inbound, later.inbound
+    albums = one.album and other.album  # More pictures than an album holds come as several.
+    linked = albums or one.forwarded or other.forwarded or one.may_continue or _may_be_cut(earlier)
+    return bool(linked) and sent_together(earlier, later)
+
+
+def _may_be_cut(message: Message) -> bool:
+    shortest = platform(message.inbound.channel).shortest_paste_part
+    return shortest is not None and len(message.inbound.text) >= shortest
 
 
 def sent_together(earlier: Message, later: Message) -> bool:

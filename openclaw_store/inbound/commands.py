@@ -33,9 +33,8 @@ class Command(NamedTuple):
 
 
 class Intent(NamedTuple):
-    command: Command | None
     text: str
-    """Without the directives in `overrides`. A command's text is left whole."""
+    """Without the directives in `overrides`."""
     overrides: Overrides = NO_OVERRIDES
 
 
@@ -70,7 +69,7 @@ class Interpreter(NamedTuple):
     def prompt(self, text: str) -> Intent:
         """Take out the directives that are allowed and well formed. The rest is only text."""
         if "/" not in text:
-            return Intent(None, text)
+            return Intent(text)
         obeyed = []
         changes: dict[str, Any] = {}
         for directive in directives.find(text):
@@ -79,9 +78,9 @@ class Interpreter(NamedTuple):
                     obeyed.append(directive)
                     changes.update(found)
         if not obeyed:
-            return Intent(None, text)
+            return Intent(text)
         unset = tuple(name for name, value in changes.items() if value is None)
-        return Intent(None, directives.remove(text, obeyed), Overrides(**changes, unset=unset))
+        return Intent(directives.remove(text, obeyed), Overrides(**changes, unset=unset))
 
     def _directive_command(self, text: str) -> Command | None:
         """Directives alone are a command. So is a bad one ahead of other text: it earns a hint."""

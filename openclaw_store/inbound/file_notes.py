@@ -104,9 +104,8 @@ def without_files(entry: Entry, *, earlier_only: bool) -> Entry:
 
 
 def _name(file: Attachment) -> str:
-    kind = "video" if file.mime.startswith("video/") else "audio" if file.is_audio else "file"
-    if file.voice:
-        kind = "video note" if kind == "video" else "voice note"
+    note = "video note" if file.mime.startswith("video/") else "voice note"
+    kind = note if file.voice else "audio" if file.is_audio else "file"
     name = cut(one_line(file.name or ""), _MAX_NAME_CHARS)
     return f'the {kind} "{name}"' if name else f"the {kind}"
 

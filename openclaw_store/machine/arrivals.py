@@ -173,8 +173,8 @@ def _await_transcript(step: Step, message: Message) -> None:
 def _add_to_batch(step: Step, message: Message) -> None:
     window = batching.window(message, step.inbound_policy(message))
     batch = batching.open_batch(step.session, message)
-    if message.inbound.forwarded and not batch:
-        batch = _take_back(step, batching.comment_on(step.session, message))
+    if not batch and message.inbound.choice is None:
+        batch = _take_back(step, batching.gone_ahead(step.session, message))
     if batch and not batching.joins(batch, message, window):
         _release(step, batch)
         batch = ()
@@ -194,7 +194,7 @@ def _take_back(step: Step, comment: Batch) -> Batch:
     if comment and comment[0].held:  # It is in the transcript, and stays where staff can answer it.
         return ()
     if comment and comment[0].status == "running":
-        end_run(step, "interrupted", "superseded", "a forward followed, to be answered with it")
+        end_run(step, "interrupted", "superseded", "more followed, to be answered with it")
     batch = tuple(message._replace(status="debouncing", due_at=step.now) for message in comment)
     step.keep(*batch)
     return batch

@@ -4,7 +4,9 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 from openclaw_store.agent.spending import priced
 from openclaw_store.channel import DownloadRefused
@@ -31,6 +33,15 @@ TRIES = 3
 TIMEOUT = 2 * MINUTE
 AT_ONCE = 4
 """How many files are fetched together: of one entry, and of the voice notes that start no run."""
+
+
+class Speech(NamedTuple):
+    """What a recording says, or why that is not known, and what finding out has used."""
+
+    text: str = ""
+    problem: str | None = None
+    model: str = ""
+    usage: Usage | None = None
 
 
 class Downloader:
@@ -62,57 +73,46 @@ class Downloader:
         async def receive(download: Download) -> ReceivedFile:
             try:
                 async with slots:
-                    file, heard = await self._receive(download, room, policy)
+                    file, speech = await self._receive(download, room, policy)
             except OSError as error:  # Raised, it would fail every later turn of the session too.
                 log.warning("Cannot store an attachment: %s", error)
                 return ReceivedFile(download.attachment, problem="it could not be stored")
-            if heard:
-                heard.message_id = holders.get(download.attachment.ref, 0)
-                await self._engine.tell(entry.session_key, heard)
+            if speech.usage:
+                holder = holders.get(download.attachment.ref, 0)  # None holds an earlier file.
+                await self._engine.tell(entry.session_key, _transcribed(holder, [speech]))
             return file
 
         received = await asyncio.gather(*map(receive, entry.downloads))
         return with_files(entry, sharing(received, room), context)
 
     async def transcribe(self, message: Message) -> None:
-        """Tell its session what a message's audio says; nothing if any fails. No file is kept."""
+        """Tell its session what is said in a message's audio. No file is kept."""
         policy = self._engine.policies.run(agent_in(message.session_key), NO_OVERRIDES)
-        inbound, said, model, usage = message.inbound, [], "", None
+        inbound, heard = message.inbound, []
         async with self._voice_checks, self.files.draft() as draft:
             for file in (file for file in inbound.attachments if file.is_audio):
                 failed = await self._download(Download(*inbound.route[:2], file), draft)
-                heard = failed or await self._listen(draft, file.mime, policy)
-                said.append("" if isinstance(heard, str) else heard.text)
-                if not isinstance(heard, str) and heard.usage:
-                    model, usage = heard.model, heard.usage.plus(usage or Usage())
-        text = "\n".join(said) if all(said) else ""
-        self._engine.tell(message.session_key, Transcribed(message.id, text, model, usage))
+                heard.append(Speech() if failed else await self._listen(draft, file.mime, policy))
+        self._engine.tell(message.session_key, _transcribed(message.id, heard))
 
     async def _receive(
         self, download: Download, max_chars: int, policy: RunPolicy
-    ) -> tuple[ReceivedFile, Transcribed | None]:
-        file, heard = typed_by_name(download.attachment), None
+    ) -> tuple[ReceivedFile, Speech]:
+        file, contents, speech = typed_by_name(download.attachment), Contents(), Speech()
         async with self.files.draft() as draft:
             if problem := await self._download(download, draft):
-                return ReceivedFile(file, problem=problem), None
-            if file.transcribed:
-                contents = Contents()
-            elif not file.is_audio:
+                return ReceivedFile(file, problem=problem), speech
+            if not file.is_audio:
                 contents = await self._reader.read(draft, file.mime, max_chars)
-            elif isinstance(result := await self._listen(draft, file.mime, policy), str):
-                contents = Contents(problem=result)
-            else:
-                heard = result
-                contents = Contents(
-                    None, heard.text, None if heard.text else "no speech was found in it"
-                )
+            elif not file.transcribed:
+                speech = await self._listen(draft, file.mime, policy)
+                contents = Contents(None, speech.text, speech.problem)
             # Only what has proved to be a picture may go to a provider as one.
             mime = contents.picture_type or (UNTYPED if file.is_picture else file.mime)
-            media = (await self.files.keep(draft, mime, file.name))._replace(
-                sender_id=file.sender_id
-            )
+            media = await self.files.keep(draft, mime, file.name)
+        media = media._replace(sender_id=file.sender_id)
         text = well_formed(contents.text)
-        return ReceivedFile(file, media, self.files.path(media), text, contents.problem), heard
+        return ReceivedFile(file, media, self.files.path(media), text, contents.problem), speech
 
     async def _download(self, download: Download, draft: Path) -> str | None:
         """Fill the draft, or say why that cannot be done."""
@@ -133,13 +133,12 @@ class Downloader:
                 log.warning("Cannot download from %s: %s", download.channel, self._explain(error))
         return f"the download failed {TRIES} times"
 
-    async def _listen(self, path: Path, mime: str, policy: RunPolicy) -> Transcribed | str:
-        """What was heard, for no message yet, or why nothing was."""
+    async def _listen(self, path: Path, mime: str, policy: RunPolicy) -> Speech:
         if not (self._transcriber and policy.transcription):
-            return "transcription is not set up"
+            return Speech(problem="transcription is not set up")
         budget, agent_id = policy.budget, policy.agent_id
         if budget and share_reached(await self._engine.spent_today(agent_id), budget, 1):
-            return "today's budget is used up"
+            return Speech(problem="today's budget is used up")
         size, problem = path.stat().st_size, "it is too large to transcribe"
         for model in (model for model in policy.transcription if size <= model.max_bytes):
             try:
@@ -151,11 +150,18 @@ class Downloader:
                 log.warning("Cannot transcribe with %s: %s", model.id, self._explain(error))
                 continue
             text = well_formed(text.strip()[:MAX_DOCUMENT_CHARS])
-            spec = self._engine.policies.catalog(agent_id).configured(
-                f"{model.provider}/{model.id}"
-            )
+            ref = f"{model.provider}/{model.id}"
+            spec = self._engine.policies.catalog(agent_id).configured(ref)
             usage = await priced(estimated_usage(size, text), spec, self._clock)
             if not (usage.cost or spec.rates):  # The list prices it by the minute, not at nothing.
                 usage = usage._replace(cost=None)
-            return Transcribed(0, text, spec.ref, usage)
-        return problem
+            return Speech(text, None if text else "no speech was found in it", ref, usage)
+        return Speech(problem=problem)
+
+
+def _transcribed(message_id: int, heard: Sequence[Speech]) -> Transcribed:
+    """It has no text unless every recording gave some."""
+    texts, used = [each.text for each in heard], [each.usage for each in heard if each.usage]
+    model = next((each.model for each in heard if each.model), "")
+    usage = reduce(Usage.plus, used) if used else None
+    return Transcribed(message_id, "\n".join(texts) if all(texts) else "", model, usage)

@@ -40,6 +40,8 @@ def test_a_group_message_names_its_author_chat_and_time():
         ("/status@other_bot", False, True, None),
         ("/status@other_bot @claw_bot", False, True, None),
         ("@claw_bot2 hi", False, True, None),
+        ("type `@claw_bot` or\n```\n@claw_bot hi\n```", False, False, None),
+        ("```\n@property\n``` @claw_bot why `x`?", True, False, "```\n@property\n```  why `x`?"),
         ("mail me@claw_bot.org", False, False, None),
         ("see https://t.example/@claw_bot", False, False, None),
     ],

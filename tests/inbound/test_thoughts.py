@@ -5,7 +5,7 @@ import pytest
 from openclaw_store import Quote, Sender
 from openclaw_store.clock import MINUTE
 from openclaw_store.inbound.framing import CURRENT_MARKER, HISTORY_MARKER
-from tests.inbound.looking import latest, memory, prompt
+from tests.inbound.looking import OPEN, latest, memory, prompt, telegram
 from tests.media.samples import attach, picture
 
 MIRA = Quote(sender=Sender(id="9", name="Mira"))
@@ -32,6 +32,20 @@ async def test_a_split_paste_is_answered_as_soon_as_its_last_part_comes(harness,
         await harness.clock.advance(1400)
     await ada.says("/new")
     assert ada.replies == ["re: one\n/reset two\n/new"]
+
+
+@pytest.mark.parametrize(("pause", "answers"), [(30, 1), (3000, 2)])
+async def test_a_paste_cut_early_starts_at_once_and_gets_one_answer(serve, pause, answers):
+    harness = await serve(telegram(**OPEN) | {"messages": {"queue": {"mode": "followup"}}})
+    ada, release = harness.person("ada"), harness.model.hold()
+    await ada.says("a" * 2100)
+    assert len(harness.model.requests) == 1
+    await harness.clock.advance(pause)
+    await ada.says("the rest")
+    release.set()
+    await harness.clock.advance(MINUTE)
+    assert len(ada.replies) == answers and ada.replies[-1].endswith("the rest")
+    assert statuses(harness) == ["answered"] * 2
 
 
 async def test_a_long_message_with_no_sequel_is_answered_alone(harness, ada):

@@ -81,7 +81,7 @@ def translate(row: Row, account: str, with_files: bool, echoes: Echoes) -> Inbou
     files = [file for file in row.attachments if not file.transfer_name.endswith(_LINK_PREVIEW)]
     text = row.text.replace(_FILE_PLACEHOLDER, "")
     match row.poll:
-        case {"kind": "created", "options": [*options]} as poll:
+        case {"kind": "created", "options": [*options], **poll}:
             text = listed(described("Poll", poll.get("question")), texts_of(options))
     if not text and not files:
         return None

@@ -11,6 +11,7 @@ PLATFORM = Platform(
     short_name="tg",
     sender_id=r"-?\d+",
     room_id=r"-?\d+",
+    shortest_paste_part=2000,
     reply_to_mode="off",
     preview="partial",
 )

@@ -23,7 +23,10 @@ DIRECT_TOPIC = "direct-"
 _FORMER_ID = "former:"
 """A group that becomes a supergroup gets a new id. The cursors remember its old one."""
 _CHAT_TYPES: dict[str | None, ChatType] = {"private": "direct", "channel": "channel"}
-_HANDLE = re.compile(r"(?<![\w/])(?P<command>/\w+)?@(?P<name>\w+)", re.ASCII)
+_HANDLE = re.compile(
+    r"(?s:```.*?```)|`[^`\n]+`|(?<![\w/])(?P<command>/\w+)?@(?P<name>\w+)", re.ASCII
+)
+"""Code matches too, with no name: what stands in it calls nobody."""
 
 
 class Addressing(NamedTuple):
@@ -100,9 +103,9 @@ def upgrades_in(updates: list[dict[str, Any]]) -> dict[str, str]:
 
 def _addressing(text: str, bot: Party) -> Addressing:
     def is_ours(handle: re.Match[str]) -> bool:
-        return handle["name"].lower() == (bot.username or "").lower()
+        return (handle["name"] or "@").lower() == (bot.username or "").lower()
 
-    handles = list(_HANDLE.finditer(text))
+    handles = [handle for handle in _HANDLE.finditer(text) if handle["name"]]
     others = [handle for handle in handles if not is_ours(handle)]
     if any(handle["command"] and handle.start() == 0 for handle in others):
         return Addressing(text, others=True, commands_another_bot=True)
