@@ -42,6 +42,7 @@ async def test_approvals_come_first_with_their_exact_arguments(page, serve):
     await button(page, "Approve").dblclick()
     await expect(page.locator(".approval")).to_have_count(1)
     await go(page, chat_of("ann"))
+    await expect(page.locator(".log .fold .pill")).to_have_text("needed approval")
     await page.locator(".notes").get_by_label("Reason").fill("too late")
     await button(page, "Deny").click()
     await expect(page.locator(".approval")).to_have_count(0)
@@ -107,6 +108,20 @@ async def test_choices_are_shown_and_in_a_local_chat_can_be_pressed(page, serve)
     await button(page.locator(".choices"), "/new").dblclick()
     await expect(page.locator(".prose").last).to_have_text("re: /new")
     await expect(page.locator(".bubble")).to_have_text(["hi", "/new"])
+
+
+async def test_what_the_message_tool_said_is_called_sent_and_the_private_text_is_not(page, serve):
+    api = await serve({"messages": {"groupChat": {"visibleReplies": "message_tool"}}})
+    api.harness.model.will(call("message", action="send", text="Which day?", choices=["Monday"]))
+    api.harness.model.will(1000, "A note to myself.")
+    await api.harness.person("ann", group="g").says("hi", mentioned=True)
+    await api.harness.clock.advance(MINUTE)
+    await enter(page, api, at="chats?session=agent:main:memory:group:g")
+    spoken, private = page.locator(".agent").first, page.locator(".agent").last
+    await expect(spoken.locator(".prose, .chip")).to_have_text(["Which day?", "Monday"])
+    await expect(spoken.locator(".meta")).to_contain_text("sent")
+    await expect(private).to_contain_text("A note to myself.")
+    await expect(private).not_to_contain_text("sent")
 
 
 async def test_a_sender_is_blocked_in_their_chat_and_unblocked_among_people(page, api):

@@ -45,11 +45,21 @@ const linesOf = ({ text, tool_calls: calls, images }) =>
     ...calls.map((call) => `→ ${call.name} ${call.arguments}`),
   ].filter(Boolean);
 
+/** How a tool call ended. One that needs approval gets a result without having run. */
+export function outcome(result, failed) {
+  if (failed) return pill("failed");
+  if (result?.startsWith("The call has not run")) return pill("pending", "needed approval");
+  return pill(result == null ? "running" : "done");
+}
+
 export function toolCall({ call_id: id, tool, arguments: given, result, error, duration_ms: ms }) {
-  const status = error !== null ? "failed" : result !== null ? "done" : "running";
   return folded(
     `tool call ${id}`,
-    [el("code", tool), el("span.facts", ms !== null && duration(ms)), pill(status)],
+    [
+      el("code", tool),
+      el("span.facts", ms !== null && duration(ms)),
+      outcome(result, error !== null),
+    ],
     labelled("Arguments", given && indented(given)),
     labelled("Result", result),
     labelled("Error", error),

@@ -24,9 +24,19 @@ export function files(media) {
   return media && el("div.files", [JSON.parse(media)].flat().map(file));
 }
 
-/** A message's attachments, which are not downloaded until a run takes it. */
-export const fileNames = ({ attachments }) =>
-  (JSON.parse(attachments ?? null) ?? []).map(({ name, mime }) => name ?? mime ?? "a file");
+const attachmentsOf = (message) => JSON.parse(message.attachments ?? null) ?? [];
+
+export const fileNames = (message) =>
+  attachmentsOf(message).map(({ name, mime }) => name ?? mime ?? "a file");
+
+/** A platform's files are not downloaded until a run takes their message, so they are only named. */
+export function attached(message) {
+  const shown =
+    message.channel === "local"
+      ? attachmentsOf(message).map((upload) => file({ ...upload, file: upload.ref }))
+      : fileNames(message).map((name) => el("span.chip", name));
+  return shown.length > 0 && el("div.files", shown);
+}
 
 function file({ file: ref, mime, name }) {
   const address = async () =>

@@ -1,8 +1,9 @@
 // How each thing in a session's log is drawn.
 
 import { post } from "./api.js";
+import { outcome } from "./calls.js";
 import { action, el, folded, labelled, meta, pill } from "./dom.js";
-import { fileNames, files, wordsAndDocuments } from "./files.js";
+import { attached, files, wordsAndDocuments } from "./files.js";
 import { compact, dollars, indented, isErased, senderOf, time, tokensIn } from "./format.js";
 import { asWritten, prose } from "./markdown.js";
 import { control } from "./roles.js";
@@ -26,7 +27,6 @@ export function drawDraft(parts, reasoning) {
 }
 
 const words = (text) => text && el("div.bubble", { dir: "auto" }, text);
-const named = (message) => fileNames(message).map((name) => el("span.chip", name));
 
 function user({ entry, name, sources }) {
   const [written, documents] = wordsAndDocuments(entry);
@@ -38,7 +38,7 @@ function user({ entry, name, sources }) {
   return el(
     "li.turn.person",
     words(written),
-    files(entry.media) ?? sources.map(named),
+    files(entry.media) ?? sources.map(attached),
     documents && folded(`documents ${entry.id}`, "The text that was read", el("pre", documents)),
     meta(el("bdi", name), time(entry.created_at), sources.map(about)),
   );
@@ -49,7 +49,7 @@ function untaken({ message }) {
   return el(
     "li.turn.person.untaken",
     words(message.text ?? (isErased(message) ? "(erased)" : "(its text is not kept)")),
-    named(message),
+    attached(message),
     meta(
       el("bdi", senderOf(message)),
       time(message.received_at),
@@ -132,10 +132,13 @@ function spoken({ name, arguments: given, result }, press) {
 }
 
 function toolCall({ id, name, arguments: given = "", result }, entry) {
-  const status = result ? (result.is_error ? "failed" : "done") : "running";
   const node = folded(
     `call ${entry.id} ${id}`,
-    [el("code", name), el("span.arguments", given.slice(0, 200)), pill(status)],
+    [
+      el("code", name),
+      el("span.arguments", given.slice(0, 200)),
+      outcome(result?.content, result?.is_error),
+    ],
     labelled("Arguments", indented(given)),
     labelled("Result", result?.content),
     labelled("Details, which the model never sees", result?.details && indented(result.details)),

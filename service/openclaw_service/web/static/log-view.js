@@ -51,7 +51,7 @@ export function logView(key, { sought, pressing, signal }) {
     keepingThePlace(() => {
       earlier.hidden = !log.hasEarlier;
       later.hidden = !log.hasLater;
-      items.dataset.empty = "Nothing has been said here.";
+      items.dataset.empty = queue.length || log.hasEarlier ? "" : "Nothing has been said here.";
       sync(items, said, drawOne);
       sync(waiting, queue, drawOne);
       if (!drafts.has(key)) showDraft();
