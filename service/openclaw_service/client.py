@@ -5,7 +5,6 @@ import mimetypes
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from urllib.parse import urlencode, urlsplit
@@ -15,10 +14,13 @@ from openclaw_store import GatewayError, InvalidRequest, NotFound, StoreError
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 
 if TYPE_CHECKING:
+    from http.client import HTTPResponse
+
     from openclaw_store import Config
 
 TOKEN_VARIABLE = "OPENCLAW_STORE_TOKEN"
 """Stands in for `gateway.auth.token`, as in a container."""
+USER_AGENT = "openclaw-store"
 TIMEOUT_SECONDS = 60
 """Above both a wait for an outcome and the pause between an event stream's pings."""
 
@@ -45,15 +47,19 @@ class Event(NamedTuple):
 
 
 class Client:
-    """Fields go by the API's names, as in `send("hi", chatType="group")`. None is left out."""
+    """Fields go by the API's names, as in `send("hi", chatType="group")`. None is left out.
 
-    def __init__(self, url: str, token: str) -> None:
+    `get` and `post` reach any route.
+    """
+
+    def __init__(self, url: str, token: str, user_agent: str = USER_AGENT) -> None:
         self.url = url
-        self.user_agent = "openclaw-store"
-        self._token = token
+        self._headers = {"Authorization": f"Bearer {token}", "User-Agent": user_agent}
 
     @classmethod
-    def find(cls, database: Path, config_file: Path | None = None) -> Self:
+    def find(
+        cls, database: Path, config_file: Path | None = None, user_agent: str = USER_AGENT
+    ) -> Self:
         """Find again after `NotRunning`: by then another program may have the address."""
         generated = home.token_file(database)
         try:
@@ -65,7 +71,7 @@ class Client:
             raise NotRunning(
                 f"No gateway is running on {database}. Start one with `openclaw-store serve`."
             )
-        return cls(url, token or _token_from(config_file))
+        return cls(url, token or _token_from(config_file), user_agent)
 
     def send(self, text: str, **fields: Any) -> Json:
         """`{"id", "sessionKey", "duplicate"}`, after the commit. With no `sender`, as the owner."""
@@ -83,7 +89,7 @@ class Client:
         if len(content) > MAX_ATTACHMENT_BYTES:
             raise InvalidRequest(f"{path} is over the limit of {MAX_ATTACHMENT_BYTES:,} bytes.")
         mime = mimetypes.guess_type(path)[0] or "application/octet-stream"
-        return self._call("POST", _target("/api/attachments", name=path.name), content, mime)
+        return self._call("POST", _target("/api/attachments", name=path.name), content, mime=mime)
 
     def outcome(self, message_id: int) -> Json:
         """Wait for `{"status", "reason", "reply"}`, however long that takes."""
@@ -103,60 +109,12 @@ class Client:
         """False if the session was idle."""
         return bool(self.post("/api/abort", sessionKey=session_key)["stopped"])
 
-    def cancel_message(self, message_id: int) -> None:
-        self.post(f"/api/messages/{message_id}/cancel")
-
-    def retry_message(self, message_id: int) -> None:
-        self.post(f"/api/messages/{message_id}/retry")
-
-    def cancel_reply(self, reply_id: int) -> None:
-        self.post(f"/api/outbox/{reply_id}/cancel")
-
-    def retry_reply(self, reply_id: int) -> None:
-        self.post(f"/api/outbox/{reply_id}/retry")
-
-    def approve(self, channel: str, code: str, *, owner: bool = False) -> Json:
-        return self.post("/api/pairings/approve", channel=channel, code=code, owner=owner)
-
-    def revoke(self, channel: str, sender_id: str) -> None:
-        self.post("/api/pairings/revoke", channel=channel, senderId=sender_id)
-
-    def block(self, channel: str, sender_id: str) -> bool:
-        """False if the sender was blocked already."""
-        return bool(self.post("/api/senders/block", channel=channel, senderId=sender_id)["changed"])
-
-    def unblock(self, channel: str, sender_id: str) -> bool:
-        """False if the sender was not blocked."""
-        answer = self.post("/api/senders/unblock", channel=channel, senderId=sender_id)
-        return bool(answer["changed"])
-
-    def schedule(self, text: str, **fields: Any) -> Json:
-        """`{"id", "nextAt"}`. Give `to`, and one of `at`, `afterMs`, `everyMs` and `cron`."""
-        return self.post("/api/schedules", text=text, **fields)
-
-    def cancel_schedule(self, schedule_id: int) -> None:
-        self.post(f"/api/schedules/{schedule_id}/cancel")
-
-    def approve_call(self, approval_id: int) -> None:
-        self.post(f"/api/approvals/{approval_id}/approve")
-
-    def deny_call(self, approval_id: int, reason: str | None = None) -> None:
-        self.post(f"/api/approvals/{approval_id}/deny", reason=reason)
-
-    def take_over(self, session_key: str, minutes: float | None = None) -> None:
-        self.post("/api/takeover", sessionKey=session_key, minutes=minutes)
-
-    def release(self, session_key: str) -> bool:
-        """False if nobody held the session."""
-        return bool(self.post("/api/release", sessionKey=session_key)["changed"])
-
     def status(self) -> Json:
         return self.get("/api/status")
 
     def health(self) -> Json:
         """What `/healthz` says, also when that is `down`."""
-        with self._open("GET", "/healthz", accepted=503) as response:
-            return dict(json.load(response))
+        return self._call("GET", "/healthz")
 
     def events(self, session_key: str | None = None, cursor: str | None = None) -> Iterator[Event]:
         """Until the gateway ends the stream. A ping yields `ping`, so a thread can check in."""
@@ -165,7 +123,7 @@ class Client:
 
     def prune(self, progress: Callable[[str, int], None], **fields: Any) -> Json:
         """How many rows went from each table. `progress` is told a table and its count so far."""
-        for name, data, _ in self._follow("POST", "/api/prune", json.dumps(fields).encode()):
+        for name, data, _ in self._follow("POST", "/api/prune", _encoded(fields)):
             if name == "progress":
                 progress(data["table"], data["rows"])
             elif name == "error":
@@ -176,15 +134,13 @@ class Client:
 
     def erase(self, **fields: Any) -> Json:
         """The receipt, however long the database takes to rewrite."""
-        body = json.dumps(_given(fields)).encode()
-        with self._open("POST", "/api/erase", body, timeout=None) as response:
-            return dict(json.load(response))
+        return self._call("POST", "/api/erase", _encoded(fields), timeout=None)
 
     def get(self, path: str, **query: Any) -> Json:
         return self._call("GET", _target(path, **query))
 
     def post(self, path: str, **fields: Any) -> Json:
-        return self._call("POST", path, json.dumps(_given(fields)).encode())
+        return self._call("POST", path, _encoded(fields))
 
     def _follow(
         self, method: str, target: str, body: bytes | None = None, cursor: str | None = None
@@ -202,10 +158,8 @@ class Client:
                 )
                 fields = {}
 
-    def _call(
-        self, method: str, target: str, body: bytes | None = None, mime: str = "application/json"
-    ) -> Json:
-        with self._open(method, target, body, mime) as response:
+    def _call(self, method: str, target: str, body: bytes | None = None, **options: Any) -> Json:
+        with self._open(method, target, body, **options) as response:
             return dict(json.loads(response.read() or "{}"))
 
     @contextmanager
@@ -216,17 +170,17 @@ class Client:
         body: bytes | None = None,
         mime: str = "application/json",
         timeout: float | None = TIMEOUT_SECONDS,
-        accepted: int = 200,
-    ) -> Iterator[HTTPResponse]:
+    ) -> Iterator["HTTPResponse"]:
+        from http.client import HTTPConnection, HTTPException  # Most commands never need it.
+
         # Unlike urllib, http.client knows nothing of proxies and follows no redirect.
         connection = HTTPConnection(urlsplit(self.url).netloc, timeout=timeout)
-        headers = {"Authorization": f"Bearer {self._token}".encode(), "Content-Type": mime.encode()}
-        headers["User-Agent"] = self.user_agent.encode()
+        headers = {name: v.encode() for name, v in (self._headers | {"Content-Type": mime}).items()}
         try:
             with closing(connection):
                 connection.request(method, target, body, headers)
                 with connection.getresponse() as response:
-                    if response.status >= 300 and response.status != accepted:
+                    if response.status >= 300 and (target, response.status) != ("/healthz", 503):
                         raise _refusal(response)
                     yield response
         except (OSError, HTTPException) as error:
@@ -250,7 +204,7 @@ def _token_from(config_file: Path | None) -> str:
     )
 
 
-def _refusal(response: HTTPResponse) -> GatewayError:
+def _refusal(response: "HTTPResponse") -> GatewayError:
     if response.getheader("Content-Type") != "application/json":
         return GatewayError(
             f"The gateway answered {response.status} {response.reason}. See its log."
@@ -260,6 +214,10 @@ def _refusal(response: HTTPResponse) -> GatewayError:
 
 def _given(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _encoded(fields: Json) -> bytes:
+    return json.dumps(_given(fields)).encode()
 
 
 def _target(path: str, **query: Any) -> str:

@@ -3,7 +3,9 @@
 import io
 import os
 import sys
-from typing import Annotated
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -22,7 +24,7 @@ from openclaw_service.cli import (
     talking,
     transcripts,
 )
-from openclaw_service.cli.options import ConfigOption, DatabaseOption
+from openclaw_service.cli.options import given_config, given_db
 from openclaw_service.cli.output import note, say
 from openclaw_store import GatewayError
 
@@ -63,10 +65,21 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _file(given: ContextVar[Path | None], about: str) -> Any:
+    def remember(path: Path | None) -> None:
+        given.set(path or given.get())
+
+    return typer.Option(metavar="FILE", callback=remember, expose_value=False, help=about)
+
+
 @app.callback()
 def shared_options(
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
+    config: Annotated[
+        Path | None, _file(given_config, "The config; by default ~/.openclaw-store/config.json5.")
+    ] = None,
+    db: Annotated[
+        Path | None, _file(given_db, "The database; by default ~/.openclaw-store/gateway.db.")
+    ] = None,
     version: Annotated[
         bool,
         typer.Option(
@@ -75,6 +88,14 @@ def shared_options(
     ] = False,
 ) -> None:
     pass
+
+
+def _with_shared_options(group: Any) -> Any:
+    """Gives each command below a group that group's `--config` and `--db`."""
+    for command in getattr(group, "commands", {}).values():
+        command.params += [each for each in group.params if each.name in ("config", "db")]
+        _with_shared_options(command)
+    return group
 
 
 def _open_closed_streams() -> None:
@@ -91,7 +112,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        _with_shared_options(typer.main.get_command(app))()
     except (GatewayError, OSError) as error:
         note(f"openclaw-store: {error}")
         sys.exit(1)

@@ -8,17 +8,9 @@ from typing import Annotated
 
 import typer
 
-from openclaw_service.cli.options import (
-    ConfigOption,
-    DatabaseOption,
-    JsonOption,
-    LimitOption,
-    SessionOption,
-    database_path,
-)
+from openclaw_service.cli.options import JsonOption, LimitOption, SessionOption, reader
 from openclaw_service.cli.output import note, print_json, print_page, print_table, say
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store.reading import Reader
 from openclaw_store.reading.rows import SentRequest, Trace, UsageKey, UsageRow
 
 commands = typer.Typer()
@@ -33,13 +25,10 @@ def trace(
         bool, typer.Option("--prompt", help="Show what the model was sent, as it was then.")
     ] = False,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Tell a message's story, up to its delivery or the reason why not."""
-    reader = Reader(database_path(db))
-    story = reader.trace(id)
-    requests = [reader.prompt(call["id"]) for call in story["model_calls"] if prompt]
+    story = reader().trace(id)
+    requests = [reader().prompt(call["id"]) for call in story["model_calls"] if prompt]
     if as_json:
         print_json({**story, "prompts": requests} if prompt else story)
         return
@@ -96,12 +85,10 @@ def usage(
     session: SessionOption = None,
     limit: LimitOption = USAGE_ROWS,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Total tokens and cost: days in order, others largest first."""
     since = (datetime.now(UTC) - timedelta(days=days - 1)).date().isoformat()
-    totals = Reader(database_path(db)).usage(by=by, since=since, session=session, limit=limit + 1)
+    totals = reader().usage(by=by, since=since, session=session, limit=limit + 1)
     shown = [_figures(by, row) for row in totals[:limit]]
     print_page({"items": totals[:limit]}, shown, as_json=as_json, empty=f"No usage since {since}.")
     if len(totals) > limit:

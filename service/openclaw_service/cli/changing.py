@@ -3,18 +3,19 @@
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
 from openclaw_service import home
-from openclaw_service.cli.options import database_path
+from openclaw_service.cli.options import database_path, given_config
 from openclaw_service.cli.output import note, say
+from openclaw_service.client import Client, Json
 from openclaw_store import DatabaseInUse, NotFound
 
 if TYPE_CHECKING:
-    from openclaw_service.client import Client
     from openclaw_store import Config, Gateway
 
 T = TypeVar("T")
@@ -25,30 +26,21 @@ PAUSE_SECONDS = 0.2
 
 
 def change(
-    database: Path,
-    config_file: Path | None,
+    running: Callable[[Client], T],
     *,
-    running: Callable[["Client"], T],
     stopped: Callable[["Gateway"], Awaitable[T]] | None = None,
     to: Chat | None = None,
-    create: bool = False,
 ) -> T:
     """Call `running` with a client of the gateway. If none runs, a paused one stands in.
 
     `stopped` is then called in place of `running`, if it is given. `to` is the chat that the
-    change speaks in. Without `create`, a database that does not exist is an error.
+    change speaks in.
     """
-    from openclaw_service.client import Client
-
-    def as_cli(client: Client) -> T:
-        client.user_agent = home.CLI_AGENT
-        return running(client)
-
-    work = stopped or (lambda gateway: _over_http(gateway, as_cli))
+    database, work = database_path(), stopped or partial(_over_http, running)
     give_up_at = time.monotonic() + PATIENCE_SECONDS
     while not home.running_address(database):
         try:
-            return _with_paused_gateway(database, config_file, work, to, create)
+            return _with_paused_gateway(database, work, to)
         except DatabaseInUse:
             # The lock is held by a gateway that is starting or stopping, or by another command.
             if time.monotonic() > give_up_at:
@@ -57,39 +49,38 @@ def change(
                     "Try again when it has ended."
                 ) from None
             time.sleep(PAUSE_SECONDS)
-    return as_cli(Client.find(database, config_file))
+    return running(find_client())
 
 
-def for_each(
-    ids: list[int],
-    action: Callable[["Client", int], None],
-    done: str,
-    config: Path | None,
-    db: Path | None,
-) -> None:
-    """Change each row in turn, and say `done` with its id."""
+def post(path: str, **fields: Any) -> Json:
+    """A change that is one request under `/api`."""
+    return change(lambda client: client.post(f"/api/{path}", **fields), to=fields.get("to"))
+
+
+def post_each(path: str, ids: list[int], done: str, **fields: Any) -> None:
+    """Change each row in turn. Its id takes the place of `{}` in `path` and in what is said."""
     if not all(0 < id < 2**63 for id in ids):
         raise typer.BadParameter("no row has such an id.")
 
-    def running(client: "Client") -> None:
+    def running(client: Client) -> None:
         for id in ids:
-            action(client, id)
+            client.post(f"/api/{path.format(id)}", **fields)
             say(done.format(id))
 
-    change(database_path(db), config, running=running)
+    change(running)
 
 
-def remind_if_stopped(database: Path) -> None:
-    if not home.running_address(database):
+def find_client() -> Client:
+    return Client.find(database_path(), given_config.get(), home.CLI_AGENT)
+
+
+def remind_if_stopped() -> None:
+    if not home.running_address(database_path()):
         note("No gateway is running, so this waits for `openclaw-store serve`.")
 
 
 def _with_paused_gateway(
-    database: Path,
-    config_file: Path | None,
-    work: Callable[["Gateway"], Awaitable[T]],
-    to: Chat | None,
-    create: bool,
+    database: Path, work: Callable[["Gateway"], Awaitable[T]], to: Chat | None
 ) -> T:
     import asyncio
 
@@ -97,9 +88,8 @@ def _with_paused_gateway(
     from openclaw_store import Gateway, load_config
     from openclaw_store.reading.snapshot import require_file
 
-    if not create:
-        require_file(database)
-    config = load_config(config_file, home.state_folder()).config
+    require_file(database)
+    config = load_config(given_config.get(), home.state_folder()).config
     if to:
         _require_account(config, to)
 
@@ -124,15 +114,13 @@ def _require_account(config: "Config", to: Chat) -> None:
         raise NotFound(f"No channel {channel} ({account}) is in the config, only {names}.")
 
 
-async def _over_http(gateway: "Gateway", work: Callable[["Client"], T]) -> T:
+async def _over_http(work: Callable[[Client], T], gateway: "Gateway") -> T:
     """Serve for this one command, so that the same code checks it and carries it out."""
     import asyncio
 
-    from openclaw_service.client import Client
-    from openclaw_service.web.server import listen, serving, url_of
-    from openclaw_service.web.site import Site
+    from openclaw_service.web.server import Site, listen, serving, url_of
 
     token = secrets.token_urlsafe(32)
     with listen(0) as listener:
         async with serving(Site(gateway, token), listener):
-            return await asyncio.to_thread(work, Client(url_of(listener), token))
+            return await asyncio.to_thread(work, Client(url_of(listener), token, home.CLI_AGENT))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from openclaw_service.cli.options import ConfigOption, DatabaseOption, database_path
+from openclaw_service.cli.options import database_path, given_config
 from openclaw_service.cli.output import note
 from openclaw_store import InvalidRequest
 
@@ -17,8 +17,6 @@ def chat(
     session: Annotated[
         str | None, typer.Option(metavar="KEY", help="Open this session, not your own chat.")
     ] = None,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Talk to the agent, and watch any session, in the terminal."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -26,7 +24,7 @@ def chat(
     from openclaw_service.tui.app import ChatApp
     from openclaw_service.tui.link import Link
 
-    app = ChatApp(Link(database_path(db), config), session)
+    app = ChatApp(Link(database_path(), given_config.get()), session)
     app.run()
     for text in app.unsent.values():
         note(f"The gateway did not confirm this message:\n{text}\n")

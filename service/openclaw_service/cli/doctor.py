@@ -2,7 +2,7 @@
 
 import typer
 
-from openclaw_service.cli.options import ConfigOption, DatabaseOption, JsonOption, database_path
+from openclaw_service.cli.options import JsonOption, database_path, given_config
 from openclaw_service.cli.output import print_json, say
 
 commands = typer.Typer()
@@ -10,7 +10,7 @@ commands = typer.Typer()
 
 @commands.command()
 def doctor(
-    as_json: JsonOption = False, config: ConfigOption = None, db: DatabaseOption = None
+    as_json: JsonOption = False,
 ) -> None:
     """Check the config, credentials and database. Exits 1 on a fault.
 
@@ -19,7 +19,7 @@ def doctor(
     from openclaw_service.cli.checkup import examine
 
     findings = []
-    for finding in examine(config, database_path(db)):
+    for finding in examine(given_config.get(), database_path()):
         findings.append(finding)
         if not as_json:
             detail = finding.detail.replace("\n", "\n" + " " * 21)

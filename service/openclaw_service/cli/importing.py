@@ -9,11 +9,10 @@ import typer
 
 from openclaw_service import home
 from openclaw_service.cli.options import (
-    ConfigOption,
-    DatabaseOption,
     JsonOption,
     database_path,
     full_path,
+    given_config,
 )
 from openclaw_service.cli.output import note, print_json, print_table, say
 
@@ -35,8 +34,6 @@ def import_state(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Report what would happen, and change nothing.")
     ] = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Bring over an OpenClaw installation's conversations, settings, pairings and cron jobs."""
@@ -46,8 +43,8 @@ def import_state(
 
     report = import_folder(
         full_path(folder),
-        database_path(db),
-        load_config(config, home.state_folder()).config,
+        database_path(),
+        load_config(given_config.get(), home.state_folder()).config,
         now=Clock().now(),
         dry_run=dry_run,
         progress=_show_progress,

@@ -4,13 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from openclaw_service.cli.options import ConfigOption, DatabaseOption
-
 commands = typer.Typer()
 
 
 @commands.command()
 def init(
+    context: typer.Context,
     provider: Annotated[
         Literal["anthropic", "openai", "google", "openrouter", "ollama", "custom", "demo"] | None,
         typer.Option(help="Who serves the model. `custom` is any OpenAI-compatible address."),
@@ -29,8 +28,7 @@ def init(
         Literal["telegram", "none"] | None, typer.Option(help="Where people write to the agent.")
     ] = None,
     bot_token: Annotated[
-        str | None,
-        typer.Option(metavar="TOKEN", help="From BotFather. Safer: TELEGRAM_BOT_TOKEN."),
+        str | None, typer.Option(metavar="TOKEN", help="From BotFather. Safer: TELEGRAM_BOT_TOKEN.")
     ] = None,
     api_root: Annotated[
         str | None, typer.Option(metavar="URL", help="The Bot API, if not Telegram's own.")
@@ -45,8 +43,6 @@ def init(
     yes: Annotated[
         bool, typer.Option("--yes", help="Ask nothing: take the defaults, and exit 1 on a failure.")
     ] = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Choose a model and a channel, check both, and write a config.
 
@@ -55,14 +51,5 @@ def init(
     from openclaw_service.cli.setup import set_up
     from openclaw_service.cli.setup.interview import Interview
 
-    given = {
-        "provider": provider,
-        "model": model,
-        "base-url": base_url,
-        "api-key": api_key,
-        "channel": channel,
-        "bot-token": bot_token,
-        "api-root": api_root,
-        "owner": owner,
-    }
-    set_up(Interview(given, asking=not yes), config, db, force=force)
+    given = {name.replace("_", "-"): v for name, v in context.params.items() if isinstance(v, str)}
+    set_up(Interview(given, asking=not yes), force=force)

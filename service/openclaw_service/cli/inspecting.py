@@ -1,7 +1,7 @@
 """`status`, `health`, `sessions`, `messages`, `search` and `sql`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,22 +9,20 @@ from openclaw_service import home
 from openclaw_service.cli import output
 from openclaw_service.cli.options import (
     BeforeOption,
-    ConfigOption,
-    DatabaseOption,
     JsonOption,
     LimitOption,
     SessionOption,
     database_path,
+    given_config,
+    reader,
 )
 from openclaw_service.cli.output import note, print_json, print_page, say
+from openclaw_service.client import Client, Json
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store import GatewayError, Reader
+from openclaw_store import GatewayError
 from openclaw_store.reading.reader import PAGE
 from openclaw_store.reading.rows import Counts
 from openclaw_store.reading.trace import sender_of
-
-if TYPE_CHECKING:
-    from openclaw_service.client import Json
 
 commands = typer.Typer()
 
@@ -44,12 +42,10 @@ MessageStatus = Literal[
 
 
 @commands.command()
-def status(
-    as_json: JsonOption = False, config: ConfigOption = None, db: DatabaseOption = None
-) -> None:
+def status(as_json: JsonOption = False) -> None:
     """Show whether a gateway runs, what waits, and what is wrong."""
-    database = database_path(db)
-    counts, live = Reader(database).counts(), live_status(database, config)
+    database = database_path()
+    counts, live = reader().counts(), live_status(database, given_config.get())
     if as_json:
         print_json({"database": str(database), "running": bool(live), **counts, "gateway": live})
         return
@@ -66,22 +62,18 @@ def status(
 
 
 @commands.command()
-def health(config: ConfigOption = None, db: DatabaseOption = None) -> None:
+def health() -> None:
     """Print what /healthz says. Exits 1 unless a gateway runs and can store messages."""
-    from openclaw_service.client import Client
-
-    summary = Client.find(database_path(db), config).health()
+    summary = Client.find(database_path(), given_config.get()).health()
     say("\n".join([summary["status"], *summary["problems"]]))
     if summary["status"] == "down":
         raise typer.Exit(1)
 
 
-def live_status(database: Path, config: Path | None) -> "Json | None":
+def live_status(database: Path, config: Path | None) -> Json | None:
     """What the running gateway says of itself; None if there is none."""
     if (url := home.running_address(database)) is None:
         return None
-    from openclaw_service.client import Client
-
     try:
         return {"url": url, **Client.find(database, config).status()}
     except GatewayError as error:
@@ -119,11 +111,9 @@ def sessions(
     ] = None,
     limit: LimitOption = PAGE,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """List sessions, the most recently active first."""
-    page = Reader(database_path(db)).sessions(state=state, before=before, limit=limit)
+    page = reader().sessions(state=state, before=before, limit=limit)
     shown = [
         {
             "Session": row["session_key"],
@@ -146,12 +136,9 @@ def messages(
     before: BeforeOption = None,
     limit: LimitOption = PAGE,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """List inbound messages with their ids, newest first."""
-    reader = Reader(database_path(db))
-    page = reader.messages(status=status, session=session, before=before, limit=limit)
+    page = reader().messages(status=status, session=session, before=before, limit=limit)
     shown = [
         {
             "Id": row["id"],
@@ -172,12 +159,9 @@ def search(
     before: BeforeOption = None,
     limit: LimitOption = 20,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Search the transcripts, newest first."""
-    reader = Reader(database_path(db))
-    page = reader.search(" ".join(text), session=session, before=before, limit=limit)
+    page = reader().search(" ".join(text), session=session, before=before, limit=limit)
     shown = [
         {
             "Time": local_time(hit["created_at"]),
@@ -199,13 +183,11 @@ def sql(
         typer.Option("--csv", help="Print CSV. Text that looks like a formula gets a ' first."),
     ] = False,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Run a read-only query, such as SELECT * FROM v_exchanges."""
     if as_csv and as_json:
         raise typer.BadParameter("choose --csv or --json.")
-    answer = Reader(database_path(db)).sql(query, seconds=timeout, limit=limit)
+    answer = reader().sql(query, seconds=timeout, limit=limit)
     columns, rows = answer["columns"], answer["rows"]
     if as_json:
         keys = _distinct(columns)

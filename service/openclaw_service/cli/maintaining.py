@@ -9,8 +9,6 @@ import typer
 
 from openclaw_service.cli.changing import change
 from openclaw_service.cli.options import (
-    ConfigOption,
-    DatabaseOption,
     JsonOption,
     database_path,
     full_path,
@@ -52,13 +50,11 @@ def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Attachments go in FILE.media.")],
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier backup.")] = False,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Write a verified copy of the database and its attachments. The gateway may be running."""
     from openclaw_store.maintenance.backups import back_up
 
-    copied = back_up(database_path(db), full_path(file), overwrite=force)
+    copied = back_up(database_path(), full_path(file), overwrite=force)
     if as_json:
         print_json(asdict(copied))
     else:
@@ -70,13 +66,11 @@ def backup(
 def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup. It is not changed.")],
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Put a backup in the database's place, and keep what was there. Stop the gateway first."""
     from openclaw_store.maintenance import backups
 
-    restored = backups.restore(full_path(file), database_path(db))
+    restored = backups.restore(full_path(file), database_path())
     if as_json:
         print_json(asdict(restored))
     else:
@@ -98,8 +92,6 @@ def prune(
     transitions_days: Annotated[int | None, _days("the log of state changes")] = None,
     dry_run: DryRunOption = False,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Delete old rows, and attachments that nothing uses. The options outrank `retention`."""
     given = {
@@ -114,9 +106,7 @@ def prune(
         return asdict(await gateway.controls.prune(dry_run=dry_run, progress=_progress, **limits))
 
     counts = change(
-        database_path(db),
-        config,
-        running=lambda client: client.prune(_progress, dryRun=dry_run, **limits),
+        lambda client: client.prune(_progress, dryRun=dry_run, **limits),
         stopped=stopped,
     )
     _overwrite_line("")
@@ -139,8 +129,6 @@ def erase(
     dry_run: DryRunOption = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Remove a person's words, or a session, for good. Exits 1 if bytes may remain on disk."""
     from pydantic.alias_generators import to_snake
@@ -157,7 +145,7 @@ def erase(
             controls = gateway.controls
             return asdict(await controls.erase(sender=sender, session=session, dry_run=dry_run))
 
-        return change(database_path(db), config, running=running, stopped=stopped)
+        return change(running, stopped=stopped)
 
     if not (dry_run or yes):
         if as_json or not sys.stdin.isatty():

@@ -4,23 +4,20 @@ from typing import Annotated, Literal
 
 import typer
 
-from openclaw_service.cli.changing import change, for_each, remind_if_stopped
+from openclaw_service.cli.changing import post, post_each, remind_if_stopped
 from openclaw_service.cli.options import (
     BeforeOption,
     ChannelArgument,
-    ConfigOption,
-    DatabaseOption,
     Ids,
     JsonOption,
     LimitOption,
     SenderArgument,
     SessionOption,
-    database_path,
     lists,
+    reader,
 )
 from openclaw_service.cli.output import print_page, say
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store import Reader
 from openclaw_store.reading.reader import PAGE
 
 outbox = typer.Typer(name="outbox", help="List, retry or cancel replies.")
@@ -39,12 +36,9 @@ def list_replies(
     before: BeforeOption = None,
     limit: LimitOption = PAGE,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """List replies, newest first."""
-    reader = Reader(database_path(db))
-    page = reader.outbox(status=status, session=session, before=before, limit=limit)
+    page = reader().outbox(status=status, session=session, before=before, limit=limit)
     shown = [
         {
             "Id": row["id"],
@@ -60,16 +54,16 @@ def list_replies(
 
 
 @outbox.command("retry")
-def retry_replies(ids: Ids, config: ConfigOption = None, db: DatabaseOption = None) -> None:
+def retry_replies(ids: Ids) -> None:
     """Send failed or cancelled replies again."""
-    for_each(ids, lambda c, id: c.retry_reply(id), "Reply {} will be sent again.", config, db)
-    remind_if_stopped(database_path(db))
+    post_each("outbox/{}/retry", ids, "Reply {} will be sent again.")
+    remind_if_stopped()
 
 
 @outbox.command("cancel")
-def cancel_replies(ids: Ids, config: ConfigOption = None, db: DatabaseOption = None) -> None:
+def cancel_replies(ids: Ids) -> None:
     """Stop trying to send pending replies."""
-    for_each(ids, lambda c, id: c.cancel_reply(id), "Reply {} is cancelled.", config, db)
+    post_each("outbox/{}/cancel", ids, "Reply {} is cancelled.")
 
 
 @lists(queue)
@@ -79,11 +73,9 @@ def list_waiting(
     after: Annotated[int, typer.Option(metavar="ID", help="Only rows newer than this one.")] = 0,
     limit: LimitOption = PAGE,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """List the messages that wait for a turn, oldest first."""
-    page = Reader(database_path(db)).queue(session=session, after=after, limit=limit)
+    page = reader().queue(session=session, after=after, limit=limit)
     shown = [
         {
             "Id": row["id"],
@@ -97,27 +89,22 @@ def list_waiting(
 
 
 @queue.command("retry")
-def retry_messages(ids: Ids, config: ConfigOption = None, db: DatabaseOption = None) -> None:
+def retry_messages(ids: Ids) -> None:
     """Give messages that got no answer another turn."""
-    for_each(ids, lambda c, id: c.retry_message(id), "Message {} gets another turn.", config, db)
-    remind_if_stopped(database_path(db))
+    post_each("messages/{}/retry", ids, "Message {} gets another turn.")
+    remind_if_stopped()
 
 
 @queue.command("cancel")
-def cancel_messages(ids: Ids, config: ConfigOption = None, db: DatabaseOption = None) -> None:
+def cancel_messages(ids: Ids) -> None:
     """Take waiting messages out of their queue."""
-    for_each(ids, lambda c, id: c.cancel_message(id), "Message {} is cancelled.", config, db)
+    post_each("messages/{}/cancel", ids, "Message {} is cancelled.")
 
 
 @lists(pairing)
-def list_pairings(
-    context: typer.Context,
-    as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
-) -> None:
+def list_pairings(context: typer.Context, as_json: JsonOption = False) -> None:
     """List the requests that wait, and the approved senders."""
-    pairings = Reader(database_path(db)).pairings()
+    pairings = reader().pairings()
     shown = [
         {
             "Channel": row["channel"],
@@ -137,25 +124,14 @@ def approve(
     channel: ChannelArgument,
     code: Annotated[str, typer.Argument(metavar="CODE", help="The one that the sender was given.")],
     owner: Annotated[bool, typer.Option("--owner", help="Also make them an owner.")] = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Let a sender write to the agent directly."""
-    sender = change(
-        database_path(db),
-        config,
-        running=lambda client: client.approve(channel, code, owner=owner)["senderId"],
-    )
+    sender = post("pairings/approve", channel=channel, code=code, owner=owner)["senderId"]
     say(f"{sender} may now write on {channel}{', as an owner' if owner else ''}.")
 
 
 @pairing.command()
-def revoke(
-    channel: ChannelArgument,
-    sender: SenderArgument,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
-) -> None:
+def revoke(channel: ChannelArgument, sender: SenderArgument) -> None:
     """Unpair a sender, or turn down their request."""
-    change(database_path(db), config, running=lambda client: client.revoke(channel, sender))
+    post("pairings/revoke", channel=channel, senderId=sender)
     say(f"{sender} is no longer paired on {channel}.")

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,35 +11,12 @@ from typing import Annotated, Literal
 import typer
 
 from openclaw_service.home import default_database
-from openclaw_store import InvalidRequest
+from openclaw_store import InvalidRequest, Reader
 
+given_config: ContextVar[Path | None] = ContextVar("config", default=None)
+given_db: ContextVar[Path | None] = ContextVar("db", default=None)
+"""What `--config` and `--db` named, before or after the name of any command."""
 
-def _or_inherited(
-    context: typer.Context, option: typer.CallbackParam, value: Path | None
-) -> Path | None:
-    """So that the option may come before or after the name of a command."""
-    inherited = context.parent.params.get(option.name or "") if context.parent else None
-    return value or inherited
-
-
-ConfigOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--config",
-        metavar="FILE",
-        callback=_or_inherited,
-        help="The config; by default ~/.openclaw-store/config.json5.",
-    ),
-]
-DatabaseOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--db",
-        metavar="FILE",
-        callback=_or_inherited,
-        help="The database; by default ~/.openclaw-store/gateway.db.",
-    ),
-]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SessionOption = Annotated[
     str | None, typer.Option("--session", metavar="KEY", help="Only this session.")
@@ -46,6 +24,13 @@ SessionOption = Annotated[
 LimitOption = Annotated[int, typer.Option("--limit", metavar="N", help="The most rows to print.")]
 BeforeOption = Annotated[
     int | None, typer.Option("--before", metavar="ID", help="Only rows older than this one.")
+]
+ChannelOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Such as telegram, or local.")
+]
+ToOption = Annotated[
+    str | None,
+    typer.Option(metavar="CHAT", help="The platform's id of the chat, or such as telegram:42."),
 ]
 AccountOption = Annotated[
     str | None, typer.Option(metavar="ID", help="Our account there. Unset: its defaultAccount.")
@@ -77,10 +62,25 @@ def lists(group: typer.Typer) -> Callable[[Callable[..., None]], None]:
     return register
 
 
-def database_path(option: Path | None) -> Path:
-    if (path := full_path(option or default_database())).is_dir():
+def chat_named(
+    channel: str | None, to: str | None, account: str | None, thread: str | None
+) -> dict[str, str | None]:
+    """As the API's `to`."""
+    if to and not channel:
+        channel, _, to = to.partition(":")
+    if not (channel and to):
+        raise typer.BadParameter("name the chat with both --channel and --to.")
+    return {"channel": channel, "account": account, "conversation": to, "thread": thread}
+
+
+def database_path() -> Path:
+    if (path := full_path(given_db.get() or default_database())).is_dir():
         raise InvalidRequest(f"{path} is a folder. Name a file, such as {path / 'gateway.db'}.")
     return path
+
+
+def reader() -> Reader:
+    return Reader(database_path())
 
 
 def full_path(given: Path) -> Path:
@@ -90,7 +90,8 @@ def full_path(given: Path) -> Path:
         raise InvalidRequest(f"{given} is in nobody's home folder. Yours is ~/.") from None
 
 
-def command_line(*words: str, config: Path | None, db: Path | None) -> str:
+def command_line(*words: str) -> str:
     """A command to suggest, which uses the same files as this one."""
-    options = [f"--{name}={path}" for name, path in (("config", config), ("db", db)) if path]
+    files = {"config": given_config.get(), "db": given_db.get()}
+    options = [f"--{name}={full_path(path)}" for name, path in files.items() if path]
     return shlex.join([sys.argv[0], *words, *options])

@@ -6,25 +6,25 @@ from typing import Annotated, Literal
 
 import typer
 
-from openclaw_service.cli.changing import change, for_each, remind_if_stopped
+from openclaw_service.cli.changing import post, post_each, remind_if_stopped
 from openclaw_service.cli.options import (
     AccountOption,
     BeforeOption,
+    ChannelOption,
     ChatTypeOption,
-    ConfigOption,
-    DatabaseOption,
     Ids,
     JsonOption,
     LimitOption,
     SessionOption,
     ThreadOption,
-    database_path,
+    ToOption,
+    chat_named,
     lists,
+    reader,
 )
 from openclaw_service.cli.output import print_json, print_page, say
 from openclaw_service.cli.talking import TextArgument, read_text
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store import Reader
 from openclaw_store.reading.reader import PAGE
 
 schedules = typer.Typer(name="schedules", help="List, add or cancel reminders and recurring jobs.")
@@ -54,11 +54,9 @@ def list_schedules(
     before: BeforeOption = None,
     limit: LimitOption = PAGE,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """List schedules, newest first."""
-    page = Reader(database_path(db)).schedules(
+    page = reader().schedules(
         status=None if status == "all" else status, session=session, before=before, limit=limit
     )
     shown = [
@@ -78,8 +76,8 @@ def list_schedules(
 @schedules.command()
 def add(
     text: TextArgument,
-    channel: Annotated[str, typer.Option(metavar="NAME", help="Such as telegram, or local.")],
-    to: Annotated[str, typer.Option(metavar="CHAT", help="The platform's id of the chat.")],
+    to: ToOption,
+    channel: ChannelOption = None,
     after: Annotated[
         int | None,
         typer.Option("--in", metavar="LENGTH", parser=_millis, help="Once, after such as 20m."),
@@ -111,29 +109,24 @@ def add(
         str | None, typer.Option("--id", metavar="ID", help="Your own id. A repeat adds nothing.")
     ] = None,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Prompt the agent, or send exact text to a chat, later."""
     if sum(when is not None for when in (after, at, every, cron)) != 1:
         raise typer.BadParameter("give exactly one of --in, --at, --every and --cron.")
-    text, database = read_text(text), database_path(db)
-    chat = {"channel": channel, "account": account, "conversation": to, "thread": thread}
+    chat = chat_named(channel, to, account, thread)
     fields = {"to": chat, "kind": kind, "chatType": chat_type, "id": id}
     timing = {"afterMs": after, "at": at, "everyMs": every, "cron": cron, "tz": tz}
-    added = change(
-        database, config, running=lambda client: client.schedule(text, **fields, **timing), to=chat
-    )
+    added = post("schedules", text=read_text(text), **fields, **timing)
     if as_json:
         print_json(added)
     elif added["nextAt"]:
         say(f"Schedule {added['id']} is next due at {local_time(added['nextAt'])}.")
     else:
         say(f"Schedule {added['id']} has that id, and has ended.")
-    remind_if_stopped(database)
+    remind_if_stopped()
 
 
 @schedules.command()
-def cancel(ids: Ids, config: ConfigOption = None, db: DatabaseOption = None) -> None:
+def cancel(ids: Ids) -> None:
     """End schedules."""
-    for_each(ids, lambda c, id: c.cancel_schedule(id), "Schedule {} is cancelled.", config, db)
+    post_each("schedules/{}/cancel", ids, "Schedule {} is cancelled.")

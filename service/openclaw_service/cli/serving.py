@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from openclaw_service.cli.options import ConfigOption, DatabaseOption, command_line, database_path
+from openclaw_service.cli.options import command_line, database_path, given_config
 
 if TYPE_CHECKING:
     from openclaw_service.serve import Ready
 
 
 def serve(
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
     app: Annotated[
         str | None,
         typer.Option(
@@ -46,7 +44,7 @@ def serve(
         BackgroundStream(sys.stdout.fileno()).write(
             f"openclaw-store is running, with the model {ready.model}.\n"
             f"  Control UI:  {ready.url}/{fragment}\n"
-            f"  Talk to it:  {command_line('send', 'hello', config=config, db=db)}\n"
+            f"  Talk to it:  {command_line('send', 'hello')}\n"
         )
 
-    uvloop.run(run(config, database_path(db), app, announce, bind))
+    uvloop.run(run(given_config.get(), database_path(), app, announce, bind))

@@ -4,22 +4,19 @@ from typing import Annotated, Literal
 
 import typer
 
-from openclaw_service.cli.changing import change, for_each, remind_if_stopped
+from openclaw_service.cli.changing import post, post_each, remind_if_stopped
 from openclaw_service.cli.options import (
     BeforeOption,
     ChannelArgument,
-    ConfigOption,
-    DatabaseOption,
     Ids,
     JsonOption,
     LimitOption,
     SenderArgument,
-    database_path,
     lists,
+    reader,
 )
 from openclaw_service.cli.output import print_page, say
 from openclaw_service.terminal import local_time
-from openclaw_store import Reader
 from openclaw_store.reading.reader import PAGE
 
 commands = typer.Typer()
@@ -39,11 +36,9 @@ def list_approvals(
     before: BeforeOption = None,
     limit: LimitOption = PAGE,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """List tool calls with their whole arguments, newest first."""
-    page = Reader(database_path(db)).approvals(status=status, before=before, limit=limit)
+    page = reader().approvals(status=status, before=before, limit=limit)
     shown = [
         {
             "Id": row["id"],
@@ -58,10 +53,10 @@ def list_approvals(
 
 
 @approvals.command()
-def approve(ids: Ids, config: ConfigOption = None, db: DatabaseOption = None) -> None:
+def approve(ids: Ids) -> None:
     """Let calls run, once each."""
-    for_each(ids, lambda client, id: client.approve_call(id), "Call {} is approved.", config, db)
-    remind_if_stopped(database_path(db))
+    post_each("approvals/{}/approve", ids, "Call {} is approved.")
+    remind_if_stopped()
 
 
 @approvals.command()
@@ -70,11 +65,9 @@ def deny(
     reason: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The model may pass it on.")
     ] = None,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Refuse calls."""
-    for_each(ids, lambda client, id: client.deny_call(id, reason), "Call {} is denied.", config, db)
+    post_each("approvals/{}/deny", ids, "Call {} is denied.", reason=reason)
 
 
 @commands.command()
@@ -83,32 +76,24 @@ def takeover(
     minutes: Annotated[
         float | None, typer.Option(metavar="N", help="Release it by itself after that long.")
     ] = None,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Silence the agent in a session, so that you can answer with `deliver`."""
-    change(database_path(db), config, running=lambda client: client.take_over(session, minutes))
-    say(f"The agent is silent in {session} until you release it.")
+    post("takeover", sessionKey=session, minutes=minutes)
+    until = f"for {minutes:g} minutes" if minutes else "until you release it"
+    say(f"The agent is silent in {session} {until}.")
 
 
 @commands.command()
-def release(
-    session: SessionArgument, config: ConfigOption = None, db: DatabaseOption = None
-) -> None:
+def release(session: SessionArgument) -> None:
     """Hand a session back to its agent."""
-    was_held = change(database_path(db), config, running=lambda client: client.release(session))
+    was_held = post("release", sessionKey=session)["changed"]
     say(f"The agent answers in {session} again." if was_held else f"Nobody held {session}.")
 
 
 @lists(senders)
-def list_blocked(
-    context: typer.Context,
-    as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
-) -> None:
+def list_blocked(context: typer.Context, as_json: JsonOption = False) -> None:
     """List the blocked senders."""
-    blocks = Reader(database_path(db)).blocks()
+    blocks = reader().blocks()
     shown = [
         {
             "Channel": row["channel"],
@@ -122,24 +107,14 @@ def list_blocked(
 
 
 @senders.command()
-def block(
-    channel: ChannelArgument,
-    sender: SenderArgument,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
-) -> None:
+def block(channel: ChannelArgument, sender: SenderArgument) -> None:
     """Reject all that a sender writes, and cancel what waits or runs for them."""
-    is_new = change(database_path(db), config, running=lambda client: client.block(channel, sender))
+    is_new = post("senders/block", channel=channel, senderId=sender)["changed"]
     say(f"{sender} is {'now' if is_new else 'already'} blocked on {channel}.")
 
 
 @senders.command()
-def unblock(
-    channel: ChannelArgument,
-    sender: SenderArgument,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
-) -> None:
+def unblock(channel: ChannelArgument, sender: SenderArgument) -> None:
     """Lift a block."""
-    was = change(database_path(db), config, running=lambda client: client.unblock(channel, sender))
+    was = post("senders/unblock", channel=channel, senderId=sender)["changed"]
     say(f"{sender} {'is no longer' if was else 'was not'} blocked on {channel}.")

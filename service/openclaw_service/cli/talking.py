@@ -5,26 +5,24 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from openclaw_service.cli.changing import PAUSE_SECONDS, change, remind_if_stopped
+from openclaw_service.cli.changing import PAUSE_SECONDS, find_client, post, remind_if_stopped
 from openclaw_service.cli.options import (
     AccountOption,
+    ChannelOption,
     ChatTypeOption,
-    ConfigOption,
-    DatabaseOption,
     JsonOption,
     ThreadOption,
-    database_path,
+    ToOption,
+    chat_named,
 )
 from openclaw_service.cli.output import note, print_json, say
+from openclaw_service.client import Client, Json, NotRunning
 from openclaw_store import GatewayError, InvalidRequest, StoreError
 from openclaw_store.limits import MAX_TEXT_BYTES
-
-if TYPE_CHECKING:
-    from openclaw_service.client import Client, Json
 
 commands = typer.Typer()
 
@@ -54,32 +52,25 @@ def send(
         bool, typer.Option("--no-wait", help="End once the message is stored.")
     ] = False,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Write to the agent, and print its reply.
 
     It needs a running gateway, and waits on through a restart. Exits 1 if the message fails or is
     dropped or cancelled.
     """
-    from openclaw_service.client import Client, NotRunning
-
-    text, database = read_text(text), database_path(db)
-    client = Client.find(database, config)
+    text, client = read_text(text), find_client()
     fields = {
         "conversation": conversation,
         **({} if sender is None else {"sender": sender}),
         "attachments": [client.attach(path) for path in attach or ()],
         "id": id or secrets.token_hex(16),  # Makes it safe to submit again after a crash.
     }
-    receipt = _across_restarts(database, config, lambda c: c.send(text, **fields), NotRunning)
+    receipt = _across_restarts(lambda c: c.send(text, **fields), NotRunning)
     if no_wait:
         _print_receipt(receipt, as_json)
         return
     try:
-        outcome = _across_restarts(
-            database, config, lambda c: c.outcome(receipt["id"]), NotRunning, StoreError
-        )
+        outcome = _across_restarts(lambda c: c.outcome(receipt["id"]), NotRunning, StoreError)
     except KeyboardInterrupt:
         note(f"\nThe message is stored. To follow it: openclaw-store trace {receipt['id']}")
         raise
@@ -89,12 +80,8 @@ def send(
 @commands.command()
 def deliver(
     text: TextArgument,
-    channel: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Such as telegram, or local.")
-    ] = None,
-    to: Annotated[
-        str | None, typer.Option(metavar="CHAT", help="The platform's id of the chat.")
-    ] = None,
+    channel: ChannelOption = None,
+    to: ToOption = None,
     account: AccountOption = None,
     thread: ThreadOption = None,
     chat_type: ChatTypeOption = None,
@@ -109,30 +96,20 @@ def deliver(
     ] = None,
     id: IdOption = None,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Send exact text, or the answer to a prompt, to a chat.
 
     It ends once that is stored. If no gateway is running, the next one sends it.
     """
-    if bool(channel) != bool(to) or not (to or prompt):
-        raise typer.BadParameter("name the chat with both --channel and --to.")
+    chat = chat_named(channel, to, account, thread) if channel or to or not prompt else None
     if session and not prompt:
         raise typer.BadParameter("--session goes with --prompt.")
     if choice and prompt:
         raise typer.BadParameter("--choice goes with exact text, not with --prompt.")
-    text, database = read_text(text), database_path(db)
-    chat = {"channel": channel, "account": account, "conversation": to, "thread": thread}
-
-    def running(client: "Client") -> "Json":
-        submit = client.prompt if prompt else client.deliver
-        fields = {"chatType": chat_type, "sessionKey": session, "choices": choice, "id": id}
-        return submit(text, to=chat if to else None, **fields)
-
-    receipt = change(database, config, running=running, to=chat if to else None)
+    fields = {"to": chat, "chatType": chat_type, "sessionKey": session, "choices": choice, "id": id}
+    receipt = post("prompts" if prompt else "deliveries", text=read_text(text), **fields)
     _print_receipt(receipt, as_json)
-    remind_if_stopped(database)
+    remind_if_stopped()
 
 
 def read_text(text: str) -> str:
@@ -143,18 +120,11 @@ def read_text(text: str) -> str:
     return given.decode(errors="replace").removesuffix("\n")
 
 
-def _across_restarts(
-    database: Path,
-    config: Path | None,
-    ask: Callable[["Client"], "Json"],
-    *passing: type[GatewayError],
-) -> "Json":
-    from openclaw_service.client import Client
-
+def _across_restarts(ask: Callable[[Client], Json], *passing: type[GatewayError]) -> Json:
     told = False
     while True:
         try:
-            return ask(Client.find(database, config))
+            return ask(find_client())
         except passing:
             if not told:
                 note("The gateway has stopped. Waiting for it to come back; Ctrl-C gives up.")
@@ -162,7 +132,7 @@ def _across_restarts(
             time.sleep(PAUSE_SECONDS)
 
 
-def _print_receipt(receipt: "Json", as_json: bool) -> None:
+def _print_receipt(receipt: Json, as_json: bool) -> None:
     if as_json:
         print_json(receipt)
     else:
@@ -170,7 +140,7 @@ def _print_receipt(receipt: "Json", as_json: bool) -> None:
         say(f"{stored} as message {receipt['id']}, in {receipt['sessionKey']}.")
 
 
-def _print_outcome(outcome: "Json", as_json: bool) -> None:
+def _print_outcome(outcome: Json, as_json: bool) -> None:
     if as_json:
         print_json(outcome)
     elif outcome["reply"]:

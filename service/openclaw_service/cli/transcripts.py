@@ -9,10 +9,9 @@ from typing import Annotated
 
 import typer
 
-from openclaw_service.cli.options import ConfigOption, DatabaseOption, JsonOption, database_path
+from openclaw_service.cli.options import JsonOption, reader
 from openclaw_service.cli.output import say
 from openclaw_service.terminal import json_text, local_time
-from openclaw_store import Reader
 from openclaw_store.reading.rows import TranscriptRow
 
 commands = typer.Typer()
@@ -33,15 +32,12 @@ def transcript(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Print JSON Lines.")] = False,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    db: DatabaseOption = None,
 ) -> None:
     """Print, export or follow a session's transcript."""
     if markdown + jsonl + as_json > 1:
         raise typer.BadParameter("choose one of --markdown, --jsonl and --json.")
-    reader = Reader(database_path(db))
-    reader.session(key)
-    entries = _entries(reader, key, last, follow)
+    reader().session(key)
+    entries = _entries(key, last, follow)
     if jsonl or (as_json and follow):
         for entry in entries:
             say(json_text(entry))
@@ -54,12 +50,12 @@ def transcript(
         _print_readably(key, entries, markdown)
 
 
-def _entries(reader: Reader, key: str, last: int | None, follow: bool) -> Iterator[TranscriptRow]:
-    after, batch = 0, reader.transcript(key, limit=last)["items"] if last else []
+def _entries(key: str, last: int | None, follow: bool) -> Iterator[TranscriptRow]:
+    after, batch = 0, reader().transcript(key, limit=last)["items"] if last else []
     while True:
         yield from batch
         after = batch[-1]["id"] if batch else after
-        if not (batch := reader.transcript(key, after=after, limit=BATCH)["items"]):
+        if not (batch := reader().transcript(key, after=after, limit=BATCH)["items"]):
             if not follow:
                 return
             time.sleep(FOLLOW_SECONDS)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from openclaw_service import home
-from openclaw_service.cli.options import command_line, database_path, full_path
+from openclaw_service.cli.options import command_line, database_path, full_path, given_config
 from openclaw_service.cli.output import note, say
 from openclaw_service.cli.setup.interview import Interview
 from openclaw_service.cli.setup.model import choose_model
@@ -14,9 +14,9 @@ from openclaw_store import InvalidRequest
 from openclaw_store.config.loading import CONFIG_FILE, CONFIG_VARIABLE
 
 
-def set_up(interview: Interview, config: Path | None, db: Path | None, *, force: bool) -> None:
-    named = config or os.environ.get(CONFIG_VARIABLE) or home.state_folder() / CONFIG_FILE
-    path = full_path(Path(named))
+def set_up(interview: Interview, *, force: bool) -> None:
+    named = given_config.get() or os.environ.get(CONFIG_VARIABLE)
+    path = full_path(Path(named or home.state_folder() / CONFIG_FILE))
     try:
         replacing = _may_replace(interview, path, force)
         model = choose_model(interview)
@@ -30,7 +30,7 @@ def set_up(interview: Interview, config: Path | None, db: Path | None, *, force:
         say(f"Secrets are in {secrets_file}, which only you can read.")
     if copy:
         say(f"The earlier config is now {copy}")
-    _say_what_is_next(bot, config and path, db and database_path(db))
+    _say_what_is_next(bot)
 
 
 def _may_replace(interview: Interview, path: Path, force: bool) -> bool:
@@ -44,11 +44,11 @@ def _may_replace(interview: Interview, path: Path, force: bool) -> bool:
     raise InvalidRequest(f"{path} exists. Add --force to replace it, or name another --config.")
 
 
-def _say_what_is_next(bot: Bot | None, config: Path | None, db: Path | None) -> None:
+def _say_what_is_next(bot: Bot | None) -> None:
     def step(text: str, *command: str) -> None:
-        say(f"\n{text}\n\n  {command_line(*command, config=config, db=db)}")
+        say(f"\n{text}\n\n  {command_line(*command)}")
 
-    if home.running_address(database_path(db)):
+    if home.running_address(database_path()):
         step("Next, stop the gateway that is running, and start it again:", "serve")
     else:
         step("Next, start the gateway and leave it running:", "serve")

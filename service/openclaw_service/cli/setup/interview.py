@@ -16,9 +16,9 @@ T = TypeVar("T")
 class Interview:
     """An option answers once. After a failed check, the last answer is only the default."""
 
-    def __init__(self, options: Mapping[str, str | None], *, asking: bool) -> None:
+    def __init__(self, options: Mapping[str, str], *, asking: bool) -> None:
         self.asking = asking
-        self.given = {name: value.strip() for name, value in options.items() if value is not None}
+        self.given = {name: value.strip() for name, value in options.items()}
         self._last: dict[str, str] = {}
 
     def knows(self, option: str) -> bool:
