@@ -74,8 +74,8 @@ from .values.inbound import (
 )
 from .values.pairing import Pairing
 from .values.schedule import Schedule, ScheduleStatus
-from .values.session import Message, Run, RunStatus, State, Transition
-from .values.staff import ApprovalStatus
+from .values.session import Message, OpenStatus, Outcome, Run, RunStatus, State, Transition
+from .values.staff import ApprovalStatus, Dismissal
 from .values.transcript import Entry, ToolCall, Usage
 
 __all__ = [
@@ -102,6 +102,7 @@ __all__ = [
     "Delivery",
     "DeliveryStatus",
     "Delta",
+    "Dismissal",
     "DownloadRefused",
     "Entry",
     "FailureKind",
@@ -126,7 +127,9 @@ __all__ = [
     "ModelSpec",
     "ModelUsed",
     "NotFound",
+    "OpenStatus",
     "OutboundMessage",
+    "Outcome",
     "Pairing",
     "Quote",
     "Reader",

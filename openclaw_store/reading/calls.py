@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
-from openclaw_store.reading.rows import ApprovalRow, ModelCallRow, TraceStep
+from openclaw_store.reading.rows import Row, TraceStep
 from openclaw_store.reading.snapshot import select
 from openclaw_store.text import cut
 
@@ -19,9 +19,7 @@ UNION ALL SELECT NULL, id, created_at, is_error,
 FROM v_transcript WHERE run_id = ?1 AND role = 'tool' ORDER BY place, call_id"""
 
 
-def call_steps(
-    database: sqlite3.Connection, run_id: int, calls: list[ModelCallRow]
-) -> Iterator[TraceStep]:
+def call_steps(database: sqlite3.Connection, run_id: int, calls: list[Row]) -> Iterator[TraceStep]:
     of_models, last_result_at = dict(_model_steps(calls)), ""
     for row in select(database, _IN_ORDER, run_id):
         if row["call_id"]:
@@ -34,7 +32,7 @@ def call_steps(
             yield TraceStep(at=row["at"], step=step, detail=cut(row["detail"], EXCERPT_CHARACTERS))
 
 
-def approval_steps(approval: ApprovalRow) -> Iterator[TraceStep]:
+def approval_steps(approval: Row) -> Iterator[TraceStep]:
     name, status = f"approval {approval['id']}", approval["status"]
     detail = f"{name}: {approval['tool']} with {cut(approval['arguments'], EXCERPT_CHARACTERS)}"
     yield TraceStep(at=approval["requested_at"], step="approval asked", detail=detail)
@@ -55,8 +53,8 @@ def duration(millis: int) -> str:
     return f"{millis / 1000:g} s" if millis < 60_000 else str(timedelta(seconds=millis // 1000))
 
 
-def _model_steps(calls: list[ModelCallRow]) -> Iterator[tuple[int, TraceStep]]:
-    last: dict[str, ModelCallRow] = {}
+def _model_steps(calls: list[Row]) -> Iterator[tuple[int, TraceStep]]:
+    last: dict[str, Row] = {}
     for call in calls:
         purpose, before = call["purpose"], last.get(call["purpose"])
         last[purpose], step = call, "model called"

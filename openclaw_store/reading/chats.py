@@ -5,7 +5,7 @@ import unicodedata
 
 from typing_extensions import TypedDict
 
-from openclaw_store.reading.rows import SessionRow
+from openclaw_store.reading.rows import Row
 from openclaw_store.reading.snapshot import select
 from openclaw_store.store.conditions import IS_ERASED, WITH_STAFF
 
@@ -53,7 +53,7 @@ class Position(TypedDict):
     reply: int | None
 
 
-def sessions_named(database: sqlite3.Connection, name: str, limit: int) -> list[SessionRow]:
+def sessions_named(database: sqlite3.Connection, name: str, limit: int) -> list[Row]:
     """Those with each word of `name`, in order, in their key or a sender's or group's name."""
     words = unicodedata.normalize("NFC", name).split()
     pattern = "*".join("".join(map(_any_spelling, word)) for word in words)
@@ -69,7 +69,7 @@ def _any_spelling(char: str) -> str:
     return f"[{char}{char.lower()}{char.upper()}{''.join(alike)}]"
 
 
-def sessions_with_staff(database: sqlite3.Connection) -> list[SessionRow]:
+def sessions_with_staff(database: sqlite3.Connection) -> list[Row]:
     """Those whose person waits for staff, longest first; then the others that are taken over."""
     return select(database, _WANT_STAFF)
 

@@ -5,11 +5,11 @@ import math
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypedDict, Unpack, cast
 
 from openclaw_store.errors import InvalidRequest, NotFound
 from openclaw_store.reading import console, rows
-from openclaw_store.reading.rows import Page
+from openclaw_store.reading.rows import Page, Row
 from openclaw_store.reading.snapshot import each_row, select, snapshot
 from openclaw_store.reading.trace import trace
 from openclaw_store.reading.usage import usage
@@ -49,11 +49,26 @@ FROM json_each(?) asked CROSS JOIN messages ON messages.id = (SELECT id FROM mes
 """
 
 
+class Paging(TypedDict, total=False):
+    before: int | None
+    after: int | None
+    limit: int
+
+
+class RowQuery(Paging, total=False):
+    session: str | None
+    status: str | None
+    channel: str | None
+    account: str | None
+    conversation: str | None
+
+
 class Reader:
     """Each call opens the file read-only and closes it, so any thread may call at any time.
 
     A page holds the latest rows `before` an id, newest first; or the rows `after` one, oldest
-    first. Calls raise `StoreError` for a file that cannot be read.
+    first; up to `limit`. Where its view has them, `session`, `status`, `channel`, `account` and
+    `conversation` narrow it. Calls raise `StoreError` for a file that cannot be read.
     """
 
     def __init__(self, path: str | PathLike[str], *, page_chars: float = math.inf) -> None:
@@ -63,7 +78,7 @@ class Reader:
 
     def sessions(
         self, *, state: str | None = None, before: str | None = None, limit: int = PAGE
-    ) -> Page[rows.SessionRow, str]:
+    ) -> Page[Row, str]:
         """The most recently active first."""
         # Few sessions are busy, and this wording lets SQLite take them from their own index.
         in_state = "s.state = ?" if state == "idle" else "s.state <> 'idle' AND s.state = ?"
@@ -81,9 +96,9 @@ class Reader:
         )
         return _page(found, [row.pop("cursor") for row in found], limit)
 
-    def session(self, key: str) -> rows.SessionRow:
-        for row in self._select("SELECT * FROM v_sessions", {"session_key = ?": key}):
-            return cast(rows.SessionRow, row)
+    def session(self, key: str) -> Row:
+        if found := self._select("SELECT * FROM v_sessions", {"session_key = ?": key}):
+            return dict(found[0])
         raise NotFound(f"There is no session {key!r}. `openclaw-store sessions` lists them.")
 
     def previews(self, keys: list[str]) -> dict[str, rows.Preview]:
@@ -91,78 +106,49 @@ class Reader:
         with snapshot(self.path) as database:
             return {r.pop("session_key"): r for r in select(database, _PREVIEWS, json.dumps(keys))}
 
-    def transcript(
-        self,
-        session: str | None,
-        *,
-        before: int | None = None,
-        after: int | None = None,
-        limit: int = PAGE,
-    ) -> Page[rows.TranscriptRow, int]:
+    def transcript(self, session: str | None, **paging: Unpack[Paging]) -> Page[Row, int]:
         """Unlike other pages, always in the order that it was said."""
-        page = self._by_id("v_transcript", before, after, limit, session_key=session)
+        page = self._by_id("v_transcript", session=session, **paging)
         page["items"].sort(key=lambda entry: entry["id"])
         return page
 
-    def messages(
-        self,
-        *,
-        session: str | None = None,
-        status: str | None = None,
-        conversation: str | None = None,
-        before: int | None = None,
-        after: int | None = None,
-        limit: int = PAGE,
-    ) -> Page[rows.MessageRow, int]:
-        equal = {"session_key": session, "status": status, "conversation": conversation}
-        return self._by_id("v_messages", before, after, limit, **equal)
+    def messages(self, **query: Unpack[RowQuery]) -> Page[Row, int]:
+        return self._by_id("v_messages", **query)
 
-    def message(self, id: int) -> rows.MessageRow | None:
+    def message(self, id: int) -> Row | None:
         return next(iter(self._select("SELECT * FROM v_messages", {"id = ?": id})), None)
 
-    def run_of(self, message_id: int) -> rows.RunRow | None:
+    def run_of(self, message_id: int) -> Row | None:
         """The run that took a message, if one has."""
         taken = {"id = (SELECT run_id FROM messages WHERE id = ?)": message_id}
         return next(iter(self._select("SELECT * FROM v_runs", taken)), None)
 
-    def queue(
-        self, *, session: str | None = None, after: int = 0, limit: int = PAGE
-    ) -> Page[rows.QueueRow, int]:
-        return self._by_id("v_queue", None, after, limit, session_key=session)
+    def queue(self, **query: Unpack[RowQuery]) -> Page[Row, int]:
+        """Oldest first."""
+        return self._by_id("v_queue", **query | {"after": query.get("after") or 0})
 
-    def history(
-        self, *, session: str | None = None, after: int = 0, limit: int = PAGE
-    ) -> Page[rows.HistoryRow, int]:
-        return self._by_id("v_history", None, after, limit, session_key=session)
+    def history(self, **query: Unpack[RowQuery]) -> Page[Row, int]:
+        """Oldest first."""
+        return self._by_id("v_history", **query | {"after": query.get("after") or 0})
 
-    def runs(
-        self,
-        *,
-        session: str | None = None,
-        status: str | None = None,
-        before: int | None = None,
-        limit: int = PAGE,
-    ) -> Page[rows.RunRow, int]:
-        return self._by_id("v_runs", before, None, limit, session_key=session, status=status)
+    def runs(self, **query: Unpack[RowQuery]) -> Page[Row, int]:
+        return self._by_id("v_runs", **query)
 
-    def outbox(
-        self,
-        *,
-        session: str | None = None,
-        status: str | None = None,
-        channel: str | None = None,
-        account: str | None = None,
-        conversation: str | None = None,
-        for_staff: bool = True,
-        before: int | None = None,
-        after: int | None = None,
-        limit: int = PAGE,
-    ) -> Page[rows.OutboxRow, int]:
+    def outbox(self, *, for_staff: bool = True, **query: Unpack[RowQuery]) -> Page[Row, int]:
         """Unless `for_staff`, it leaves out what staff were told about other chats."""
-        equal = {"channel": channel, "account": account, "conversation": conversation}
-        equal |= {"session_key": session, "status": status}
-        also = {"kind <> ?": None if for_staff else "staff"}
-        return self._by_id("v_outbox", before, after, limit, also, **equal)
+        return self._by_id("v_outbox", other_than=None if for_staff else "staff", **query)
+
+    def transitions(self, **query: Unpack[RowQuery]) -> Page[Row, int]:
+        return self._by_id("v_transitions", **query)
+
+    def schedules(self, **query: Unpack[RowQuery]) -> Page[Row, int]:
+        return self._by_id("v_schedules", **query)
+
+    def approvals(self, **query: Unpack[RowQuery]) -> Page[Row, int]:
+        return self._by_id("v_approvals", **query)
+
+    def audit(self, **paging: Unpack[Paging]) -> Page[Row, int]:
+        return self._by_id("v_audit", **paging)
 
     def accounts_in(self, channel: str, conversation: str) -> list[str]:
         """Our accounts that have a chat with that id."""
@@ -171,45 +157,12 @@ class Reader:
             row["account"] for row in self._select("SELECT DISTINCT account FROM messages", chat)
         ]
 
-    def transitions(
-        self,
-        *,
-        session: str | None = None,
-        before: int | None = None,
-        after: int | None = None,
-        limit: int = PAGE,
-    ) -> Page[rows.TransitionRow, int]:
-        return self._by_id("v_transitions", before, after, limit, session_key=session)
-
-    def pairings(self) -> list[rows.PairingRow]:
+    def pairings(self) -> list[Row]:
         """Requests whose code still works, then approved senders."""
         return self._select(f"SELECT * FROM {_FRESH_PAIRINGS} ORDER BY status DESC, requested_at")
 
-    def schedules(
-        self,
-        *,
-        session: str | None = None,
-        status: str | None = None,
-        before: int | None = None,
-        limit: int = PAGE,
-    ) -> Page[rows.ScheduleRow, int]:
-        return self._by_id("v_schedules", before, None, limit, session_key=session, status=status)
-
-    def approvals(
-        self,
-        *,
-        session: str | None = None,
-        status: str | None = None,
-        before: int | None = None,
-        limit: int = PAGE,
-    ) -> Page[rows.ApprovalRow, int]:
-        return self._by_id("v_approvals", before, None, limit, session_key=session, status=status)
-
-    def blocks(self) -> list[rows.BlockRow]:
+    def blocks(self) -> list[Row]:
         return self._select("SELECT * FROM v_blocks ORDER BY blocked_at DESC")
-
-    def audit(self, *, before: int | None = None, limit: int = PAGE) -> Page[rows.AuditRow, int]:
-        return self._by_id("v_audit", before, None, limit)
 
     def usage(
         self,
@@ -258,32 +211,27 @@ class Reader:
         """Anyone's query. Raises `InvalidRequest` if it is wrong, writes, or passes a limit."""
         return console.ask(self.path, query, seconds, limit)
 
-    def _by_id(
-        self,
-        view: str,
-        before: int | None,
-        after: int | None,
-        limit: int,
-        also: Mapping[str, object] | None = None,
-        /,
-        **equal: str | None,
-    ) -> Page[Any, int]:
-        conditions: dict[str, object] = {f"{name} = ?": value for name, value in equal.items()}
-        conditions |= also or {}
+    def _by_id(self, view: str, other_than: str | None = None, **query: Any) -> Page[Row, int]:
+        """`other_than` is a `kind` to leave out."""
+        if unknown := query.keys() - RowQuery.__optional_keys__:
+            raise TypeError(f"Rows cannot be chosen by {', '.join(unknown)}.")
+        status, after, limit = query.get("status"), query.get("after"), query.get("limit", PAGE)
         usual = _USUAL_STATUSES.get(view, ())
-        if equal.get("status") not in (None, *usual):
-            unusual = "".join(f"status <> '{status}' AND " for status in usual)
-            conditions[f"{unusual}status = ?"] = conditions.pop("status = ?")
+        unusual = "" if status in usual else "".join(f"status <> '{s}' AND " for s in usual)
         # The few running rows are in an index of another order. A plus makes SQLite prefer it.
-        id = "+id" if equal.get("status") == "running" else "id"
-        query = _where(
-            f"SELECT * FROM {view}",
-            conditions | {f"{id} < ?": before, f"{id} > ?": after},
-            f"ORDER BY {id} {'DESC' if after is None else 'ASC'} LIMIT {_one_more(limit)}",
-        )
+        id = "+id" if status == "running" else "id"
+        conditions = {
+            "session_key = ?": query.get("session"),
+            f"{unusual}status = ?": status,
+            **{f"{name} = ?": query.get(name) for name in ("channel", "account", "conversation")},
+            "kind <> ?": other_than,
+            f"{id} < ?": query.get("before"),
+            f"{id} > ?": after,
+        }
+        order = f"ORDER BY {id} {'DESC' if after is None else 'ASC'} LIMIT {_one_more(limit)}"
         found, chars = [], 0
         with snapshot(self.path) as database:
-            for row in each_row(database, *query):
+            for row in each_row(database, *_where(f"SELECT * FROM {view}", conditions, order)):
                 found.append(row)
                 if chars > self._page_chars:
                     limit = len(found) - 1

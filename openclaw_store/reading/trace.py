@@ -12,7 +12,7 @@ from openclaw_store.reading.calls import (
     duration,
     noted,
 )
-from openclaw_store.reading.rows import MessageRow, OutboxRow, RunRow, Trace, TraceStep
+from openclaw_store.reading.rows import Row, Trace, TraceStep
 from openclaw_store.reading.snapshot import select
 from openclaw_store.text import cut
 
@@ -47,10 +47,10 @@ _MEANING = {
 def trace(database: sqlite3.Connection, message_id: int) -> Trace:
     if not (found := select(database, "SELECT * FROM v_messages WHERE id = ?", message_id)):
         raise NotFound(f"There is no message {message_id}. `openclaw-store messages` lists them.")
-    message: MessageRow = found[0]
+    message: Row = found[0]
     run = _run_of(database, message)
     run_id = run["id"] if run else None
-    replies: list[OutboxRow] = select(
+    replies: list[Row] = select(
         database,
         "SELECT * FROM v_outbox WHERE message_id = ? OR run_id = ? ORDER BY id",
         *(message_id, run_id),
@@ -84,17 +84,17 @@ def trace(database: sqlite3.Connection, message_id: int) -> Trace:
     )
 
 
-def sender_of(message: MessageRow) -> str:
+def sender_of(message: Row) -> str:
     if _is_erased(message):
         return "an erased person"
     return message["sender_name"] or message["sender_id"] or message["author"] or "the owner"
 
 
-def _is_erased(message: MessageRow) -> bool:
+def _is_erased(message: Row) -> bool:
     return message["text"] is None and message["reason"] == "erased"
 
 
-def _run_of(database: sqlite3.Connection, message: MessageRow) -> RunRow | None:
+def _run_of(database: sqlite3.Connection, message: Row) -> Row | None:
     run_id = message["run_id"]
     if message["status"] == "summarized":
         run_id = next(
@@ -103,7 +103,7 @@ def _run_of(database: sqlite3.Connection, message: MessageRow) -> RunRow | None:
     return next(iter(select(database, "SELECT * FROM v_runs WHERE id = ?", run_id)), None)
 
 
-def _arrival(message: MessageRow, waiting: dict[str, Any]) -> Iterator[TraceStep]:
+def _arrival(message: Row, waiting: dict[str, Any]) -> Iterator[TraceStep]:
     at = message["received_at"]
     chat = f"{message['channel']} chat {message['conversation']}".rstrip()
     if due := message["scheduled_for"]:
@@ -121,7 +121,7 @@ def _arrival(message: MessageRow, waiting: dict[str, Any]) -> Iterator[TraceStep
         yield TraceStep(at=None, step="waiting", detail=f"not before {waiting['due_at']}")
 
 
-def _run_steps(run: RunRow, work: list[TraceStep], message: MessageRow) -> Iterator[TraceStep]:
+def _run_steps(run: Row, work: list[TraceStep], message: Row) -> Iterator[TraceStep]:
     name = f"run {run['id']}"
     roles = {"context": "took it as context", "summarized": "took its summary"}
     if run["created_at"] < message["received_at"]:
@@ -143,7 +143,7 @@ def _run_steps(run: RunRow, work: list[TraceStep], message: MessageRow) -> Itera
         yield TraceStep(at=run["ended_at"], step=step, detail=run["error"] or name)
 
 
-def _reply_steps(reply: OutboxRow) -> Iterator[TraceStep]:
+def _reply_steps(reply: Row) -> Iterator[TraceStep]:
     name = f"reply {reply['id']}"
     detail = f"{name} ({reply['kind']}): {cut(reply['text'], EXCERPT_CHARACTERS) or 'a file'}"
     yield TraceStep(at=reply["created_at"], step="reply stored", detail=detail)
@@ -156,7 +156,7 @@ def _reply_steps(reply: OutboxRow) -> Iterator[TraceStep]:
     yield TraceStep(at=reply["sent_at"], step=f"reply {reply['status']}", detail=noted(name, notes))
 
 
-def _verdict(message: MessageRow, replies: list[OutboxRow]) -> str:
+def _verdict(message: Row, replies: list[Row]) -> str:
     status, reason = message["status"], message["reason"]
     verdict = _MEANING.get(status, status.capitalize())
     if _is_erased(message):

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from functools import cache
 
 from openclaw_service.terminal import harmless
-from openclaw_store.config.operations import Logging
+from openclaw_store.config import Logging
 
 _OURS = ("openclaw_store", "openclaw_service")
 

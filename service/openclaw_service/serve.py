@@ -20,9 +20,7 @@ from openclaw_service.reload import follow_edits
 from openclaw_service.web.server import Site, listen, serving, url_of
 from openclaw_store import Config, ConfigError, Gateway, load_config
 from openclaw_store.agent.spending import budget_warnings
-from openclaw_store.config import Policies
-from openclaw_store.config.operations import UNSERVED_BINDS, bind_address
-from openclaw_store.config.policy import NO_OVERRIDES
+from openclaw_store.config import NO_OVERRIDES, UNSERVED_BINDS, Policies, bind_address
 from openclaw_store.store.files import explained
 from openclaw_store.store.schema import claimed
 from openclaw_store.tasks import Tasks

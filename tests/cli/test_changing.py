@@ -207,6 +207,14 @@ async def test_schedules_are_added_listed_and_cancelled(shop, operate, cli):
     assert audit(shop) == ["cli schedule", "cli schedule", "cli cancel"]
 
 
+async def test_a_chat_may_be_named_with_its_channel(shop, operate, cli):
+    await operate(shop, "deliver", "Now", "--to", "memory:ada")
+    await operate(shop, "schedules", "add", "Soon", "--to=memory:ada", "--in=1s", "--kind=text")
+    await operate(shop, "deliver", "Hi", "--channel", "memory", "--to", "memory:ada")
+    assert shop.sql("SELECT conversation FROM v_outbox") == ["ada", "ada", "memory:ada"]
+    assert "--channel" in (await cli("deliver", "Hi", "--to", "ada")).err
+
+
 async def test_a_length_of_time_is_read_as_people_type_it(shop, cli, serve):
     await serve(shop)
     for length in ("90s", "1.5 min", "1H30m", "2 days", "1 hour 30 minutes"):

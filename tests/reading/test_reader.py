@@ -9,9 +9,8 @@ import pytest
 
 from openclaw_store import Refused, Usage
 from openclaw_store.errors import InvalidRequest, NotFound, StoreError
-from openclaw_store.reading import Reader, rows
+from openclaw_store.reading import Reader
 from openclaw_store.store.copies import copy_database
-from openclaw_store.store.views import VIEWS
 
 ADA = "agent:main:memory:direct:ada"
 
@@ -22,25 +21,6 @@ def column(page, name):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
-
-
-@pytest.mark.parametrize(
-    ("view", "row"),
-    [
-        ("v_sessions", rows.SessionRow),
-        ("v_messages", rows.MessageRow),
-        ("v_queue", rows.QueueRow),
-        ("v_history", rows.HistoryRow),
-        ("v_transcript", rows.TranscriptRow),
-        ("v_runs", rows.RunRow),
-        ("v_outbox", rows.OutboxRow),
-        ("v_transitions", rows.TransitionRow),
-        ("v_pairings", rows.PairingRow),
-    ],
-)
-def test_a_row_type_has_its_views_columns(view, row):
-    [fields] = [known.fields for known in VIEWS if known.name == view]
-    assert {field.name for field in fields} == row.__annotations__.keys()
 
 
 async def test_session_pages_miss_nobody_who_was_active_at_the_same_instant(start, reader):

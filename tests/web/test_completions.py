@@ -9,6 +9,7 @@ import openai
 import pytest
 from PIL import Image
 
+from openclaw_service.channels.contract import until
 from openclaw_store import RunError, Usage
 from tests.web.served import TOKEN, token_of, tokens
 
@@ -155,7 +156,7 @@ async def test_a_picture_in_a_data_url_is_attached(api):
 @pytest.mark.parametrize("how", [ask, streamed])
 async def test_a_failed_run_is_an_error_that_the_client_does_not_repeat(api, how):
     api.harness.model.will(RunError("auth", "models.providers.acme.apiKey is wrong"))
-    with pytest.raises(openai.APIError, match="The message is failed") as failure:
+    with pytest.raises(openai.APIError, match="I cannot answer at the moment") as failure:
         await how(api, "hi", token=token_of("shop"))
     assert "acme" not in str(failure.value)
     assert await api.items("messages", "status") == ["failed"]
@@ -185,3 +186,34 @@ async def test_a_refusal_has_openais_shape_and_stores_nothing(api, messages, opt
         await complete(api, *messages, **options)
     assert told in refusal.value.body["message"] and refusal.value.type == "invalid_request_error"
     assert await api.items("messages", "id") == []
+
+
+async def test_a_sender_past_their_budget_gets_a_429_in_a_customers_words(serve):
+    budget = {"defaults": {"budget": {"perSender": {"dailyTokens": 5}}}}
+    api = await serve({"gateway": ON, "agents": budget})
+    api.harness.model.will("Hello.", Usage(input=7, output=2))
+    await ask(api, "hi", user="ann", token=token_of("shop"))
+    with pytest.raises(openai.RateLimitError) as refusal:
+        await ask(api, "again", user="ann", token=token_of("shop"))
+    assert refusal.value.body["message"].startswith("You have reached today's limit.")
+    assert await api.items("messages", "status") == ["dropped", "answered"]
+
+
+async def test_a_stream_whose_token_is_revoked_ends_in_an_error(api):
+    api.harness.model.hold()
+    chunks = await complete(api, user("hi"), stream=True, token=token_of("shop"))
+    api.harness.reconfigure({"gateway": ON | tokens()})
+    api.site.end_revoked_streams()
+    with pytest.raises(openai.APIError, match="token is missing or wrong"):
+        [chunk async for chunk in chunks]
+
+
+@pytest.mark.parametrize(("key", "retry"), [({}, "false"), ({"Idempotency-Key": "a"}, None)])
+async def test_after_a_stop_only_a_request_with_a_key_may_be_repeated(api, key, retry):
+    api.harness.model.hold()
+    asked = {"messages": [user("hi")]}
+    asking = asyncio.create_task(api.http.post("/v1/chat/completions", json=asked, headers=key))
+    await until(lambda: api.harness.model.requests, "the model's call")
+    await api.harness.gateway.close(grace_ms=0)
+    answer = await asking
+    assert (answer.status_code, answer.headers.get("x-should-retry")) == (503, retry)

@@ -131,16 +131,44 @@ async def test_a_stream_that_falls_behind_ends_and_can_be_resumed(api, monkeypat
         assert dict(await events.until("ready"))["reply"]["text"] == "x" * 2000
 
 
-async def test_a_stream_ends_rather_than_read_ahead_past_the_limit(api, monkeypatch):
-    monkeypatch.setattr("openclaw_service.web.streams.MAX_READ_AHEAD_CHARS", 300_000)
-    chat = {"channel": "local", "conversation": "a"}
-    await api.post("deliveries", text="x" * 200_000, to=chat)
-    for _ in range(2):  # The first gives back what it held.
-        async with api.stream("replies", after=0) as replies:
-            assert len(await replies.until("ready")) == 2
-    await api.post("deliveries", text="x" * 200_000, to=chat)
+async def test_a_stream_replays_long_rows_whole_and_in_order(api):
+    texts = [
+        letter * size
+        for letter, size in zip("abcde", [9, 200_000, 200_000, 9, 200_000], strict=True)
+    ]
+    for text in texts:
+        await api.post("deliveries", text=text, to={"channel": "local", "conversation": "a"})
     async with api.stream("replies", after=0) as replies:
-        assert await replies.until() == []
+        assert [row.get("text") for _, row in await replies.until("ready")] == [*texts, None]
+
+
+async def test_a_body_that_comes_after_its_token_was_revoked_changes_nothing(serve):
+    api = await serve({"gateway": tokens(otto="operator")})
+    body = b'{"channel": "local", "senderId": "ann"}'
+    reader, writer = await asyncio.open_connection("127.0.0.1", api.port)
+    with closing(writer):
+        asked = head("POST /api/senders/block", token_of("otto"), len(body))
+        writer.write(asked.replace(b"Host", b"Expect: 100-continue\r\nHost"))
+        await reader.readuntil(b"100 Continue\r\n\r\n")
+        api.harness.reconfigure({"gateway": tokens()})
+        writer.write(body)
+        assert (await reader.readline()).startswith(b"HTTP/1.1 401")
+    assert await api.get("senders/blocked") == []
+
+
+async def test_a_request_that_outlasts_a_shutdown_is_told_to_try_again(api, connect, caplog):
+    await api.get("me")
+    unfinished = await connect(api, head("POST /api/messages", length=99) + b"{")
+    await api.get("me")
+    await api.close()
+    assert (await all_of(unfinished)).startswith(b"HTTP/1.1 503")
+    assert "Traceback" not in caplog.text
+
+
+async def test_a_quiet_stream_is_pinged(api, connect, monkeypatch):
+    monkeypatch.setattr("openclaw_service.web.sse.PING_SECONDS", 0.01)
+    stream = await connect(api, head("GET /api/replies"))
+    assert (await stream.readuntil(b": ping\n\n")).startswith(b"HTTP/1.1 200")
 
 
 async def test_a_client_that_leaves_a_stream_leaves_nothing_behind(serve):

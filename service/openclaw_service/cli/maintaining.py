@@ -14,11 +14,11 @@ from openclaw_service.cli.options import (
     full_path,
 )
 from openclaw_service.cli.output import note, print_json, say
-from openclaw_store.errors import InvalidRequest
+from openclaw_store import InvalidRequest
 
 if TYPE_CHECKING:
     from openclaw_service.client import Client
-    from openclaw_store.gateway import Gateway
+    from openclaw_store import Gateway
     from openclaw_store.maintenance.backups import Copied
 
 commands = typer.Typer()

@@ -18,7 +18,7 @@ from openclaw_service.cli.options import (
 )
 from openclaw_service.cli.output import print_page, say
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store.reading.reader import PAGE
+from openclaw_store.reading import PAGE
 
 outbox = typer.Typer(name="outbox", help="List, retry or cancel replies.")
 queue = typer.Typer(name="queue", help="List or cancel waiting messages; retry unanswered ones.")

@@ -25,7 +25,7 @@ from openclaw_service.cli.options import (
 from openclaw_service.cli.output import print_json, print_page, say
 from openclaw_service.cli.talking import TextArgument, read_text
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store.reading.reader import PAGE
+from openclaw_store.reading import PAGE
 
 schedules = typer.Typer(name="schedules", help="List, add or cancel reminders and recurring jobs.")
 

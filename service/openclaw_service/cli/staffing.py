@@ -17,7 +17,7 @@ from openclaw_service.cli.options import (
 )
 from openclaw_service.cli.output import print_page, say
 from openclaw_service.terminal import local_time
-from openclaw_store.reading.reader import PAGE
+from openclaw_store.reading import PAGE
 
 commands = typer.Typer()
 approvals = typer.Typer(name="approvals", help="List, approve or deny tool calls that wait.")

@@ -12,7 +12,7 @@ import typer
 from openclaw_service.cli.options import JsonOption, reader
 from openclaw_service.cli.output import say
 from openclaw_service.terminal import json_text, local_time
-from openclaw_store.reading.rows import TranscriptRow
+from openclaw_store.reading import Row
 
 commands = typer.Typer()
 
@@ -50,7 +50,7 @@ def transcript(
         _print_readably(key, entries, markdown)
 
 
-def _entries(key: str, last: int | None, follow: bool) -> Iterator[TranscriptRow]:
+def _entries(key: str, last: int | None, follow: bool) -> Iterator[Row]:
     after, batch = 0, reader().transcript(key, limit=last)["items"] if last else []
     while True:
         yield from batch
@@ -61,7 +61,7 @@ def _entries(key: str, last: int | None, follow: bool) -> Iterator[TranscriptRow
             time.sleep(FOLLOW_SECONDS)
 
 
-def _print_readably(key: str, entries: Iterator[TranscriptRow], markdown: bool) -> None:
+def _print_readably(key: str, entries: Iterator[Row], markdown: bool) -> None:
     if markdown:
         say(f"# {_escaped(key)}\n")
     session_id = None
@@ -77,12 +77,13 @@ def _print_readably(key: str, entries: Iterator[TranscriptRow], markdown: bool) 
             say(f"{local_time(entry['created_at'])}  {speaker}\n{textwrap.indent(body, '  ')}\n")
 
 
-def _speaker(entry: TranscriptRow) -> str:
+def _speaker(entry: Row) -> str:
     words = [entry["role"], entry["sender_id"], entry["author"], entry["tool_name"]]
-    return " ".join(" ".join(filter(None, words)).split()) + " (failed)" * entry["is_error"]
+    words.append(entry["is_error"] and "(failed)")
+    return " ".join(" ".join(filter(None, words)).split())
 
 
-def _body(entry: TranscriptRow) -> str:
+def _body(entry: Row) -> str:
     calls = json.loads(entry["tool_calls"] or "[]")
     lines = [entry["content"], *(f"→ {call['name']} {call['arguments']}" for call in calls)]
     return "\n".join(filter(None, lines))

@@ -3,30 +3,22 @@
 import asyncio
 import secrets
 from base64 import b64decode
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from hashlib import blake2b
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, BeforeValidator, Field
-from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from openclaw_service.web.problems import openai_error
-from openclaw_service.web.routing import (
-    EVERYONE,
-    WRITERS,
-    TheCaller,
-    TheCleanup,
-    TheGateway,
-    read_body,
-    router,
-)
+from openclaw_service.web.routing import EVERYONE, WRITERS, TheCaller, TheGateway, read_body, router
 from openclaw_service.web.shapes import Name, Text
 from openclaw_service.web.site import Caller
+from openclaw_service.web.sse import EventStream, Write, event
 from openclaw_service.web.submitting import MAX_ATTACHMENTS
 from openclaw_store import (
     LOCAL,
@@ -48,10 +40,11 @@ from openclaw_store.clock import SECOND
 from openclaw_store.limits import MAX_TEXT_BYTES
 
 MODEL = "openclaw"
-PING_SECONDS = 15
 
 _ANSWERED = ("answered", "command", "silent", "history", "context")
-_STATUSES = {"failed": 502, "rejected": 403}
+_STATUSES = {"failed": 502, "rejected": 403, "dropped": 429}
+_NO_RETRY = {"X-Should-Retry": "false"}
+"""OpenAI's clients would send the message again, as a new one."""
 
 Json = dict[str, Any]
 
@@ -61,7 +54,7 @@ async def _require_enabled(gateway: TheGateway) -> None:
         raise NotFound("This endpoint is off. Set gateway.http.endpoints.chatCompletions.enabled.")
 
 
-routes = router("OpenAI", prefix="/v1")
+routes = router("OpenAI", "/v1")
 routes.dependencies.append(Depends(_require_enabled))
 
 
@@ -115,11 +108,6 @@ class CompletionRequest(BaseModel):
         return [each for each in self.messages if each.role in wanted]
 
 
-class _Submission(NamedTuple):
-    inbound: InboundMessage
-    earlier: list[Entry]
-
-
 def _agents(gateway: Gateway) -> dict[str, str | None]:
     """The agent of each model's name. With None, the bindings choose."""
     return {MODEL: None} | {f"{MODEL}/{id}": id for id in gateway.agent_ids}
@@ -154,35 +142,22 @@ async def complete_chat(
     request: Request,
     gateway: TheGateway,
     caller: TheCaller,
-    cleanup: TheCleanup,
     idempotency_key: Annotated[Name | None, Header()] = None,
 ) -> Response:
     """As OpenAI's. `user` names a sender with a lasting session."""
     body = await read_body(request, CompletionRequest)
-    submission = await _submission(body, gateway, caller, idempotency_key)
-    completion = _Completion(gateway, caller, body)
-    if not body.stream:
-        await completion.submit(submission)
-        return JSONResponse(await completion.whole())
-    chunks = completion.stream(submission)
-    cleanup.push_async_callback(chunks.aclose)
-    first = await anext(chunks)  # Up to the commit, a refusal can still have its own status.
-
-    async def every_chunk() -> AsyncIterator[bytes]:
-        yield first
-        async for chunk in chunks:
-            yield chunk
-
-    return StreamingResponse(every_chunk(), 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+    inbound = await _inbound(body, gateway, caller, idempotency_key)
+    completion = _Completion(gateway, caller, body, inbound)
+    return EventStream(completion.stream) if body.stream else JSONResponse(await completion.whole())
 
 
-async def _submission(
+async def _inbound(
     body: CompletionRequest, gateway: Gateway, caller: Caller, key: str | None
-) -> _Submission:
+) -> InboundMessage:
     agent = _agent_of(gateway, body.model)
     if body.tools:
         raise InvalidRequest("tools: a client cannot add any. The agent calls its own.")
-    *before, last = body.said_by("user", "assistant") or body.messages
+    last = (body.said_by("user", "assistant") or body.messages)[-1]
     images = [part.image_url.file() for part in last.content if part.image_url]
     if last.role != "user" or not (last.text.strip() or images):
         raise InvalidRequest("messages: the last one should be the user's, and not empty")
@@ -194,7 +169,7 @@ async def _submission(
     sender = body.user or (None if caller.role == "owner" else caller.name)
     # A thread has a session of its own. A repeat must find the same one, to be known as a repeat.
     fresh = blake2b(key.encode(), digest_size=16).hexdigest() if key else secrets.token_hex(16)
-    inbound = InboundMessage(
+    return InboundMessage(
         channel=LOCAL,
         account=caller.account,
         conversation=sender or "completions",
@@ -206,69 +181,71 @@ async def _submission(
         body_for_agent="\n\n".join(words) if len(words) > 1 else None,
         attachments=tuple([await gateway.attach(image) for image in images]),
     )
-    earlier = [Entry("user" if m.role == "user" else "assistant", m.text) for m in before if m.text]
-    return _Submission(inbound, [] if body.user else earlier)
 
 
 class _Completion:
     """One request's message, and its reply in OpenAI's shapes."""
 
-    def __init__(self, gateway: Gateway, caller: Caller, body: CompletionRequest) -> None:
+    def __init__(
+        self, gateway: Gateway, caller: Caller, body: CompletionRequest, inbound: InboundMessage
+    ) -> None:
         self._gateway = gateway
         self._caller = caller
-        self._model = body.model
-        self._wants_usage = bool(body.stream_options and body.stream_options.include_usage)
+        self._body = body
+        self._inbound = inbound
         self._created = gateway.clock.now() // SECOND
 
-    async def submit(self, submission: _Submission) -> None:
-        self._receipt = await self._gateway.receive(submission.inbound, earlier=submission.earlier)
-
     async def whole(self) -> Json:
+        await self._submit()
         message = {"role": "assistant", "content": await self._reply()}
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
         return self._object("chat.completion", [choice]) | {"usage": await self._usage()}
 
-    async def stream(self, submission: _Submission) -> AsyncGenerator[bytes]:
-        text = _VisibleText()
+    async def stream(self, write: Write) -> None:
+        text, options = _VisibleText(), self._body.stream_options
         with self._gateway.events() as feed:
-            await self.submit(submission)
+            await self._submit()
             # Tasks of their own, so that a slow reader leaves nothing waiting in the feed.
             following = asyncio.create_task(text.follow(feed, self._receipt.id))
             replying = asyncio.create_task(self._reply())
             replying.add_done_callback(lambda _: text.grew.set())
             try:
-                yield self._chunk({"role": "assistant", "content": ""})
+                await write(self._chunk({"role": "assistant", "content": ""}))
                 while not replying.done():
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(text.grew.wait(), PING_SECONDS)
-                    piece = text.take()
-                    yield self._chunk({"content": piece}) if piece else b": ping\n\n"
+                    await text.grew.wait()
+                    if piece := text.take():
+                        await write(self._chunk({"content": piece}))
                 if rest := text.finish(replying.result()):
-                    yield self._chunk({"content": rest})
-                yield self._chunk({}, "stop")
-                if self._wants_usage:
+                    await write(self._chunk({"content": rest}))
+                await write(self._chunk({}, "stop"))
+                if options and options.include_usage:
                     usage = {"usage": await self._usage()}
-                    yield _data(self._object("chat.completion.chunk", []) | usage)
+                    await write(event(self._object("chat.completion.chunk", []) | usage))
             except HTTPException as error:
-                yield _data(openai_error(error.status_code, error.detail))
-            except GatewayError as error:
-                yield _data(openai_error(503, self._gateway.redact(str(error))))
+                await write(event(openai_error(error.status_code, error.detail)))
             finally:
                 following.cancel()
                 replying.cancel()
-        yield b"data: [DONE]\n\n"
+        await write(event(b"[DONE]"))
+
+    async def _submit(self) -> None:
+        before = [] if self._body.user else self._body.said_by("user", "assistant")[:-1]
+        earlier = [
+            Entry("user" if m.role == "user" else "assistant", m.text) for m in before if m.text
+        ]
+        self._receipt = await self._gateway.receive(self._inbound, earlier=earlier)
 
     async def _reply(self) -> str:
-        status, reason, reply = await self._gateway.outcome(self._receipt.id)
+        try:
+            status, reason, reply = await self._gateway.outcome(self._receipt.id)
+        except GatewayError as error:  # It is stored, and the next start answers it.
+            raise HTTPException(503, str(error), None if self._inbound.id else _NO_RETRY) from None
         if status in _ANSWERED:
             return reply
         # A reason may name a config key, a provider or a budget.
-        cause = reply or (reason if self._caller.role == "owner" else None)
-        raise HTTPException(
-            _STATUSES.get(status, 409),
-            f"The message is {status}: {cause}" if cause else f"The message is {status}.",
-            {"X-Should-Retry": "false"},  # OpenAI's clients would send it again, as a new one.
-        )
+        cause = f": {reason}" if reason and self._caller.role == "owner" else ""
+        told = reply or f"The message got no answer ({status}){cause}."
+        raise HTTPException(_STATUSES.get(status, 409), told, _NO_RETRY)
 
     async def _usage(self) -> Json:
         run = await run_in_threadpool(Reader(self._gateway.database).run_of, self._receipt.id)
@@ -280,11 +257,11 @@ class _Completion:
 
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> bytes:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-        return _data(self._object("chat.completion.chunk", [choice]))
+        return event(self._object("chat.completion.chunk", [choice]))
 
     def _object(self, kind: str, choices: list[Json]) -> Json:
         id = f"chatcmpl-{self._receipt.id}"
-        about = {"id": id, "object": kind, "created": self._created, "model": self._model}
+        about = {"id": id, "object": kind, "created": self._created, "model": self._body.model}
         return about | {"choices": choices}
 
 
@@ -302,13 +279,13 @@ class _VisibleText:
     async def follow(self, feed: AsyncIterator[FeedEvent], message_id: int) -> None:
         run_id = None
         with suppress(FellBehind):
-            async for event in feed:
-                if isinstance(event, Message) and event.id == message_id:
-                    run_id = event.run_id
-                elif isinstance(event, Delta) and event.run_id == run_id:
-                    self._has_restarted |= event.kind == "restart"
-                    if event.kind == "visible":
-                        self._add(event.text)
+            async for news in feed:
+                if isinstance(news, Message) and news.id == message_id:
+                    run_id = news.run_id
+                elif isinstance(news, Delta) and news.run_id == run_id:
+                    self._has_restarted |= news.kind == "restart"
+                    if news.kind == "visible":
+                        self._add(news.text)
 
     def take(self) -> str:
         text, self._untaken = "".join(self._untaken), []
@@ -335,7 +312,3 @@ class _VisibleText:
         self._latest.append(text)
         self._untaken.append(text)
         self.grew.set()
-
-
-def _data(value: object) -> bytes:
-    return b"data: %s\n\n" % to_json(value)

@@ -11,7 +11,6 @@ from openclaw_service.web.routing import (
     MAX_ID,
     OPERATORS,
     READERS,
-    JsonRoute,
     RowId,
     SessionKey,
     TheControls,
@@ -19,17 +18,14 @@ from openclaw_service.web.routing import (
     router,
 )
 from openclaw_service.web.shapes import Body, Text
-from openclaw_store import NotFound
-from openclaw_store.reading import attention, chats, rows
+from openclaw_store import Dismissal, NotFound
+from openclaw_store.reading import PAGE, attention, chats, rows
 from openclaw_store.reading.attention import Trouble
-from openclaw_store.reading.reader import PAGE
 from openclaw_store.reading.snapshot import snapshot
-from openclaw_store.values.staff import Dismissal
 
 MAX_MARKDOWN_CHARS = 200_000
 
 routes = router("Control UI")
-json_routes = router("Control UI", JsonRoute)
 
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
 
@@ -86,13 +82,13 @@ def count_troubles(reader: TheReader) -> dict[Trouble, int]:
 @routes.get("/attention/{trouble}", openapi_extra=READERS)
 def list_troubled(
     trouble: Trouble, reader: TheReader, before: Before = None, limit: Limit = PAGE
-) -> rows.Page[rows.MessageRow | rows.OutboxRow, int]:
+) -> rows.Page[rows.Row, int]:
     with snapshot(reader.path) as database:
         found = attention.troubled(database, trouble, before or MAX_ID, limit + 1)
     return {"items": found[:limit], "next": found[limit - 1]["id"] if found[limit:] else None}
 
 
-@json_routes.post("/attention/dismiss", status_code=204, openapi_extra=OPERATORS)
+@routes.post("/attention/dismiss", status_code=204, openapi_extra=OPERATORS)
 async def dismiss(body: Dismiss, reader: TheReader, controls: TheControls) -> None:
     """Stop listing the rows from `first` to `last`, unless they are retried and fail again."""
 
@@ -104,7 +100,7 @@ async def dismiss(body: Dismiss, reader: TheReader, controls: TheControls) -> No
         await controls.dismiss(*dismissals)
 
 
-@json_routes.post("/markdown", openapi_extra=READERS)
+@routes.post("/markdown", openapi_extra=READERS)
 async def parse_markdown(body: Markdown) -> list[list[str | dict[str, str] | None]]:
     """For each text, a list: a string is text, an object opens an element, and null closes one."""
 

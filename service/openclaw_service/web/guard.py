@@ -32,6 +32,7 @@ _JSON_LIMIT = (
     f"The body is over the limit of {MAX_JSON_BYTES:,} bytes; "
     f"its text may have {MAX_TEXT_BYTES:,}.",
 )
+_STOPPING = HTTPException(503, "The gateway is stopping.", {"Retry-After": "1"})
 _LOOPBACK = re.compile(rb"(127(\.\d{1,3}){3}|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _OPEN = re.compile(r"/|/healthz|/static/[\w.-]+")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
@@ -51,14 +52,14 @@ class Guard:
         self._held_bytes: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        sent: Message = {}
+        has_begun = has_ended = False
 
         async def send_privately(message: Message) -> None:
-            nonlocal sent
-            if message["type"] == "http.response.start":
+            nonlocal has_begun, has_ended
+            if is_start := message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
-            sent = message
+            has_begun, has_ended = True, not (is_start or message.get("more_body"))
 
         headers = dict(scope["headers"])
         try:
@@ -68,12 +69,14 @@ class Guard:
             else:
                 scope["user"] = await self._identify(scope, headers)
                 await self._serve(scope, headers, receive, send_privately)
-        except HTTPException as error:
-            if not sent:
-                refusal = problem(scope["path"], error.status_code, error.detail, error.headers)
+        except (HTTPException, asyncio.CancelledError) as error:  # Only a shutdown cancels.
+            why = error if isinstance(error, HTTPException) else _STOPPING
+            refusal = problem(scope["path"], why.status_code, why.detail, why.headers)
+            if not has_begun:
                 await refusal(scope, receive, send_privately)
-            elif sent.get("more_body", "status" in sent):  # The end of a revoked token's stream.
-                await send({"type": "http.response.body"})
+            elif not has_ended:  # Told nothing, OpenAI's clients would take the answer for whole.
+                last = b"data: %s\n\n" % refusal.body if scope["path"].startswith("/v1/") else b""
+                await send({"type": "http.response.body", "body": last})
 
     def _check_place(self, headers: Headers) -> None:
         """On loopback, a foreign name means that a web page has reached us through its own DNS."""
@@ -117,6 +120,8 @@ class Guard:
             if declared > limit:
                 raise HTTPException(413, too_large)
             message = await receive()
+            if self._site.caller(caller.token) != caller:  # A body can be held back for days.
+                raise _unknown_token()
             arrived += (size := len(message.get("body", b"")))
             if arrived > limit:
                 raise HTTPException(413, too_large)

@@ -1,18 +1,15 @@
 """Routes that delete: pruning and erasure."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from dataclasses import asdict
 from typing import Annotated
 
-from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
-from openclaw_service.web.routing import JsonRoute, TheControls, router
+from openclaw_service.web.routing import TheControls, router
 from openclaw_service.web.shapes import Body, Name, Shape, Text
+from openclaw_service.web.sse import EventStream, Write, event
 from openclaw_store import GatewayError
 
-json_routes = router("Maintaining", JsonRoute)
 routes = router("Maintaining")
 
 Days = Annotated[int, Field(ge=1)]
@@ -58,7 +55,7 @@ class ErasureReceipt(Shape):
     """Why the bytes may still be on disk. Erase again once that is mended."""
 
 
-@json_routes.post("/erase")
+@routes.post("/erase")
 async def erase(body: Erase, controls: TheControls) -> ErasureReceipt:
     """Remove a sender's words, or a session, for good."""
     receipt = await controls.erase(
@@ -67,22 +64,25 @@ async def erase(body: Erase, controls: TheControls) -> ErasureReceipt:
     return ErasureReceipt.model_validate(receipt)
 
 
-@routes.post("/prune", response_class=EventSourceResponse)
-async def prune(body: Prune, controls: TheControls) -> AsyncIterator[ServerSentEvent]:
+@routes.post("/prune", response_class=EventStream)
+async def prune(body: Prune, controls: TheControls) -> EventStream:
     """Delete old rows and unused files. `progress` events come, then `pruned` or `error`."""
-    limits = body.model_dump(exclude={"dry_run"}, exclude_none=True, by_alias=False)
-    events: asyncio.Queue[ServerSentEvent | None] = asyncio.Queue()
+    options = body.model_dump(exclude_none=True, by_alias=False)
+    events: asyncio.Queue[bytes | None] = asyncio.Queue()
 
     def progress(table: str, rows: int) -> None:
-        events.put_nowait(ServerSentEvent(event="progress", data={"table": table, "rows": rows}))
+        events.put_nowait(event({"table": table, "rows": rows}, "progress"))
 
-    pruning = asyncio.create_task(controls.prune(**limits, dry_run=body.dry_run, progress=progress))
-    pruning.add_done_callback(lambda _: events.put_nowait(None))
-    try:
-        while event := await events.get():
-            yield event
-        yield ServerSentEvent(event="pruned", data=asdict(pruning.result()))
-    except GatewayError as error:
-        yield ServerSentEvent(event="error", data={"error": str(error)})
-    finally:
-        pruning.cancel()
+    async def produce(write: Write) -> None:
+        pruning = asyncio.create_task(controls.prune(**options, progress=progress))
+        pruning.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while news := await events.get():
+                await write(news)
+            await write(event(pruning.result(), "pruned"))
+        except GatewayError as error:
+            await write(event({"error": str(error)}, "error"))
+        finally:
+            pruning.cancel()
+
+    return EventStream(produce)

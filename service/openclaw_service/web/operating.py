@@ -6,20 +6,11 @@ from fastapi import Request
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
-from openclaw_service.web.routing import (
-    OPERATORS,
-    JsonRoute,
-    RowId,
-    TheCaller,
-    TheControls,
-    read_body,
-    router,
-)
+from openclaw_service.web.routing import OPERATORS, RowId, TheCaller, TheControls, read_body, router
 from openclaw_service.web.shapes import Body, Name, Shape, Text
 from openclaw_service.web.site import Caller
 from openclaw_store import Controls
 
-json_routes = router("Operating", JsonRoute)
 routes = router("Operating")
 
 
@@ -70,7 +61,7 @@ class Changed(Shape):
     """False if it was so already."""
 
 
-@json_routes.post("/abort", openapi_extra=OPERATORS)
+@routes.post("/abort", openapi_extra=OPERATORS)
 async def abort_session(body: InSession, controls: TheControls) -> Aborted:
     """Stop the session's run and empty its queue, like `/stop`."""
     return Aborted(stopped=await controls.stop(body.session_key))
@@ -100,7 +91,12 @@ async def retry_reply(id: RowId, controls: TheControls) -> None:
     await controls.retry_reply(id)
 
 
-@json_routes.post("/pairings/approve", openapi_extra=OPERATORS)
+@routes.post("/schedules/{id}/cancel", status_code=204, openapi_extra=OPERATORS)
+async def cancel_schedule(id: RowId, controls: TheControls) -> None:
+    await controls.cancel_schedule(id)
+
+
+@routes.post("/pairings/approve", openapi_extra=OPERATORS)
 async def approve_pairing(body: PairingCode, controls: TheControls, caller: TheCaller) -> Paired:
     """Let in the sender who was given this code."""
     if body.owner and caller.role != "owner":
@@ -109,21 +105,21 @@ async def approve_pairing(body: PairingCode, controls: TheControls, caller: TheC
     return Paired.model_validate(pairing)
 
 
-@json_routes.post("/pairings/revoke", status_code=204, openapi_extra=OPERATORS)
+@routes.post("/pairings/revoke", status_code=204, openapi_extra=OPERATORS)
 async def revoke_pairing(body: ChannelSender, controls: TheControls, caller: TheCaller) -> None:
     """Unpair a sender, or turn down their request, on every account of the channel."""
     body.require_right(caller, controls)
     await controls.revoke(body.channel, body.sender_id)
 
 
-@json_routes.post("/senders/block", openapi_extra=OPERATORS)
+@routes.post("/senders/block", openapi_extra=OPERATORS)
 async def block_sender(body: ChannelSender, controls: TheControls, caller: TheCaller) -> Changed:
     """Reject all that a sender writes, and cancel what waits or runs for them."""
     body.require_right(caller, controls)
     return Changed(changed=await controls.block(body.channel, body.sender_id))
 
 
-@json_routes.post("/senders/unblock", openapi_extra=OPERATORS)
+@routes.post("/senders/unblock", openapi_extra=OPERATORS)
 async def unblock_sender(body: ChannelSender, controls: TheControls) -> Changed:
     return Changed(changed=await controls.unblock(body.channel, body.sender_id))
 
@@ -148,13 +144,13 @@ async def deny_call(id: RowId, request: Request, controls: TheControls) -> None:
     await controls.deny_call(id, denial.reason)
 
 
-@json_routes.post("/takeover", status_code=204, openapi_extra=OPERATORS)
+@routes.post("/takeover", status_code=204, openapi_extra=OPERATORS)
 async def take_over(body: Takeover, controls: TheControls) -> None:
     """End the session's run, and call no model for it. Staff answer through `/deliveries`."""
     await controls.take_over(body.session_key, minutes=body.minutes)
 
 
-@json_routes.post("/release", openapi_extra=OPERATORS)
+@routes.post("/release", openapi_extra=OPERATORS)
 async def release(body: InSession, controls: TheControls) -> Changed:
     """Hand the session back to its agent."""
     return Changed(changed=await controls.release(body.session_key))

@@ -2,24 +2,19 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AsyncExitStack
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
 
 from openclaw_service.home import CLI, CLI_AGENT
 from openclaw_service.web.errors import RESPONSES
 from openclaw_service.web.site import OWNER, Caller, Site
 from openclaw_store import Controls, Gateway, Reader
-from openclaw_store.config.operations import Role
+from openclaw_store.config import Role
 from openclaw_store.limits import MAX_JSON_DEPTH, nests_too_deep
 
 MAX_ID = 2**63 - 1
@@ -34,17 +29,11 @@ _TOO_MANY_TOKENS = re.compile(rf"(?:{_TOKEN}){{{MAX_JSON_TOKENS + 1}}}+", re.DOT
 _DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits[:21]))
 
 M = TypeVar("M", bound=BaseModel)
-Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 def roles(*allowed: Role) -> dict[str, Any]:
     """A route's `openapi_extra`: who may call it beside the owner, who may call any."""
     return {"x-roles": [*allowed, "owner"]}
-
-
-def roles_of(route: APIRoute) -> list[Role]:
-    allowed: list[Role] = (route.openapi_extra or {}).get("x-roles", ["owner"])
-    return allowed
 
 
 EVERYONE = roles("chat", "read", "operator")
@@ -73,7 +62,7 @@ async def _caller(request: Request) -> Caller:
 
 async def _actor(request: Request) -> str:
     """The name for `v_audit`. The command line shares the owner's token, and says what it is."""
-    name = (await _caller(request)).name
+    name: str = request.user.name
     return CLI if name == OWNER and request.headers.get("user-agent") == CLI_AGENT else name
 
 
@@ -81,13 +70,6 @@ async def _controls(request: Request) -> Controls:
     return (await _gateway(request)).controls.acting_as(await _actor(request))
 
 
-async def _cleanup() -> AsyncIterator[AsyncExitStack]:
-    """Closed after the response. When a client leaves a stream, nothing closes its generator."""
-    async with AsyncExitStack() as stack:
-        yield stack
-
-
-TheCleanup = Annotated[AsyncExitStack, Depends(_cleanup)]
 TheActor = Annotated[str, Depends(_actor)]
 TheControls = Annotated[Controls, Depends(_controls)]
 TheCaller = Annotated[Caller, Depends(_caller)]
@@ -99,32 +81,11 @@ SessionKey = Annotated[str, Query(alias="sessionKey")]
 AnySession = Annotated[str | None, Query(alias="sessionKey", description="Only this session's.")]
 
 
-class JsonRoute(APIRoute):
-    """For an endpoint that takes `body`, and then only such as `TheGateway` and `TheCaller`.
-
-    FastAPI describes it, but its solving of dependencies is too slow for every message.
-    """
-
-    def get_route_handler(self) -> Handler:
-        model = self.endpoint.__annotations__["body"]
-        needs = [need.call for need in self.dependant.dependencies if need.name and need.call]
-
-        async def handle(request: Request) -> Response:
-            body = await read_body(request, model)
-            answer = await self.endpoint(body, *[await need(request) for need in needs])
-            if answer is None:
-                return Response(status_code=204)
-            return Response(to_json(answer), self.status_code or 200, None, "application/json")
-
-        return handle
-
-
-def router(tag: str, route_class: type[APIRoute] = APIRoute, prefix: str = "/api") -> APIRouter:
+def router(tag: str, prefix: str = "/api") -> APIRouter:
     return APIRouter(
         prefix=prefix,
         tags=[tag],
         responses=RESPONSES,
-        route_class=route_class,
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # For OpenAPI; the guard checks it.
     )
 

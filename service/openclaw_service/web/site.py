@@ -6,7 +6,7 @@ from hmac import compare_digest
 from typing import TYPE_CHECKING, NamedTuple
 
 from openclaw_store import DEFAULT_ACCOUNT, Gateway
-from openclaw_store.config.operations import Role
+from openclaw_store.config import Role
 
 if TYPE_CHECKING:
     from openclaw_service.mcp import McpTools
@@ -41,6 +41,8 @@ class Site:
     streams: dict[asyncio.Timeout, Caller] = field(default_factory=dict)
     """The requests that may go on for long, each by the timeout that can end it."""
     sql_turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_SQL_QUERIES))
+    stream_turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    """Event streams read rows in turn, so that many of them leave the event loop its share."""
 
     def caller(self, token: bytes) -> Caller | None:
         if compare_digest(token, self.token.encode()):

@@ -1,7 +1,8 @@
-"""Routes that put something in: a message, exact text for a chat, an internal turn."""
+"""Routes that put something in: a message, exact text for a chat, an internal turn, a schedule."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 from fastapi.concurrency import run_in_threadpool
@@ -12,7 +13,6 @@ from openclaw_service.web.routing import (
     EVERYONE,
     OPERATORS,
     WRITERS,
-    JsonRoute,
     RowId,
     TheActor,
     TheCaller,
@@ -39,8 +39,9 @@ from openclaw_store.clock import MINUTE, SECOND
 MAX_ATTACHMENTS = 20
 OWNERS_CHAT = "main"
 
-json_routes = router("Submitting", JsonRoute)
 routes = router("Submitting")
+
+Length = Annotated[int, Field(ge=1, lt=2**63)]
 
 
 class NamedSender(Body):
@@ -52,7 +53,7 @@ class NamedSender(Body):
 SenderOrId = Annotated[
     NamedSender,
     BeforeValidator(
-        lambda given: {"id": given} if isinstance(given, str) else given,
+        lambda given: given if isinstance(given, dict) else {"id": given},
         json_schema_input_type=Name | NamedSender,
     ),
 ]
@@ -163,6 +164,28 @@ class NewPrompt(OutgoingText):
     """A session that gets the answer, in place of a chat."""
 
 
+class NewSchedule(OutgoingText):
+    """It takes exactly one of `at`, `afterMs`, `everyMs` and `cron`."""
+
+    to: Chat
+    kind: Literal["prompt", "text"] = "prompt"
+    """A `prompt` is given to the agent, and a `text` is sent as it is."""
+    at: Name | None = None
+    """In ISO 8601."""
+    after_ms: Length | None = None
+    every_ms: Length | None = None
+    """1,000 or more."""
+    cron: Name | None = None
+    tz: Name | None = None
+    """For `cron`, and for an `at` with no zone. Unset: `userTimezone`, else the host's."""
+
+
+class Scheduled(Shape):
+    id: int
+    next_at: str | None
+    """In UTC. Null only for a repeat of a schedule that has ended."""
+
+
 class MessageReceipt(Shape):
     id: int
     """Ours. For a duplicate, the first copy's."""
@@ -176,7 +199,7 @@ class MessageOutcome(Shape):
     reply: str
 
 
-@json_routes.post("/messages", status_code=202, openapi_extra=WRITERS)
+@routes.post("/messages", status_code=202, openapi_extra=WRITERS)
 async def submit_message(
     body: NewMessage, gateway: TheGateway, caller: TheCaller
 ) -> MessageReceipt:
@@ -190,7 +213,7 @@ async def submit_message(
     return MessageReceipt.model_validate(await gateway.receive(inbound))
 
 
-@json_routes.post("/deliveries", status_code=202, openapi_extra=OPERATORS)
+@routes.post("/deliveries", status_code=202, openapi_extra=OPERATORS)
 async def deliver_text(body: NewDelivery, gateway: TheGateway, actor: TheActor) -> MessageReceipt:
     """Send exact text to a chat, and record it in that chat's transcript."""
     options = body.model_dump(by_alias=False, exclude={"to"}, exclude_none=True)
@@ -198,12 +221,26 @@ async def deliver_text(body: NewDelivery, gateway: TheGateway, actor: TheActor) 
     return MessageReceipt.model_validate(await gateway.deliver(to=to, actor=actor, **options))
 
 
-@json_routes.post("/prompts", status_code=202)
+@routes.post("/prompts", status_code=202)
 async def prompt_agent(body: NewPrompt, gateway: TheGateway, actor: TheActor) -> MessageReceipt:
     """Queue an internal turn, such as a reminder."""
     options = body.model_dump(by_alias=False, exclude={"to"})
     to = await body.to.route(gateway) if body.to else None
     return MessageReceipt.model_validate(await gateway.prompt(to=to, actor=actor, **options))
+
+
+@routes.post("/schedules", status_code=201, openapi_extra=OPERATORS)
+async def add_schedule(
+    body: NewSchedule, gateway: TheGateway, caller: TheCaller, actor: TheActor
+) -> Scheduled:
+    """Prompt the agent, or send exact text, at one time or again and again."""
+    options = body.model_dump(by_alias=False, exclude={"to"})
+    to, owner = await body.to.route(gateway), caller.role == "owner"
+    schedule = await gateway.schedule(to=to, actor=actor, owner=owner, **options)
+    if schedule.next_at is None:
+        return Scheduled(id=schedule.id, next_at=None)
+    due = datetime.fromtimestamp(schedule.next_at / SECOND, UTC).isoformat(timespec="milliseconds")
+    return Scheduled(id=schedule.id, next_at=due.replace("+00:00", "Z"))
 
 
 @routes.get(

@@ -11,7 +11,7 @@ from openclaw_service.cli.setup.model import choose_model
 from openclaw_service.cli.setup.telegram import Bot, choose_bot
 from openclaw_service.cli.setup.writing import write_config
 from openclaw_store import InvalidRequest
-from openclaw_store.config.loading import CONFIG_FILE, CONFIG_VARIABLE
+from openclaw_store.config import CONFIG_FILE, CONFIG_VARIABLE
 
 
 def set_up(interview: Interview, *, force: bool) -> None:
