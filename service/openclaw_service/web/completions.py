@@ -54,8 +54,7 @@ async def _require_enabled(gateway: TheGateway) -> None:
         raise NotFound("This endpoint is off. Set gateway.http.endpoints.chatCompletions.enabled.")
 
 
-routes = router("OpenAI", "/v1")
-routes.dependencies.append(Depends(_require_enabled))
+routes = router("OpenAI", Depends(_require_enabled), prefix="/v1")
 
 
 class ImageUrl(BaseModel):

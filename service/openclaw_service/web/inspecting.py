@@ -1,5 +1,6 @@
 """Routes that read the views. They are not async, so FastAPI runs each on a thread."""
 
+from collections.abc import AsyncIterator
 from datetime import date
 from typing import Annotated, Literal
 
@@ -34,7 +35,13 @@ from openclaw_store.store.views import VIEWS
 
 MAX_PAGE = 500
 
-routes = router("Inspecting")
+
+async def _take_turn(site: TheSite) -> AsyncIterator[None]:
+    async with site.page_turns:
+        yield
+
+
+routes = router("Inspecting", Depends(_take_turn, scope="function"))
 
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Before = Annotated[int | None, Query(ge=0, le=MAX_ID, description="Rows below this id.")]

@@ -81,12 +81,13 @@ SessionKey = Annotated[str, Query(alias="sessionKey")]
 AnySession = Annotated[str | None, Query(alias="sessionKey", description="Only this session's.")]
 
 
-def router(tag: str, prefix: str = "/api") -> APIRouter:
+def router(tag: str, *needs: Any, prefix: str = "/api") -> APIRouter:
     return APIRouter(
         prefix=prefix,
         tags=[tag],
         responses=RESPONSES,
-        dependencies=[Depends(HTTPBearer(auto_error=False))],  # For OpenAPI; the guard checks it.
+        # The bearer is only for OpenAPI: the guard checks it.
+        dependencies=[Depends(HTTPBearer(auto_error=False)), *needs],
     )
 
 

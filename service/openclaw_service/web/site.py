@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 from hmac import compare_digest
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
 
 OWNER = "owner"
 """The name that goes with `gateway.auth.token`."""
-MAX_SQL_QUERIES = 3
-"""At once. Each is a process, and may answer with many megabytes."""
 
 
 class Caller(NamedTuple):
@@ -40,9 +39,11 @@ class Site:
     """Whether other hosts can connect."""
     streams: dict[asyncio.Timeout, Caller] = field(default_factory=dict)
     """The requests that may go on for long, each by the timeout that can end it."""
-    sql_turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_SQL_QUERIES))
-    stream_turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
-    """Event streams read rows in turn, so that many of them leave the event loop its share."""
+
+    # How many read at once. More would hold many megabytes, and starve the event loop.
+    sql_turns: asyncio.Semaphore = field(default_factory=partial(asyncio.Semaphore, 3))
+    page_turns: asyncio.Semaphore = field(default_factory=partial(asyncio.Semaphore, 4))
+    stream_turns: asyncio.Semaphore = field(default_factory=partial(asyncio.Semaphore, 2))
 
     def caller(self, token: bytes) -> Caller | None:
         if compare_digest(token, self.token.encode()):

@@ -16,10 +16,10 @@ from pydantic import ValidationError
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.events import translate_each
 from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.telegram import TelegramSettings
 from openclaw_service.channels.telegram.channel import Telegram
 from openclaw_service.channels.telegram.inbound import translate
 from openclaw_service.channels.telegram.objects import Party
-from openclaw_service.channels.telegram.settings import TelegramSettings
 from openclaw_service.cli.output import note, say
 from openclaw_service.cli.setup.interview import Interview
 from openclaw_store import DEFAULT_ACCOUNT, GatewayError, InvalidRequest, Sender, parse_config
