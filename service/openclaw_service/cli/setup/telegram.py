@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from openclaw_service.channels import build_channels
 from openclaw_service.channels.events import translate_each
-from openclaw_service.channels.http import CallFailed
+from openclaw_service.channels.http import RequestFailed
 from openclaw_service.channels.telegram import TelegramSettings
 from openclaw_service.channels.telegram.channel import Telegram
 from openclaw_service.channels.telegram.inbound import translate
@@ -71,7 +71,7 @@ def _ask(interview: Interview) -> Bot | None:
     channel = _channel(token, api_root)
     try:
         identity = _run(channel, channel.identify())
-    except CallFailed as failure:
+    except RequestFailed as failure:
         if failure.is_refusal:
             raise GatewayError(f"{failure}. Copy the whole token from BotFather.") from None
         raise
@@ -110,7 +110,7 @@ async def _sender_of(code: str, channel: Telegram, identity: Party) -> Sender:
                 await asyncio.sleep(PAUSE_SECONDS)
     except TimeoutError:
         raise GatewayError(f"The code did not come in {PAIRING_SECONDS // 60} minutes.") from None
-    except CallFailed as failure:
+    except RequestFailed as failure:
         if " 409:" in str(failure):
             raise GatewayError(f"Another program gets this bot's messages. {failure}") from None
         raise
