@@ -46,7 +46,7 @@ class Chat(TypedDict):
     kind: str
 
 
-class Position(TypedDict):
+class EntryPosition(TypedDict):
     """The session's latest message and reply when an entry was stored."""
 
     message: int | None
@@ -83,5 +83,5 @@ def chats_of(database: sqlite3.Connection, session_key: str) -> list[Chat]:
     return list(chats.values())
 
 
-def position_of(database: sqlite3.Connection, entry_id: int) -> Position | None:
+def position_of(database: sqlite3.Connection, entry_id: int) -> EntryPosition | None:
     return next(iter(select(database, _POSITION, entry_id)), None)

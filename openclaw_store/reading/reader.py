@@ -101,7 +101,7 @@ class Reader:
             return dict(found[0])
         raise NotFound(f"There is no session {key!r}. `openclaw-store sessions` lists them.")
 
-    def previews(self, keys: list[str]) -> dict[str, rows.Preview]:
+    def previews(self, keys: list[str]) -> dict[str, Row]:
         """By session, enough of its latest message to recognise it in a list."""
         with snapshot(self.path) as database:
             return {r.pop("session_key"): r for r in select(database, _PREVIEWS, json.dumps(keys))}

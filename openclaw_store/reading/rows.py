@@ -26,18 +26,6 @@ class Tokens(TypedDict):
     cost: float | None
 
 
-class Preview(TypedDict):
-    channel: str
-    account: str
-    conversation: str
-    thread: str | None
-    chat_type: str
-    sender_id: str | None
-    sender_name: str | None
-    subject: str | None
-    text: str | None
-
-
 UsageKey = Literal["day", "agent", "session", "model", "sender"]
 
 

@@ -97,14 +97,6 @@ class Client:
             pass
         return outcome
 
-    def deliver(self, text: str, **fields: Any) -> Json:
-        """Exact text `to={"channel", "conversation", "account"?, "thread"?}`."""
-        return self.post("/api/deliveries", text=text, **fields)
-
-    def prompt(self, text: str, **fields: Any) -> Json:
-        """An internal turn, with any of `to`, `sessionKey`, `parentKey`, `chatType` and `id`."""
-        return self.post("/api/prompts", text=text, **fields)
-
     def stop(self, session_key: str) -> bool:
         """False if the session was idle."""
         return bool(self.post("/api/abort", sessionKey=session_key)["stopped"])

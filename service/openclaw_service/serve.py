@@ -21,6 +21,7 @@ from openclaw_service.web.server import Site, listen, serving, url_of
 from openclaw_store import Config, ConfigError, Gateway, load_config
 from openclaw_store.agent.spending import budget_warnings
 from openclaw_store.config import NO_OVERRIDES, UNSERVED_BINDS, Policies, bind_address
+from openclaw_store.config.catalog import look_up
 from openclaw_store.store.files import explained
 from openclaw_store.store.schema import claimed
 from openclaw_store.tasks import Tasks
@@ -115,6 +116,7 @@ async def serve(
         background.spawn(follow_edits(loaded, load, apply, gateway.clock))
         if "model" not in parts:
             background.spawn(asyncio.to_thread(providers.warm_up, model.provider))
+            background.spawn(asyncio.to_thread(look_up, model))
         background.spawn(_warn_of_budgets(config))
         is_own = "model" in parts or "agent" in parts
         announce(Ready(url, token, f"that {app} supplies" if is_own else model.ref))

@@ -97,7 +97,7 @@ async def test_a_key_does_not_follow_the_user_to_another_provider(init, provider
     [
         (["--provider", "openai"], "--api-key has no default"),
         (["--provider", "custom", "--base-url", "nowhere", "--model", "m"], "starts with https://"),
-        (["--provider", "demo", "--bot-token", "hello"], "looks like 123456:ABC-DEF"),
+        (["--provider", "demo", "--bot-token", "hello"], "such as 123456:ABC-DEF"),
         (["--provider", "demo", "--owner", "@ada"], "numeric Telegram id"),
         ([*DEMO, "--config", "openclaw.json"], "OpenClaw's own config"),
         ([*DEMO, "--config", "."], "is a folder"),

@@ -2,8 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,7 +15,7 @@ from openclaw_service.client import Client, Json
 from openclaw_store import DatabaseInUse, NotFound
 
 if TYPE_CHECKING:
-    from openclaw_store import Config, Gateway
+    from openclaw_store import Config
 
 T = TypeVar("T")
 Chat = Mapping[str, str | None]
@@ -25,18 +24,12 @@ PATIENCE_SECONDS = 10
 PAUSE_SECONDS = 0.2
 
 
-def change(
-    running: Callable[[Client], T],
-    *,
-    stopped: Callable[["Gateway"], Awaitable[T]] | None = None,
-    to: Chat | None = None,
-) -> T:
-    """Call `running` with a client of the gateway. If none runs, a paused one stands in.
+def change(work: Callable[[Client], T], to: Chat | None = None) -> T:
+    """Call `work` with a client of the gateway. If none runs, a paused one stands in.
 
-    `stopped` is then called in place of `running`, if it is given. `to` is the chat that the
-    change speaks in.
+    `to` is the chat that the change speaks in.
     """
-    database, work = database_path(), stopped or partial(_over_http, running)
+    database = database_path()
     give_up_at = time.monotonic() + PATIENCE_SECONDS
     while not home.running_address(database):
         try:
@@ -49,7 +42,7 @@ def change(
                     "Try again when it has ended."
                 ) from None
             time.sleep(PAUSE_SECONDS)
-    return running(find_client())
+    return work(find_client())
 
 
 def post(path: str, **fields: Any) -> Json:
@@ -79,12 +72,12 @@ def remind_if_stopped() -> None:
         note("No gateway is running, so this waits for `openclaw-store serve`.")
 
 
-def _with_paused_gateway(
-    database: Path, work: Callable[["Gateway"], Awaitable[T]], to: Chat | None
-) -> T:
+def _with_paused_gateway(database: Path, work: Callable[[Client], T], to: Chat | None) -> T:
+    """Serve for this one command, so that the same code checks it and carries it out."""
     import asyncio
 
     from openclaw_service.channels import build_channels
+    from openclaw_service.web.server import Site, listen, serving, url_of
     from openclaw_store import Gateway, load_config
     from openclaw_store.reading.snapshot import require_file
 
@@ -96,8 +89,10 @@ def _with_paused_gateway(
     async def run() -> T:
         channels = build_channels(config) if to else []  # Unconnected, they can still cut a reply.
         async with Gateway(database, config=config, channels=channels, paused=True) as gateway:
-            gateway.controls = gateway.controls.acting_as(home.CLI)
-            return await work(gateway)
+            with listen(0) as listener:
+                async with serving(Site(gateway, token := secrets.token_urlsafe(32)), listener):
+                    client = Client(url_of(listener), token, home.CLI_AGENT)
+                    return await asyncio.to_thread(work, client)
 
     return asyncio.run(run())
 
@@ -112,15 +107,3 @@ def _require_account(config: "Config", to: Chat) -> None:
     if channel != LOCAL and (channel, account) not in known:
         names = ", ".join([LOCAL, *(f"{name} ({id})" for name, id in known if name != LOCAL)])
         raise NotFound(f"No channel {channel} ({account}) is in the config, only {names}.")
-
-
-async def _over_http(work: Callable[[Client], T], gateway: "Gateway") -> T:
-    """Serve for this one command, so that the same code checks it and carries it out."""
-    import asyncio
-
-    from openclaw_service.web.server import Site, listen, serving, url_of
-
-    token = secrets.token_urlsafe(32)
-    with listen(0) as listener:
-        async with serving(Site(gateway, token), listener):
-            return await asyncio.to_thread(work, Client(url_of(listener), token, home.CLI_AGENT))

@@ -17,8 +17,6 @@ from openclaw_service.cli.output import note, print_json, say
 from openclaw_store import InvalidRequest
 
 if TYPE_CHECKING:
-    from openclaw_service.client import Client
-    from openclaw_store import Gateway
     from openclaw_store.maintenance.backups import Copied
 
 commands = typer.Typer()
@@ -102,13 +100,7 @@ def prune(
     }
     limits = {name: days for name, days in given.items() if days}
 
-    async def stopped(gateway: "Gateway") -> dict[str, Any]:
-        return asdict(await gateway.controls.prune(dry_run=dry_run, progress=_progress, **limits))
-
-    counts = change(
-        lambda client: client.prune(_progress, dryRun=dry_run, **limits),
-        stopped=stopped,
-    )
+    counts = change(lambda client: client.prune(_progress, dryRun=dry_run, **limits))
     _overwrite_line("")
     if as_json:
         print_json(counts)
@@ -137,15 +129,8 @@ def erase(
         raise typer.BadParameter("give either --sender or --session.")
 
     def carry_out(*, dry_run: bool) -> dict[str, Any]:
-        def running(client: "Client") -> dict[str, Any]:
-            receipt = client.erase(sender=sender, sessionKey=session, dryRun=dry_run)
-            return {to_snake(name): value for name, value in receipt.items()}
-
-        async def stopped(gateway: "Gateway") -> dict[str, Any]:
-            controls = gateway.controls
-            return asdict(await controls.erase(sender=sender, session=session, dry_run=dry_run))
-
-        return change(running, stopped=stopped)
+        receipt = change(lambda c: c.erase(sender=sender, sessionKey=session, dryRun=dry_run))
+        return {to_snake(name): value for name, value in receipt.items()}
 
     if not (dry_run or yes):
         if as_json or not sys.stdin.isatty():

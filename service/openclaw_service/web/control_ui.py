@@ -30,13 +30,13 @@ routes = router("Control UI")
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
 
 
-class Dismiss(Body):
+class TroubledRows(Body):
     trouble: Trouble
     first: Id = 1
     last: Id
 
 
-class Markdown(Body):
+class MarkdownTexts(Body):
     texts: Annotated[list[Text], Field(max_length=500)]
 
 
@@ -64,7 +64,7 @@ def list_chats(reader: TheReader, session: SessionKey) -> list[chats.Chat]:
 
 
 @routes.get("/transcript/{id}/position", openapi_extra=READERS)
-def read_position(id: RowId, reader: TheReader) -> chats.Position:
+def read_position(id: RowId, reader: TheReader) -> chats.EntryPosition:
     """Where to start paging through messages and replies, to show them beside an entry."""
     with snapshot(reader.path) as database:
         if position := chats.position_of(database, id):
@@ -89,7 +89,7 @@ def list_troubled(
 
 
 @routes.post("/attention/dismiss", status_code=204, openapi_extra=OPERATORS)
-async def dismiss(body: Dismiss, reader: TheReader, controls: TheControls) -> None:
+async def dismiss(body: TroubledRows, reader: TheReader, controls: TheControls) -> None:
     """Stop listing the rows from `first` to `last`, unless they are retried and fail again."""
 
     def listed() -> list[Dismissal]:
@@ -101,7 +101,7 @@ async def dismiss(body: Dismiss, reader: TheReader, controls: TheControls) -> No
 
 
 @routes.post("/markdown", openapi_extra=READERS)
-async def parse_markdown(body: Markdown) -> list[list[str | dict[str, str] | None]]:
+async def parse_markdown(body: MarkdownTexts) -> list[list[str | dict[str, str] | None]]:
     """For each text, a list: a string is text, an object opens an element, and null closes one."""
 
     def parse(text: str) -> list[str | dict[str, str] | None]:

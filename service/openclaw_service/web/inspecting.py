@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
 from fastapi.concurrency import run_in_threadpool
-from pydantic import Field, WithJsonSchema
+from pydantic import BaseModel, Field, WithJsonSchema, create_model
 
 from openclaw_service.web.routing import (
     MAX_ID,
@@ -30,7 +30,7 @@ from openclaw_store import (
     State,
 )
 from openclaw_store.clock import SECOND
-from openclaw_store.reading import PAGE, Page, Paging, Row, rows
+from openclaw_store.reading import PAGE, Page, Row, rows
 from openclaw_store.store.views import VIEWS
 
 MAX_PAGE = 500
@@ -57,11 +57,10 @@ class SqlQuery(Body):
     """The most rows to return."""
 
 
-async def _paging(before: Before = None, after: After = None, limit: Limit = PAGE) -> Paging:
-    return Paging(before=before, after=after, limit=limit)
-
-
-ThePage = Annotated[Paging, Depends(_paging)]
+class PageQuery(BaseModel):
+    before: Before = None
+    after: After = None
+    limit: Limit = PAGE
 
 
 def _columns(view: str) -> WithJsonSchema:
@@ -96,69 +95,60 @@ def read_session(reader: TheReader, session: SessionKey) -> SessionWithPreview:
 
 @routes.get("/transcript", openapi_extra=READERS)
 def read_transcript(
-    reader: TheReader, page: ThePage, session: SessionKey
+    reader: TheReader,
+    session: SessionKey,
+    before: Before = None,
+    after: After = None,
+    limit: Limit = PAGE,
 ) -> Page[Annotated[Row, _columns("v_transcript")], int]:
     """A session's latest entries, in the order that they were said."""
     reader.session(session)
-    return reader.transcript(session, **page)
+    return reader.transcript(session, before=before, after=after, limit=limit)
 
 
-@routes.get("/messages", openapi_extra=READERS)
-def list_messages(
-    reader: TheReader,
-    page: ThePage,
-    session: AnySession = None,
-    status: Literal[OpenStatus, Outcome] | None = None,
-    conversation: str | None = None,
-) -> Page[Annotated[Row, _columns("v_messages")], int]:
-    """Inbound messages, whatever became of them."""
-    return reader.messages(session=session, status=status, conversation=conversation, **page)
+def _add_list(name: str, about: str, **filters: Any) -> None:
+    """`GET /api/<name>`: a page of `v_<name>`, from the reader's method of that name."""
+    query: Any = create_model(name, __base__=PageQuery, **filters)
+    row: Any = Annotated[Row, _columns(f"v_{name}")]
+
+    def list_rows(reader: TheReader, asked: Annotated[query, Query()]) -> Page[row, int]:
+        return getattr(reader, name)(**dict(asked))  # type: ignore[no-any-return]
+
+    routes.get(f"/{name}", name=f"list_{name}", description=about, openapi_extra=READERS)(list_rows)
 
 
-@routes.get("/queue", openapi_extra=READERS)
-def list_queue(
-    reader: TheReader, page: ThePage, session: AnySession = None
-) -> Page[Annotated[Row, _columns("v_queue")], int]:
-    """Messages that wait for a turn, oldest first."""
-    return reader.queue(session=session, **page)
+_SESSION = str | None, Field(None, alias="sessionKey", description="Only this session's.")
+_ANY = str | None, None
 
-
-@routes.get("/history", openapi_extra=READERS)
-def list_history(
-    reader: TheReader, page: ThePage, session: AnySession = None
-) -> Page[Annotated[Row, _columns("v_history")], int]:
-    """Group messages that the chat's next run will take as context, oldest first."""
-    return reader.history(session=session, **page)
-
-
-@routes.get("/runs", openapi_extra=READERS)
-def list_runs(
-    reader: TheReader, page: ThePage, session: AnySession = None, status: RunStatus | None = None
-) -> Page[Annotated[Row, _columns("v_runs")], int]:
-    return reader.runs(session=session, status=status, **page)
-
-
-@routes.get("/outbox", openapi_extra=READERS)
-def list_outbox(
-    reader: TheReader,
-    page: ThePage,
-    session: AnySession = None,
-    status: DeliveryStatus | None = None,
-    channel: str | None = None,
-    conversation: str | None = None,
-) -> Page[Annotated[Row, _columns("v_outbox")], int]:
-    """Replies, and how far each has got."""
-    return reader.outbox(
-        session=session, status=status, channel=channel, conversation=conversation, **page
-    )
-
-
-@routes.get("/transitions", openapi_extra=READERS)
-def list_transitions(
-    reader: TheReader, page: ThePage, session: AnySession = None
-) -> Page[Annotated[Row, _columns("v_transitions")], int]:
-    """Changes of state, each with its event."""
-    return reader.transitions(session=session, **page)
+_add_list(
+    "messages",
+    "Inbound messages, whatever became of them.",
+    session=_SESSION,
+    status=(Literal[OpenStatus, Outcome] | None, None),
+    conversation=_ANY,
+)
+_add_list("queue", "Messages that wait for a turn, oldest first.", session=_SESSION)
+_add_list(
+    "history", "Group messages held as the next run's context, oldest first.", session=_SESSION
+)
+_add_list("runs", "The agents' work on turns.", session=_SESSION, status=(RunStatus | None, None))
+_add_list(
+    "outbox",
+    "Replies, and how far each has got.",
+    session=_SESSION,
+    status=(DeliveryStatus | None, None),
+    channel=_ANY,
+    conversation=_ANY,
+)
+_add_list("transitions", "Changes of state, each with its event.", session=_SESSION)
+_add_list("schedules", "Newest first.", session=_SESSION, status=(ScheduleStatus | None, None))
+_add_list(
+    "approvals",
+    "Tool calls that wait for a decision, or those with another `status`.",
+    session=_SESSION,
+    status=(ApprovalStatus, "pending"),
+)
+_add_list("audit", "Each change that staff have made.")
 
 
 @routes.get("/pairings", openapi_extra=READERS)
@@ -167,33 +157,9 @@ def list_pairings(reader: TheReader) -> list[Annotated[Row, _columns("v_pairings
     return reader.pairings()
 
 
-@routes.get("/schedules", openapi_extra=READERS)
-def list_schedules(
-    reader: TheReader,
-    page: ThePage,
-    session: AnySession = None,
-    status: ScheduleStatus | None = None,
-) -> Page[Annotated[Row, _columns("v_schedules")], int]:
-    return reader.schedules(session=session, status=status, **page)
-
-
-@routes.get("/approvals", openapi_extra=READERS)
-def list_approvals(
-    reader: TheReader, page: ThePage, session: AnySession = None, status: ApprovalStatus = "pending"
-) -> Page[Annotated[Row, _columns("v_approvals")], int]:
-    """Tool calls that wait for a decision, or those with another `status`."""
-    return reader.approvals(session=session, status=status, **page)
-
-
 @routes.get("/senders/blocked", openapi_extra=READERS)
 def list_blocks(reader: TheReader) -> list[Annotated[Row, _columns("v_blocks")]]:
     return reader.blocks()
-
-
-@routes.get("/audit", openapi_extra=READERS)
-def list_audit(reader: TheReader, page: ThePage) -> Page[Annotated[Row, _columns("v_audit")], int]:
-    """Each change that staff have made."""
-    return reader.audit(**page)
 
 
 @routes.get("/messages/{id}", openapi_extra=READERS)

@@ -118,7 +118,7 @@ class NewMessage(Body):
         return not (self.text.strip() or self.attachments or any(bodies))
 
 
-class Chat(Body):
+class Destination(Body):
     channel: Name
     conversation: Name
     account: Name | None = None
@@ -150,13 +150,13 @@ class OutgoingText(Body):
 
 
 class NewDelivery(OutgoingText):
-    to: Chat
+    to: Destination
     choices: list[Name] | None = None
     """The labels of buttons."""
 
 
 class NewPrompt(OutgoingText):
-    to: Chat | None = None
+    to: Destination | None = None
     """The chat that gets the answer."""
     session_key: Name | None = None
     """Where the turn runs. By default the chat's session, or the main one."""
@@ -167,7 +167,7 @@ class NewPrompt(OutgoingText):
 class NewSchedule(OutgoingText):
     """It takes exactly one of `at`, `afterMs`, `everyMs` and `cron`."""
 
-    to: Chat
+    to: Destination
     kind: Literal["prompt", "text"] = "prompt"
     """A `prompt` is given to the agent, and a `text` is sent as it is."""
     at: Name | None = None
