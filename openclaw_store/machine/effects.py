@@ -6,6 +6,7 @@ from openclaw_store.machine.events import Event
 from openclaw_store.values.inbound import Route
 from openclaw_store.values.reply import DeleteDraft, Post
 from openclaw_store.values.session import Message, Run
+from openclaw_store.values.transcript import Entry
 
 
 class CancelReplies(NamedTuple):
@@ -47,6 +48,12 @@ class Transcribe(NamedTuple):
     message: Message
 
 
+class FetchFiles(NamedTuple):
+    """Download the files of an entry that no run will take for now."""
+
+    entry: Entry
+
+
 class ReportToParent(NamedTuple):
     """Hand what came of an internal turn to its parent session."""
 
@@ -70,6 +77,7 @@ Effect = (
     | EndRun
     | React
     | Transcribe
+    | FetchFiles
     | ReportToParent
     | Tell
 )

@@ -44,6 +44,14 @@ class Transcribed(Event):
 
 
 @dataclass(slots=True)
+class FilesFetched(Event):
+    """An entry as it was when `FetchFiles` was asked for, and with its files."""
+
+    before: Entry
+    entry: Entry
+
+
+@dataclass(slots=True)
 class CommandGiven(Event):
     message: Message
     command: Command

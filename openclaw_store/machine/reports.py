@@ -1,6 +1,7 @@
 """What chat commands say about a session, its settings and themselves."""
 
 from openclaw_store.clock import SECOND
+from openclaw_store.config.catalog import with_listed_window
 from openclaw_store.inbound.catalogue import COMMANDS, Spec
 from openclaw_store.machine.queue import batches_of
 from openclaw_store.machine.step import Step
@@ -12,7 +13,8 @@ _MAIN_COMMANDS = ("stop", "new", "status", "model", "think", "queue", "whoami", 
 
 def status(step: Step, message: Message) -> str:
     session = step.session
-    window = step.policies.run(session.agent_id, session.overrides).models[0].context_tokens
+    model = step.policies.run(session.agent_id, session.overrides).models[0]
+    window = with_listed_window(model).context_tokens
     used = session.context_tokens or 0
     toggles = ["think", "reasoning", "verbose", "usage"]
     if message.inbound.chat_type != "direct":

@@ -58,6 +58,7 @@ RULES: Mapping[type[events.Event], Rule] = {
         arrivals.take_speech,
         {IDLE: {IDLE}, DEBOUNCING: ANY, RUNNING: ANY, DRAINING: ANY},
     ),
+    events.FilesFetched: Rule("files_fetched", staff.take_files, STAYS),
     events.HistoryGiven: Rule("history_given", progress.take_history, STAYS),
     events.MessageCancelled: Rule(
         "cancel",

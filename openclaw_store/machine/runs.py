@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 from openclaw_store.clock import SECOND, Millis
 from openclaw_store.config.policy import STEERING, ResetPolicy
 from openclaw_store.inbound.prompt import attachments_of, compose, earlier_attachments
-from openclaw_store.machine.effects import CancelReplies, EndRun, WantSlot
+from openclaw_store.machine.effects import CancelReplies, EndRun, FetchFiles, WantSlot
 from openclaw_store.machine.step import Step
 from openclaw_store.text import cut
 from openclaw_store.values.reply import DeleteDraft, Reply
@@ -60,6 +60,8 @@ def hold(step: Step, batch: Batch, *, in_transcript: bool = False) -> None:
     """Let a person's messages wait for staff, who read them in the transcript."""
     if not in_transcript:
         tell_run(step, [batch])
+        if (entry := step.session.context[-1]).downloads:
+            step.effects.append(FetchFiles(entry))
     waiting = (m._replace(held=True, run_id=None, reason=HELD) for m in batch)
     step.keep(*(message.queued("followup", step.now) for message in waiting))
     held = [message for message in step.session.messages if message.held]

@@ -54,6 +54,12 @@ def take_over(step: Step, event: events.TakenOver) -> None:
             hold(step, (message,), in_transcript=message.run_id is not None)
 
 
+def take_files(step: Step, event: events.FilesFetched) -> None:
+    """So that staff see them. A run, a reset or an erasure may have got to the entry first."""
+    if event.before in step.session.context:
+        step.revise(event.entry)
+
+
 def release(step: Step, event: events.Released) -> None:
     """The queue moves again, beginning with what staff left unanswered."""
     step.session = step.session._replace(
