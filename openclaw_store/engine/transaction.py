@@ -13,8 +13,10 @@ from openclaw_store.machine import effects, rules
 from openclaw_store.machine.events import (
     DraftOpened,
     Event,
+    FilesFetched,
     ModelCalled,
     SlotGranted,
+    Transcribed,
     TurnRequested,
 )
 from openclaw_store.store.changes import Changes
@@ -50,6 +52,9 @@ T = TypeVar("T")
 
 Loaded = defaultdict[Lookup[Any, Any], dict[Any, Any]]
 """What each lookup found for the keys that it was given; None where it found nothing."""
+
+_LATE_REPORTS = (DraftOpened, FilesFetched, ModelCalled, Transcribed)
+"""These may come after their session was erased, and must not create it again."""
 
 
 class NotLoaded(Exception):
@@ -190,8 +195,8 @@ class Transaction:
         self._adopt(self)
 
     def _step(self, key: str, event: Event) -> Session | None:
-        if isinstance(event, ModelCalled | DraftOpened) and self.find(key) is None:
-            return None  # It was erased while the request was on its way.
+        if isinstance(event, _LATE_REPORTS) and self.find(key) is None:
+            return None
         before = self.session(key)
         step = rules.advance(before, event, self.policies, self.now, self.ids, self)
         if step.session is not before:
