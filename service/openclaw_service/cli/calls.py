@@ -11,7 +11,7 @@ import typer
 from openclaw_service.cli.options import JsonOption, LimitOption, SessionOption, reader
 from openclaw_service.cli.output import note, print_json, print_page, print_table, say
 from openclaw_service.terminal import excerpt, local_time
-from openclaw_store.reading.rows import SentRequest, Trace, UsageKey, UsageRow
+from openclaw_store.reading import SentRequest, Trace, UsageKey, UsageRow
 
 commands = typer.Typer()
 

@@ -20,9 +20,7 @@ from openclaw_service.cli.output import note, print_json, print_page, say
 from openclaw_service.client import Client, Json
 from openclaw_service.terminal import excerpt, local_time
 from openclaw_store import GatewayError
-from openclaw_store.reading import PAGE
-from openclaw_store.reading.rows import Counts
-from openclaw_store.reading.trace import sender_of
+from openclaw_store.reading import PAGE, Counts, sender_of
 
 commands = typer.Typer()
 

@@ -19,7 +19,6 @@ _MOST_FAULTS = 5
 _LONGEST_NAME = 100
 _PLAIN_WORDS = {
     "extra_forbidden": "there is no such field",
-    "model_attributes_type": "should be a JSON object, sent as application/json",
     "model_type": "should be a JSON object",
     "string_unicode": "holds a lone surrogate, which is not Unicode text",
 }

@@ -15,7 +15,7 @@ from openclaw_service.web.shapes import Shape
 from openclaw_store import State
 from openclaw_store.clock import SECOND
 from openclaw_store.config import Role
-from openclaw_store.reading.rows import Counts, UsageRow
+from openclaw_store.reading import Counts, UsageRow
 
 _PREFIX = "openclaw_store_"
 

@@ -1,4 +1,4 @@
-"""Routes that put something in: a message, exact text for a chat, an internal turn, a schedule."""
+"""Routes that put something in: a message, exact text, an internal turn or a schedule."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
