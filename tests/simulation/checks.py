@@ -115,7 +115,24 @@ def _each_message_has_one_outcome(world):
     for tag, times in Counter(tags_in(" ".join(prompts))).items():
         for number, *_ in stored[tag]:
             allowed = 1 + world.backlogs + witness.retried_messages[number]
-            witness.require(times <= allowed, "a message is put to the model once", tag, times)
+            is_once = times <= allowed or (
+                times == allowed + 1 and _lost_its_forward(world, number)
+            )
+            witness.require(is_once, "a message is put to the model once", tag, times)
+
+
+def _lost_its_forward(world, number):
+    """A comment is told again if its run was ended for a forward that then left the queue."""
+    taken_back = world.sql(
+        "SELECT content FROM transcript JOIN runs r ON r.id = run_id"
+        " WHERE role = 'user' AND r.error LIKE '%to be answered with it'"
+    )
+    turn = world.sql(
+        "SELECT platform_id FROM messages WHERE status <> 'context'"
+        " AND run_id = (SELECT run_id FROM messages WHERE id = ?)",
+        number,
+    )
+    return bool(turn) and {*turn} <= {*tags_in(" ".join(taken_back))}
 
 
 def _each_answer_is_stored_whole(world):
@@ -193,7 +210,7 @@ def _replies_are_in_order_and_on_their_route(world, platform):
     for message in platform.arrivals:
         route, number = message.route, id_in(message.key)
         for word in words_in(message.text):
-            is_there = route in _places_for(witness, witness.questions[word])
+            is_there = route in _places_for(world, witness.questions[word])
             witness.require(is_there, "a reply goes where it was asked", word, route)
         if number in witness.retried_replies:
             continue
@@ -205,13 +222,13 @@ def _replies_are_in_order_and_on_their_route(world, platform):
             witness.require(earlier < last_word[talk], "replies go out in order", word)
 
 
-def _places_for(witness, question):
+def _places_for(world, question):
     """A heartbeat or a sub-agent's report is asked in no chat. It goes to one of its session's."""
-    if asked_on := witness.routes.get(question.tag):
+    routes = world.witness.routes
+    if asked_on := routes.get(question.tag):
         return [asked_on]
-    receipts = witness.receipts.items()
-    own = (tag for tag, receipt in receipts if receipt.session_key == question.session_key)
-    chats = [witness.routes[tag] for tag in own if tag in witness.senders]
+    query = "SELECT platform_id FROM messages WHERE session_key = ? AND kind = 'chat'"
+    chats = [routes[tag] for tag in world.sql(query, question.session_key)]
     if question.session_key == "agent:main:main":
         chats += [Route(name, "default", "ada") for name in ("keyed", "blind")]
     return chats
