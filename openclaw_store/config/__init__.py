@@ -9,7 +9,7 @@ from openclaw_store.config.loading import (
     parse_config,
 )
 from openclaw_store.config.operations import UNSERVED_BINDS, Logging, Role, bind_address
-from openclaw_store.config.platforms import BUILT_IN_PLATFORMS, Platform, platform
+from openclaw_store.config.platforms import BUILT_IN_PLATFORMS, PlatformFacts, platform
 from openclaw_store.config.policy import NO_OVERRIDES, Rates, TranscriptionSpec
 from openclaw_store.config.precedence import Policies
 from openclaw_store.config.providers import APIS, BUILT_IN, DEMO_MODEL, Provider, is_local_url
@@ -45,7 +45,7 @@ __all__ = [
     "Logging",
     "McpServer",
     "Name",
-    "Platform",
+    "PlatformFacts",
     "Policies",
     "Port",
     "Provider",

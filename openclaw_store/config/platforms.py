@@ -21,7 +21,7 @@ ENTRY_POINT = "openclaw_store.channels"
 
 
 @dataclass(frozen=True, slots=True)
-class Platform:
+class PlatformFacts:
     title: str
     settings: type[ChannelSettings] = ChannelSettings
     channel: str | None = None
@@ -51,12 +51,12 @@ class Platform:
 
 
 @lru_cache(256)
-def platform(name: str) -> Platform:
+def platform(name: str) -> PlatformFacts:
     """The facts of the channel with that name. One that no package declares gets the defaults."""
     if name == LOCAL:
-        return Platform("Local", text_limit=None, tables="off")
+        return PlatformFacts("Local", text_limit=None, tables="off")
     package = platform_package(name)
-    return package.PLATFORM if package else Platform(name.capitalize())
+    return package.PLATFORM if package else PlatformFacts(name.capitalize())
 
 
 def platform_package(name: str) -> ModuleType | None:

@@ -23,7 +23,7 @@ from openclaw_store.config.agents import (
 )
 from openclaw_store.config.catalog import Catalog
 from openclaw_store.config.messages import DEFAULT_QUEUE_CAP
-from openclaw_store.config.platforms import Platform, platform
+from openclaw_store.config.platforms import PlatformFacts, platform
 from openclaw_store.config.policy import (
     ApprovalPolicy,
     BlockPolicy,
@@ -356,7 +356,7 @@ def _matches(match: SendMatch, channel: str, chat_type: ChatType, session_key: s
 
 
 def _blocks(
-    own: ChannelSettings, agent: AgentDefaults, facts: Platform, limit: int | None
+    own: ChannelSettings, agent: AgentDefaults, facts: PlatformFacts, limit: int | None
 ) -> BlockPolicy | None:
     switch = own.streaming.block
     if not _first(switch.enabled, default=agent.block_streaming_default == "on"):

@@ -99,7 +99,7 @@ def take_speech(step: Step, event: Transcribed) -> None:
         named, _ = Mentions(step.policies, session.agent_id).read(event.text)
         access = message.access._replace(mentioned=named, may_say_name=False)
         _release(step, (with_transcript(message, event.text)._replace(access=access),))
-    elif message and message.status == "running":
+    elif message and (message.held or message.status == "running"):
         step.keep(with_transcript(message, event.text))
 
 

@@ -1,4 +1,4 @@
-"""Fetching and reading a message's attachments: the first step of the run that takes it."""
+"""Fetching and reading a message's attachments: for the run that takes it, or for staff."""
 
 import asyncio
 import logging
@@ -17,14 +17,15 @@ from openclaw_store.errors import InvalidRequest
 from openclaw_store.inbound.file_notes import ReceivedFile, sharing, with_files
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_CHARS
 from openclaw_store.machine.budgets import share_reached
-from openclaw_store.machine.events import Transcribed
+from openclaw_store.machine.events import FilesFetched, Transcribed
 from openclaw_store.media.contents import Contents
 from openclaw_store.media.reader import FileReader
 from openclaw_store.media.speech import Transcriber, audio_file, estimated_usage, typed_by_name
 from openclaw_store.runtime.registry import ChannelRegistry
+from openclaw_store.store.loading import load_sessions
 from openclaw_store.store.media import MediaFolder
 from openclaw_store.values.inbound import UNTYPED, Media, well_formed
-from openclaw_store.values.session import Message, agent_in
+from openclaw_store.values.session import Message, Session, agent_in
 from openclaw_store.values.transcript import Download, Entry, Usage
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 TRIES = 3
 TIMEOUT = 2 * MINUTE
 AT_ONCE = 4
-"""How many files are fetched together: of one entry, and of the voice notes that start no run."""
+"""How many files of one entry are fetched together, and how many messages that have no run."""
 
 
 class Speech(NamedTuple):
@@ -61,14 +62,19 @@ class Downloader:
         self._transcriber = transcriber
         self._engine = engine
         self._reader = FileReader(clock)
-        self._voice_checks = asyncio.Semaphore(AT_ONCE)
+        self._outside_runs = asyncio.Semaphore(AT_ONCE)
 
     async def complete(self, entry: Entry, context: Sequence[Entry], policy: RunPolicy) -> Entry:
         """The entry with its files stored and read. What cannot be is named to the model."""
+        return await self._complete(entry, context, policy, self._engine.session(entry.session_key))
+
+    async def _complete(
+        self, entry: Entry, context: Sequence[Entry], policy: RunPolicy, session: Session | None
+    ) -> Entry:
         room = min(MAX_DOCUMENT_CHARS, policy.models[0].context_tokens // 2)
-        session, slots = self._engine.session(entry.session_key), asyncio.Semaphore(AT_ONCE)
-        taken = session.having("running") if session else []
-        holders = {file.ref: m.id for m in taken for file in m.inbound.attachments}
+        slots = asyncio.Semaphore(AT_ONCE)
+        told = [m for m in session.messages if m.held or m.status == "running"] if session else []
+        holders = {file.ref: m.id for m in told for file in m.inbound.attachments}
 
         async def receive(download: Download) -> ReceivedFile:
             try:
@@ -85,11 +91,20 @@ class Downloader:
         received = await asyncio.gather(*map(receive, entry.downloads))
         return with_files(entry, sharing(received, room), context)
 
+    async def fetch(self, entry: Entry) -> None:
+        """Complete an entry that waits for staff, so that they can see its files."""
+        key = entry.session_key
+        policy = self._engine.policies.run(agent_in(key), NO_OVERRIDES)
+        async with self._outside_runs:
+            sessions = await self._engine.read(lambda connection: load_sessions(connection, [key]))
+            complete = await self._complete(entry, (), policy, sessions.get(key))
+        self._engine.tell(key, FilesFetched(entry, complete))
+
     async def transcribe(self, message: Message) -> None:
         """Tell its session what is said in a message's audio. No file is kept."""
         policy = self._engine.policies.run(agent_in(message.session_key), NO_OVERRIDES)
         inbound, heard = message.inbound, []
-        async with self._voice_checks, self.files.draft() as draft:
+        async with self._outside_runs, self.files.draft() as draft:
             for file in (file for file in inbound.attachments if file.is_audio):
                 failed = await self._download(Download(*inbound.route[:2], file), draft)
                 heard.append(Speech() if failed else await self._listen(draft, file.mime, policy))

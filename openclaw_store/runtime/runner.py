@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from openclaw_store.agent.protocol import Agent
 from openclaw_store.engine.engine import Commit, Engine
-from openclaw_store.machine.effects import EndRun, StartRun, Transcribe
+from openclaw_store.machine.effects import EndRun, FetchFiles, StartRun, Transcribe
 from openclaw_store.machine.events import RunCompleted, RunFailed, RunSuspended
 from openclaw_store.runtime.attempt import Attempt
 from openclaw_store.runtime.downloads import Downloader
@@ -41,6 +41,8 @@ class Runner:
                 _, task = self._working.pop(effect.run.id)
                 if effect.abort:
                     task.cancel()
+            elif isinstance(effect, FetchFiles):
+                self.tasks.spawn(self._downloader.fetch(effect.entry))
             elif isinstance(effect, Transcribe):
                 self.tasks.spawn(self._downloader.transcribe(effect.message))
 

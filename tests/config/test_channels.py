@@ -157,7 +157,7 @@ def test_an_id_written_with_a_point_is_the_same_id():
 
 PIGEON = """
 from openclaw_store import Channel, Traits
-from openclaw_store.config import ChannelSettings, Platform, setting
+from openclaw_store.config import ChannelSettings, PlatformFacts, setting
 from openclaw_store.outbound.markup import MarkerDialect
 
 class PigeonSettings(ChannelSettings):
@@ -170,7 +170,7 @@ class Pigeon(Channel):
     def __init__(self, account, settings):
         self.account, self.loft = account, settings.loft_number
 
-PLATFORM = Platform("Pigeon Post", PigeonSettings, "pigeon_post:Pigeon", text_limit=12)
+PLATFORM = PlatformFacts("Pigeon Post", PigeonSettings, "pigeon_post:Pigeon", text_limit=12)
 DIALECT = MarkerDialect()
 """
 

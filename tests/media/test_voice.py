@@ -6,8 +6,8 @@ import pytest
 
 from openclaw_store import Quote
 from openclaw_store.clock import MINUTE
-from tests.inbound.looking import MODELS, memory, prompt
-from tests.media.samples import attach
+from tests.inbound.looking import MODELS, latest, memory, prompt
+from tests.media.samples import attach, picture
 
 
 class Stenographer:
@@ -140,3 +140,20 @@ async def test_a_transcription_that_hangs_holds_up_nobody(hearing, transcriber):
     assert len(ben.replies) == 1
     await harness.clock.advance(2 * MINUTE)
     assert harness.sql("SELECT status FROM v_messages") == ["history", "answered"]
+
+
+async def test_staff_get_a_persons_files_and_speech_during_a_takeover(hearing, transcriber):
+    harness = await hearing()
+    ada, key = harness.person("ada"), "agent:main:memory:direct:ada"
+    await ada.says("hello")
+    await harness.gateway.controls.take_over(key)
+    await ada.says("look", attachments=[attach(ada, picture(), "image/png")])
+    await speak(ada, "it is broken")
+    assert harness.sql("SELECT content, json_array_length(media) FROM transcript")[2:] == [
+        ("look", 1),
+        ("it is broken", 1),
+    ]
+    assert latest(harness, "text") == "it is broken" and len(harness.model.requests) == 1
+    await harness.gateway.controls.release(key)
+    await harness.clock.advance(MINUTE)
+    assert len(ada.replies) == 2 and len(transcriber.calls) == 1

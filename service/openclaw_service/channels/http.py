@@ -64,9 +64,6 @@ class RequestFailed(GatewayError):
         return RetryLater(str(self), wait, account_wide=wait is None)
 
 
-CallFailed = RequestFailed
-
-
 class BodyTooLarge(Exception):
     """A body is longer than its reader allows."""
 

@@ -9,7 +9,7 @@ from openclaw_service.channels.discord.dialect import DiscordDialect
 from openclaw_store.config import (
     ChannelSettings,
     Name,
-    Platform,
+    PlatformFacts,
     ProxyUrl,
     RootUrl,
     SocketUrl,
@@ -34,7 +34,7 @@ class DiscordSettings(ChannelSettings):
         return self.guilds
 
 
-PLATFORM = Platform(
+PLATFORM = PlatformFacts(
     "Discord",
     DiscordSettings,
     f"{__name__}.channel:Discord",

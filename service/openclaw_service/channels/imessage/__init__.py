@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from openclaw_store.config import ChannelSettings, Name, Platform, setting
+from openclaw_store.config import ChannelSettings, Name, PlatformFacts, setting
 
 
 class IMessageSettings(ChannelSettings):
@@ -24,6 +24,6 @@ class IMessageSettings(ChannelSettings):
         return 7000 if self.coalesce_same_sender_dms else 0
 
 
-PLATFORM = Platform(
+PLATFORM = PlatformFacts(
     "iMessage", IMessageSettings, f"{__name__}.channel:IMessage", debounces_groups=False
 )

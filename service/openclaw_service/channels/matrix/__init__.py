@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import SecretStr
 
 from openclaw_service.channels.matrix.dialect import MatrixDialect
-from openclaw_store.config import ChannelSettings, Ids, Name, Platform, RootUrl, setting
+from openclaw_store.config import ChannelSettings, Ids, Name, PlatformFacts, RootUrl, setting
 
 
 class MatrixSettings(ChannelSettings):
@@ -24,7 +24,7 @@ class MatrixSettings(ChannelSettings):
     auto_join_allowlist: Ids = setting((), "Room ids, aliases or `*`, for `allowlist`.")
 
 
-PLATFORM = Platform(
+PLATFORM = PlatformFacts(
     "Matrix",
     MatrixSettings,
     f"{__name__}.channel:Matrix",

@@ -9,7 +9,7 @@ from openclaw_service.channels.msteams.dialect import TeamsDialect
 from openclaw_store.config import (
     ChannelSettings,
     Name,
-    Platform,
+    PlatformFacts,
     Port,
     RootUrl,
     Section,
@@ -53,7 +53,7 @@ class TeamsSettings(ChannelSettings):
         return self.teams
 
 
-PLATFORM = Platform(
+PLATFORM = PlatformFacts(
     "Teams",
     TeamsSettings,
     f"{__name__}.channel:Teams",

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import SecretStr
 
 from openclaw_service.channels.slack.dialect import SlackDialect
-from openclaw_store.config import Platform, RootUrl, UrlPath, WebhookSettings, setting
+from openclaw_store.config import PlatformFacts, RootUrl, UrlPath, WebhookSettings, setting
 
 
 class SlackSettings(WebhookSettings):
@@ -26,7 +26,7 @@ class SlackSettings(WebhookSettings):
     webhook_path: UrlPath = setting("/slack/events", "The path that the webhook listens on.")
 
 
-PLATFORM = Platform(
+PLATFORM = PlatformFacts(
     "Slack",
     SlackSettings,
     f"{__name__}.channel:Slack",

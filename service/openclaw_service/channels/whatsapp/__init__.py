@@ -2,7 +2,7 @@
 
 from pydantic import SecretStr
 
-from openclaw_store.config import Name, Platform, RootUrl, UrlPath, WebhookSettings, setting
+from openclaw_store.config import Name, PlatformFacts, RootUrl, UrlPath, WebhookSettings, setting
 from openclaw_store.outbound.markup import MarkerDialect
 
 
@@ -22,7 +22,7 @@ class WhatsAppSettings(WebhookSettings):
         return self.message_prefix
 
 
-PLATFORM = Platform(
+PLATFORM = PlatformFacts(
     "WhatsApp",
     WhatsAppSettings,
     f"{__name__}.channel:WhatsApp",
