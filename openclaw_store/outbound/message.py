@@ -117,8 +117,6 @@ def has_content(text: str) -> bool:
     """Whether a model's text holds more than reasoning and leaks. It reads only as far as that."""
     if len(text) <= SLICE:
         return bool((text if is_plain(text) else AssistantMessage.whole(text).content).strip())
-    leaks = LeakFilter([])
-    for start in range(0, len(text), SLICE):
-        if leaks.feed(text[start : start + SLICE], last=start + SLICE >= len(text)).strip():
-            return True
-    return False
+    leaks, step = LeakFilter([]), 1000
+    pieces = (leaks.feed(text[at : at + step]) for at in range(0, len(text), step))
+    return any(map(str.strip, pieces)) or bool(leaks.feed("", last=True).strip())

@@ -104,13 +104,12 @@ async def test_only_what_was_refused_stays_changed(calls_for, server, rule):
     await calls_for(RULES[rule], *HISTORY, **FULL)
     assert await calls_for(RULES[rule], *HISTORY, **FULL) == 1
     kept = {name for name, refuses in RULES.items() if refuses(server.body)}
-    of_calls = ("a user after a tool", "null content", "reasoning sent back")
     goes_too = {
-        "streaming": ("stream_options",),
-        "tools": ("a schema's keyword", *of_calls),
-        "a high limit": ("the old name",),
+        "streaming": "stream_options",
+        "tools": "a schema's keyword",
+        "a high limit": "the old name",
     }
-    assert kept == RULES.keys() - {rule, *goes_too.get(rule, ())}
+    assert kept == RULES.keys() - {rule, goes_too.get(rule)}
 
 
 @pytest.mark.parametrize(
@@ -214,10 +213,18 @@ async def test_too_long_a_list_of_tools_is_shortened(calls_for, server, status, 
 
 
 async def test_a_model_that_knows_no_tools_is_told_the_results_as_text(calls_for, server):
-    for _ in range(2):
-        await calls_for(lambda b: "tools" in b or "tool" in roles(b), *HISTORY, tools=[TOOL])
+    def refuses(body):
+        return "tools" in body or "tool" in roles(body)
+
+    await calls_for(refuses, *HISTORY, tools=[TOOL], answered=False)
+    await calls_for(refuses, tools=[TOOL])  # as the agent's probe does
+    await calls_for(refuses, *HISTORY, tools=[TOOL])
     assert roles(server.body) == "system user assistant user"
     assert "Sunny" in server.body["messages"][-1]["content"]
+
+
+async def test_one_refused_result_does_not_cost_everyone_the_tools(calls_for):
+    await calls_for(lambda body: "tool" in roles(body), *HISTORY, tools=[TOOL], answered=False)
 
 
 async def test_a_call_that_no_model_made_gets_a_stand_in_signature_behind_a_proxy(calls_for):

@@ -34,20 +34,21 @@ class Adjustment(NamedTuple):
     name: str
     """It completes "the model is asked ..." in the log."""
     apply: Callable[[Json], Json]
-    words: str
+    words: str = "(?!)"
     """Matches the errors that point to it."""
     guess: bool = True
     """Whether to try it when the error does not point to it."""
     alone: bool = False
-    """It is undone if it does not help, since the next is another way to the same end."""
+    """As a guess it is undone if it does not help: the next is another way to the same end."""
 
     def is_named_in(self, refusal: str) -> bool:
         return re.search(self.words, refusal, re.IGNORECASE) is not None
 
 
-UNCHANGED = Adjustment("as before", lambda body: body, "(?!)")
+UNCHANGED = Adjustment("as before", lambda body: body)
 """Tried before any guess, so that a passing fault is not taken for a rule."""
 LOWER_LIMIT = "with less of an output limit"
+NO_TOOLS = "without tools"
 
 
 def adjustments(body: Json, api: str, *, is_short: bool) -> Iterator[Adjustment]:
@@ -118,6 +119,7 @@ def adjustments(body: Json, api: str, *, is_short: bool) -> Iterator[Adjustment]
         r"reasoning_content|messages.{0,80}\breasoning\b",
     )
     yield from fewer_tools(body, guess=is_short)
+    yield Adjustment("with earlier tool calls as text, if it has no tools", with_calls_as_text)
 
 
 def fewer_tools(body: Json, *, guess: bool) -> Iterator[Adjustment]:
@@ -132,13 +134,14 @@ def fewer_tools(body: Json, *, guess: bool) -> Iterator[Adjustment]:
     for part in (names[_MOST_TOOLS:], *parts[::-1], names[len(names) // 2 :], names[size:]):
         if 0 < len(part) < len(names):
             name = f"without {len(part)} of its tools: {shorten(', '.join(part), 200)}"
-            yield Adjustment(name, partial(_without_tools, set(part)), "(?!)", guess, alone=True)
+            yield Adjustment(name, partial(_without_tools, set(part)), guess=guess, alone=True)
     yield Adjustment(
-        "without tools",
-        lambda body: with_calls_as_text(_without(body, "tools", "parallel_tool_calls")),
+        NO_TOOLS,
+        _dropping("tools", "parallel_tool_calls"),
         "not support (tool|function)s?( use| call|$)|support tool use|tool.choice.{0,10}requires"
         "|--jinja|(tools|(tool|function).(use|calling)).{0,10}not (supported|enabled)",
         guess,
+        alone=True,
     )
 
 

@@ -126,6 +126,8 @@ def with_answer_after_results(messages: list[Json]) -> list[Json]:
 
 def with_calls_as_text(fields: Json) -> Json:
     """For a model that knows no tools, in a conversation where another has used some."""
+    if "tools" in fields:
+        return fields
     messages: list[Json] = []
     for message in fields.get("messages", ()):
         if message["role"] == "tool":

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from openclaw_service.models.adjustments import (
     LIMITS,
     LOWER_LIMIT,
+    NO_TOOLS,
     SMALL_LIMIT,
     UNCHANGED,
     Adjustment,
@@ -77,10 +78,13 @@ class Negotiation:
                 if body != self._base or adjustment is UNCHANGED:
                     self._used.add(adjustment.name)
                     self._last, self.body = (adjustment, error), body
-                    self._base = self._base if adjustment.alone else body
+                    if not adjustment.alone or adjustment.is_named_in(error.detail):
+                        self._base = body
                     return True
         if error.kind in ("rejected", "other"):
-            self._quirks.in_vain |= dict.fromkeys(self._used, self._clock.elapsed() + IN_VAIN_FOR)
+            # Tools may be refused beside something else, which a probe of the agent's leaves out.
+            until = self._clock.elapsed() + IN_VAIN_FOR
+            self._quirks.in_vain |= dict.fromkeys(self._used - {NO_TOOLS}, until)
         return False
 
     def accepted(self) -> None:
