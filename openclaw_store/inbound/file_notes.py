@@ -1,7 +1,8 @@
 """How a user entry tells the model of its files: where each is, what it says, or why not."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +12,13 @@ from openclaw_store.values.inbound import Attachment, Media
 from openclaw_store.values.transcript import DOCUMENTS, Entry
 
 _MAX_NAME_CHARS = 200
-_NOTE = re.compile(r"^\[(?:media attached|attachment missing)", re.MULTILINE)
+_NOTE = re.compile(r"^(?=\[(?:media attached|attachment missing))", re.MULTILINE)
 _EARLIER = " from an earlier message"
 _TRANSCRIPT = "[Transcript of"
-_REMOVED = "[attachments removed]"
+_REMOVED = "[attachment removed]"
+
+OWN = ""
+"""In place of a sender's id, for the files that came with the entry's own messages."""
 
 
 class ReceivedFile(NamedTuple):
@@ -82,25 +86,39 @@ def with_files(entry: Entry, files: Sequence[ReceivedFile], context: Sequence[En
     return entry._replace(content=content, prompt=prompt, media=media, downloads=())
 
 
-def without_files(entry: Entry, *, earlier_only: bool) -> Entry:
-    """The entry less its files and their text: all, or those that came from earlier messages.
-
-    Once read, the two kinds are not told apart, so an entry that has both loses both.
-    """
+def without_files_of(entry: Entry, owners: Container[str | None]) -> Entry:
+    """The entry less some senders' files, and the text read from those. None is an unknown one."""
     if entry.downloads:
-        own = (each for each in entry.downloads if earlier_only and not each.attachment.earlier)
-        return entry._replace(downloads=tuple(own))
-    content, prompt = entry.content, entry.prompt or ""
+        files = ((each, each.attachment) for each in entry.downloads)
+        left = (each for each, f in files if (f.sender_id if f.earlier else OWN) not in owners)
+        return entry._replace(downloads=tuple(left))
+    content, prompt, documents = entry.content, entry.prompt or "", []
     if prompt.endswith(DOCUMENTS):
-        content = content.rpartition(DOCUMENTS)[0]
-    first = _NOTE.search(prompt)
-    if first is None or (earlier_only and _EARLIER not in prompt[first.start() :]):
+        content, _, framed = content.rpartition(DOCUMENTS)
+        prompt, documents = prompt[:-1], framed.split(DOCUMENT_END)[:-1]
+    words, *notes = _NOTE.split(prompt)
+    unmatched, kept, media, read = [*entry.media], [], [], []
+    for note in map(str.rstrip, notes):
+        first_line = note.partition("\n")[0]
+        if file := next((each for each in unmatched if each.file in first_line), None):
+            unmatched.remove(file)
+        stays = ((file and file.sender_id) if _EARLIER in first_line else OWN) not in owners
+        kept.append(note if stays else _REMOVED)
+        media += [file] if file and stays else []
+        read += (
+            [stays] if file and note == first_line and not file.mime.startswith("image/") else []
+        )
+        if not stays and _TRANSCRIPT in note:
+            content = ""
+    if _REMOVED not in kept:
         return entry
-    spoken = not earlier_only and _TRANSCRIPT in prompt[first.start() :]
-    if spoken or _NOTE.match(content):
-        content = ""
-    prompt = f"{prompt[: first.start()]}{_REMOVED}"
-    return entry._replace(content=content or _REMOVED, prompt=prompt, media=())
+    noted = "\n".join(kept)
+    content, prompt = (noted if not content or _NOTE.match(content) else content), words + noted
+    # Documents are in the order of their notes. If the two do not pair up, none can be trusted.
+    if len(read) == len(documents) and any(read):
+        content += DOCUMENTS + "".join(text + DOCUMENT_END for text in compress(documents, read))
+        prompt += DOCUMENTS
+    return entry._replace(content=content, prompt=prompt, media=tuple(media))
 
 
 def _name(file: Attachment) -> str:

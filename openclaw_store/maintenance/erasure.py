@@ -47,6 +47,14 @@ _WITH_SCHEDULES = """
 SELECT session_key FROM schedules
 WHERE session_key = ?1 OR (lower(channel) = ?2 AND ?3 IN (sender_id, conversation))
 """
+_QUOTED_NOTICES = """
+SELECT DISTINCT m.session_key, o.platform_id FROM messages about
+    JOIN outbox o ON o.message_id = about.id AND o.kind = 'staff'
+    JOIN messages m ON m.conversation = o.conversation AND m.channel = o.channel
+WHERE lower(about.channel) = ? AND about.sender_id = ?
+    AND instr(m.payload, json_quote(o.platform_id))
+"""
+"""What staff were told about a person, and the sessions in which they may have quoted that."""
 _THREADS = "SELECT key FROM sessions WHERE key LIKE '%:thread:%' OR key LIKE '%:topic:%'"
 _SENDERS = """
 SELECT lower(channel), sender_id FROM messages WHERE session_key = ?1 AND kind = 'chat'
@@ -222,10 +230,14 @@ class _Eraser:
         if (person := self._person) is None:
             yield from map(SessionTracer, keys)
             return
+        erased_ids: defaultdict[str, set[str]] = defaultdict(set)
+        for key, platform_id in database.execute(_QUOTED_NOTICES, person):
+            keys.add(key)
+            erased_ids[chat_of(key)].add(platform_id)
         # A thread may begin with a quote from its chat.
         keys |= {key for (key,) in database.execute(_THREADS) if chat_of(key) in keys}
-        erased_ids: defaultdict[str, set[str]] = defaultdict(set)
-        for key in sorted(keys):
+        # Those that quote a notice come first, since nothing leads to them once it is gone.
+        for key in sorted(keys, key=lambda key: (chat_of(key) not in erased_ids, key)):
             if person.is_alone_in(key, set(database.execute(_SENDERS, [key, person.channel]))):
                 yield SessionTracer(key)
             else:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from openclaw_store.clock import Millis
-from openclaw_store.inbound.file_notes import without_files
+from openclaw_store.inbound.file_notes import OWN, without_files_of
 from openclaw_store.inbound.prompt import overflow_line
 from openclaw_store.maintenance.passages import GAP, Passages
 from openclaw_store.maintenance.person import Person, PromptCutter
@@ -265,6 +265,9 @@ class PersonTracer(SessionTracer):
     def _rest_of(self, turn: TurnId, entry: Entry, is_elsewhere: bool) -> Entry | None:
         """What stays of a user entry."""
         at, rest = entry.created_at, entry
+        if entry.author == "gateway" and turn in self._theirs:
+            # After a takeover it lists, with no names, messages that the transcript has already.
+            entry = rest = entry._replace(prompt=None)
         if not is_elsewhere:
             content = self._cutter.cut(entry.content, self._erased_ids)
             prompt = self._cutter.cut(entry.prompt or "", self._erased_ids)
@@ -276,10 +279,8 @@ class PersonTracer(SessionTracer):
             rest = entry._replace(content=content.text, prompt=entry.prompt and prompt.text)
             if rest != entry:
                 self._exposed.add(turn)
-            owners = {file.sender_id for file in entry.media}
-            owners.update(download.attachment.sender_id for download in entry.downloads)
-            if self._person.id in owners or (rest != entry and None in owners):
-                rest = without_files(rest, earlier_only=True)
+            # Where their words were quoted, a file whose sender is unknown came with them.
+            rest = without_files_of(rest, {self._person.id, *([None] if rest != entry else [])})
             if content.was_answered or prompt.was_answered:
                 self._theirs.add(turn)
             for words in (*content.removed, *prompt.removed):
@@ -350,7 +351,8 @@ def _mark_in_place_of(answer: Entry) -> Entry:
 def _without_forward(entry: Entry, forward: Message) -> Entry:
     """The entry without a message of theirs that its sender passed on."""
     if forward.inbound.attachments:
-        entry = without_files(entry, earlier_only=forward.status == "context")
+        owner = forward.inbound.sender_id if forward.status == "context" else OWN
+        entry = without_files_of(entry, {owner})
     content, prompt = entry.content, entry.prompt
     for form in filter(None, (forward.words, "\n> ".join(forward.words.splitlines()))):
         content, prompt = content.replace(form, GAP), prompt and prompt.replace(form, GAP)

@@ -187,6 +187,22 @@ async def test_the_text_of_her_document_goes_and_anothers_stays(start, way):
     assert "pelican" in context and "A bird." in context
 
 
+@pytest.mark.parametrize("words", ["compare", ""])
+async def test_a_file_that_came_with_a_quote_of_hers_stays(start, words):
+    harness = await start()
+    ada, bob = in_group(harness, "ada", "bob")
+    harness.channel.files |= {"hers": SECRET.encode(), "his": b"pelican"}
+    hers, his = (Attachment(ref=ref, mime="text/plain", name="a.txt") for ref in ("hers", "his"))
+    lost = Attachment(ref="lost", name=f"{SECRET}.txt")
+    quote = Quote(sender=ada.sender, attachments=(lost, hers))
+    await bob.says(words, mentioned=True, reply_to=quote, attachments=(his,))
+    await harness.clock.advance(MINUTE)
+
+    assert (await erase_ada(harness)).attachments == 1
+    assert "pelican" in await next_context(bob)
+    assert [file.read_bytes() for file in harness.gateway.files.folder.iterdir()] == [b"pelican"]
+
+
 async def test_a_large_erasure_leaves_no_byte_while_other_chats_go_on(start, monkeypatch):
     monkeypatch.setattr(purging, "PAGES_A_TURN", 16)
     harness, random = await start(FOLLOWUP), Random(0)

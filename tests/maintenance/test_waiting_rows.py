@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from openclaw_store import Route, ToolCall, Usage, tool
+from openclaw_store import Quote, Route, ToolCall, Usage, tool
 from openclaw_store.clock import DAY, HOUR, MINUTE
 from openclaw_store.maintenance.backups import back_up, restore
 from tests.maintenance.looking import assert_sound, files_holding
@@ -77,6 +77,31 @@ async def test_what_staff_answered_her_in_a_group_goes(shop):
     await shop.gateway.controls.erase(sender=f"memory:{HER}")
     assert files_holding(SECRET, shop.database) == []
     assert shop.sql("SELECT content FROM v_transcript") == ["pelican", "re: pelican"]
+
+
+async def test_her_message_goes_from_what_staff_handed_back_to_the_model(shop):
+    ada, bob = (shop.person(name, group="club") for name in (HER, "bob"))
+    key = (await bob.says("pelican", mentioned=True)).session_key
+    await shop.gateway.controls.take_over(key)
+    await ada.says(SECRET, mentioned=True)
+    await bob.says("heron", mentioned=True)
+    await shop.gateway.controls.release(key)
+    await shop.clock.advance(MINUTE)
+
+    await shop.gateway.controls.erase(sender=f"memory:{HER}")
+    assert files_holding(SECRET, shop.database) == []
+    assert "heron" in shop.sql("SELECT content FROM v_transcript")
+
+
+async def test_an_owners_quote_of_her_request_goes(shop):
+    await (boss := shop.person("boss")).says("pelican")
+    await asks_for(shop.person(HER), "refund", note=SECRET)
+    request = boss.bubbles[-1]
+    await boss.says("who is this?", reply_to=Quote(id=request.id, text=request.text))
+
+    await shop.gateway.controls.erase(sender=f"memory:{HER}")
+    assert files_holding(SECRET, shop.database) == files_holding(HER, shop.database) == []
+    assert shop.sql("SELECT content FROM v_transcript")[1:3] == ["re: pelican", "who is this?"]
 
 
 async def test_a_block_outlasts_an_erasure_and_the_receipt_says_so(shop):

@@ -9,7 +9,7 @@ from pillow_heif import from_pillow
 
 from openclaw_store import Quote
 from openclaw_store.clock import HOUR, MINUTE
-from openclaw_store.inbound.file_notes import without_files
+from openclaw_store.inbound.file_notes import OWN, without_files_of
 from openclaw_store.inbound.framing import DOCUMENT_END
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES
 from tests.inbound.looking import memory, prompt
@@ -171,9 +171,9 @@ async def test_files_of_people_whom_the_model_may_not_see_are_not_fetched(start)
 async def test_files_can_be_taken_out_of_an_entry_again(ada):
     await ada.says("mine", attachments=[attach(ada, b"own text")])
     own = latest_entry(ada.harness)
-    assert without_files(own, earlier_only=True) == own
+    assert without_files_of(own, {None}) == own
     await ada.says("theirs", reply_to=Quote(attachments=[attach(ada, b"their text")]))
-    for entry, earlier_only in ((own, False), (latest_entry(ada.harness), True)):
-        bare = without_files(entry, earlier_only=earlier_only)
+    for entry, owner in ((own, OWN), (latest_entry(ada.harness), None)):
+        bare = without_files_of(entry, {owner})
         assert bare.content in ("mine", "theirs") and bare.media == ()
-        assert bare.model_text.endswith(f"{bare.content}\n[attachments removed]")
+        assert bare.model_text.endswith(f"{bare.content}\n[attachment removed]")
