@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 
 from openclaw_store.clock import SECOND, Clock, Millis
@@ -23,6 +23,7 @@ from openclaw_store.store.files import (
     beside,
     explained,
     for_writing,
+    has_content,
     media_folder_of,
     read_only,
     sync_folder,
@@ -128,10 +129,8 @@ def unfinished_copies(database: Path) -> list[Path]:
 
 def remains_of(copy: Path) -> list[Path]:
     """What holds data though the database file of a copy is gone."""
-    parts = (beside(copy, "-wal"), media_folder_of(copy))
-    return [
-        part for part in parts if any(part.glob("*")) or (part.is_file() and part.stat().st_size)
-    ]
+    wal, media = beside(copy, "-wal"), media_folder_of(copy)
+    return list(compress((wal, media), (has_content(wal), any(media.glob("*")))))
 
 
 def _files_named(database: Path, suffix: str) -> set[Path]:
@@ -239,7 +238,7 @@ def _put_in_place(draft: Path, target: Path, *, aside: Path) -> None:
     try:
         for old, new in moves:
             if os.path.lexists(old):  # The media folder of a linked database is on another disk.
-                done.append((shutil.move(old, new), old))
+                done.append((Path(shutil.move(old, new)), old))
     except BaseException:
         for new, old in reversed(done):
             shutil.move(new, old)

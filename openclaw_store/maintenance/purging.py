@@ -34,20 +34,21 @@ _BLOCKED = "A long read keeps the old pages on disk. Close that query."
 async def purge(engine: Engine) -> str | None:
     """Returns what kept it from finishing. The caller holds the upkeep lock."""
 
-    async def run_pragma(statement: str) -> None:
-        await run_exclusively(engine, lambda db: db.rows(f"PRAGMA {statement}"))
+    async def run_pragma(statement: str) -> object:
+        return await run_exclusively(engine, lambda db: db.call(lambda raw: pragma(raw, statement)))
 
     sweep = _GapSweep()
     try:
         while await run_exclusively(engine, merge_some_of_index):
             pass
+        usual = await run_pragma("wal_autocheckpoint")
         await run_pragma("wal_autocheckpoint = 0")
         try:
             await run_pragma("wal_checkpoint(PASSIVE)")
             while await run_exclusively(engine, lambda db: db.call(partial(sweep.take_turn, db))):
                 pass
         finally:
-            await run_pragma("wal_autocheckpoint = 1000")
+            await run_pragma(f"wal_autocheckpoint = {usual}")
     except (StoreError, OSError) as error:
         return f"{error} Then erase again."
     return None
@@ -89,7 +90,7 @@ class _GapSweep:
             database.execute("PRAGMA shrink_memory")  # Its cache still has the old bytes.
         self._next_page += PAGES_A_TURN
         self._rewritten, self._blocked_turns = set(), 0
-        return self._next_page <= last_page
+        return bool(self._next_page <= last_page)
 
 
 def _pages_in(log: Path, size: int) -> list[int]:

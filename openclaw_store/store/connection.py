@@ -17,6 +17,7 @@ from openclaw_store.store.files import (
     is_damage,
     keep_reserve,
     pragma,
+    reserve_size,
     spend_reserve_if_full,
     storage_fault,
 )
@@ -164,6 +165,9 @@ class Connection:
                     f"SQLite would not set {name} to {value} for {self.path}. "
                     "Keep the database on a local disk."
                 )
+        # The rarer the checkpoints, the cheaper a turn. But the log has to fit in the reserve.
+        pages = reserve_size(self.path) * 3 // 4 // pragma(database, "page_size")
+        pragma(database, f"wal_autocheckpoint = {pages}")
         self._fit_to_disk(database)
         self.files = FileWatch(database, self.path)
 

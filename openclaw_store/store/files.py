@@ -10,7 +10,8 @@ from typing import Any
 
 from openclaw_store.errors import StoreError
 
-LARGEST_RESERVE = 8 * 1024 * 1024
+LARGEST_RESERVE = 16 * 1024 * 1024
+_SHM_BYTES = 32 * 1024
 
 
 def beside(database: Path, suffix: str) -> Path:
@@ -38,8 +39,7 @@ def keep_reserve(database: Path) -> bool:
     """
     if (reserve := beside(database, ".reserve")).exists():
         return True
-    size, free = _reserve_and_free(database)
-    if free < 2 * size:
+    if free_space(database) < 2 * (size := reserve_size(database)):
         return False
     # A file system that cannot set space aside still holds a database.
     with suppress(OSError):
@@ -54,23 +54,29 @@ def keep_reserve(database: Path) -> bool:
 
 def spend_reserve_if_full(database: Path) -> None:
     with suppress(OSError):
-        size, free = _reserve_and_free(database)
-        if free < size:
+        if free_space(database) < reserve_size(database):
             beside(database, ".reserve").unlink()
 
 
-def _reserve_and_free(database: Path) -> tuple[int, int]:
-    disk = shutil.disk_usage(database.resolve().parent)
-    return min(LARGEST_RESERVE, disk.total // 6), disk.free
+def reserve_size(database: Path) -> int:
+    return min(LARGEST_RESERVE, shutil.disk_usage(database.resolve().parent).total // 6)
+
+
+def free_space(database: Path) -> int:
+    return shutil.disk_usage(database.resolve().parent).free
+
+
+def has_content(path: Path, at_least: int = 1) -> bool:
+    return path.exists() and path.stat().st_size >= at_least
 
 
 def read_only(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
     """`immutable` reads the file alone, with no lock and without its log."""
-    if not immutable and not beside(path, "-shm").exists():  # Even a reader has to create it.
+    if not immutable and path.exists() and not has_content(beside(path, "-shm"), _SHM_BYTES):
+        # Even a reader has to create that file. Where it cannot, no log means no writer.
         spend_reserve_if_full(path)
-        # In a read-only folder it cannot. But no log means no writer.
-        is_sealed = not os.access(path.resolve().parent, os.W_OK)
-        immutable = is_sealed and not beside(path, "-wal").exists()
+        can_create = os.access(path.resolve().parent, os.W_OK) and free_space(path) >= _SHM_BYTES
+        immutable = not (can_create or has_content(beside(path, "-wal")))
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable={immutable}", uri=True)
 
 
@@ -122,6 +128,8 @@ def describe(fault: sqlite3.Error) -> str:
         cure = "It is damaged and was left as it is; `openclaw-store restore` a backup."
     elif result_code(fault) == sqlite3.SQLITE_BUSY:
         cure = "Another program holds a write transaction on it; close that program."
+    elif getattr(fault, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHMSIZE:
+        cure = "The disk is full. Free some space."
     elif result_code(fault) == sqlite3.SQLITE_FULL:
         cure = "Free some disk space, or `openclaw-store prune`."
     else:

@@ -5,7 +5,6 @@ Commands that only read import this too, so what only a writer needs is imported
 
 import logging
 import os
-import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -19,6 +18,7 @@ from openclaw_store.store.files import (
     beside,
     explained,
     for_writing,
+    free_space,
     pragma,
     read_only,
     spend_reserve_if_full,
@@ -105,7 +105,7 @@ def _copy_before_upgrade(path: Path, size: int) -> None:
     """Refuses unless all of the upgrade fits. Till then the earlier release can still prune."""
     copy = path.with_name(f"{path.name}.before-{REVISIONS[-1]}")
     beside(copy, ".part").unlink(missing_ok=True)  # An upgrade that was killed left it.
-    if shutil.disk_usage(path.resolve().parent).free < 3 * size:
+    if free_space(path) < 3 * size:
         raise StoreError(
             f"Upgrading {path} needs {3 * size // 1_000_000 + 1} MB free on its disk. Nothing was "
             "changed. Free some space, prune with the earlier release, or `openclaw-store backup` "

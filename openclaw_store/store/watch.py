@@ -16,6 +16,7 @@ from typing import NamedTuple
 from openclaw_store.errors import DatabaseInUse, StoreError
 from openclaw_store.store.files import (
     beside,
+    has_content,
     is_damage,
     media_folder_of,
     pragma,
@@ -53,14 +54,14 @@ def require_presence(path: Path) -> None:
     SQLite would discard the log of an empty file, and replay it into a backup that was put there.
     """
     wal, state, media = beside(path, "-wal"), beside(path, ".state"), media_folder_of(path)
-    if _has_content(path):
-        if _has_content(wal) and _never_had_a_log(path):
+    if has_content(path):
+        if has_content(wal) and _never_had_a_log(path):
             raise StoreError(
                 f"{path} is a backup, but {wal} is the log of the database that it replaced. "
                 "Put that database back, or move the log away to go on from the backup."
             )
         return
-    left = [each for each in (wal, state) if _has_content(each)]
+    left = [each for each in (wal, state) if has_content(each)]
     if any(media.glob("*")):
         left.append(media)
     if left:
@@ -256,10 +257,6 @@ def _is_intact(database: sqlite3.Connection) -> bool:
         if is_damage(error):
             return False
         raise
-
-
-def _has_content(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
 
 
 def _rescued(path: Path) -> Path | None:

@@ -4,6 +4,8 @@ from contextlib import closing
 import pytest
 
 from openclaw_store import Attachment
+from tests.maintenance.looking import execute
+from tests.store.test_released_data import RELEASED
 
 
 def faults(ran):
@@ -52,6 +54,12 @@ async def test_no_database_yet_is_no_fault_but_one_that_has_gone_is(start, cli, 
     await (await start()).gateway.close()
     database.unlink()
     assert "a gateway has used it" in faults(await cli("doctor", "--json"))["database"]
+
+
+async def test_a_database_that_awaits_its_upgrade_is_no_fault(cli, tmp_path):
+    execute(old := tmp_path / "old.db", (RELEASED / "gateway.sql").read_text("utf-8"))
+    ran = await cli("doctor", "--db", old)
+    assert ran.status == 0 and "will upgrade" in ran.out
 
 
 async def test_attachments_that_are_gone_or_cut_short_are_counted(start, cli):

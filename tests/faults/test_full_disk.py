@@ -86,6 +86,18 @@ async def test_on_a_disk_that_something_else_filled(database, tmp_path, first):
         assert database.with_name("gateway.db.reserve").stat().st_size
 
 
+async def test_a_disk_that_ate_the_reserve_too_is_still_read_and_backed_up(database, tmp_path):
+    async with Harness(database) as harness:
+        await harness.person("ada").says("one")
+    database.with_name("gateway.db.reserve").unlink()
+    fill(database.parent)
+
+    with pytest.raises(StoreError, match="disk is full"):
+        await harness.start()
+    assert Reader(database).search("one")["items"]
+    assert back_up(database, tmp_path / "backup.db").bytes
+
+
 def test_an_upgrade_that_would_not_fit_changes_nothing_and_says_what_it_needs(database):
     execute(database, "PRAGMA journal_mode = wal;" + (RELEASED / "gateway.sql").read_text("utf-8"))
     before = database.read_bytes()

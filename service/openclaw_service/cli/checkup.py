@@ -3,6 +3,7 @@
 import shlex
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,7 +20,8 @@ from openclaw_store.maintenance.backups import unfinished_copies
 from openclaw_store.reading import Reader
 from openclaw_store.reading.invariants import INVARIANTS, violations
 from openclaw_store.reading.snapshot import snapshot
-from openclaw_store.store.files import media_folder_of
+from openclaw_store.store.files import explained, media_folder_of, read_only
+from openclaw_store.store.schema import REVISIONS, revision_of
 from openclaw_store.store.watch import require_as_left, require_presence
 
 Level = Literal["ok", "warning", "fault"]
@@ -89,6 +91,11 @@ def _database(path: Path) -> Iterator[Finding]:
     require_presence(path)
     if not path.exists():
         yield Finding("ok", "database", f"None yet; `serve` will create {path}.")
+        return
+    with explained(path), closing(read_only(path)) as database:
+        revision = revision_of(database, path)
+    if revision != REVISIONS[-1]:
+        yield Finding("warning", "database", f"`serve` will upgrade {path}. Check it after that.")
         return
     with snapshot(path) as database:
         verdicts = [verdict for (verdict,) in database.execute("PRAGMA integrity_check(3)")]
