@@ -27,7 +27,6 @@ _QUOTES = ("reply_to", "forwarded", "thread_starter")
 _BODIES = ("text", "body_for_agent", "body_for_commands", "command_body", "raw_body")
 _OUR_FRAMING = re.compile(r"^\[.*\]$|<media: [^>]*>|\A/.*", re.MULTILINE)
 """Notes on files, and commands: everyone's read the same."""
-_ANSWERED_BY_STAFF = re.compile(r"by staff, in message (\d+)")
 
 _FIRST_IN_USE = {
     "messages": f"SELECT min(id) FROM messages WHERE session_key = ?1 AND {IS_OPEN}",
@@ -191,7 +190,7 @@ class PersonTracer(SessionTracer):
                     continue
                 self._forwards[message.run_id][message.id] = message
             self._own.add(message.id)
-            staff_answers.update(map(int, _ANSWERED_BY_STAFF.findall(message.reason or "")))
+            staff_answers.update(filter(None, [message.answered_in]))
             self._overflow_lines.add(overflow_line(message.words))
             self._note(message.words, message.received_at)
             self._erased_ids.update(filter(None, [inbound.id]))

@@ -93,7 +93,8 @@ async def load_lanes(connection: Connection, query: LaneQuery) -> LanePage:
 
 def _next_page(database: sqlite3.Connection, query: LaneQuery) -> LanePage:
     """With no rows in it yet."""
-    taken, passed_over, next_from = dict[str, list[Delivery]](), [], None
+    taken: dict[str, list[Delivery]] = {}
+    passed_over, next_from = list[tuple[Millis, Millis]](), None
     with closing(database.execute(_HEADS, [*query[:2], query.page_from])) as heads:
         for name, _, due_at, created_at in heads:
             if len(taken) == LANES_PER_PAGE or len(passed_over) == LANES_SCANNED:
