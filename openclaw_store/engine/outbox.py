@@ -9,7 +9,7 @@ from openclaw_store.clock import Clock, Millis
 from openclaw_store.engine import lanes
 from openclaw_store.engine.request import Lookup, Request
 from openclaw_store.engine.send_queue import SendQueue
-from openclaw_store.outbound.choices import fit_choices
+from openclaw_store.outbound.fitting import fit_choices
 from openclaw_store.outbound.markup import chunk
 from openclaw_store.store import outbox as disk
 from openclaw_store.store.connection import Connection
