@@ -205,7 +205,6 @@ class ApprovalPolicy(NamedTuple):
 class HandoffPolicy(NamedTuple):
     notify: Route | None
     """The staff's chat. None leaves it to the owners."""
-    overdue_ms: Millis
 
 
 class HeartbeatPolicy(NamedTuple):

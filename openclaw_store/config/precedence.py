@@ -311,7 +311,7 @@ class Policies:
         if chat := handoff.notify:
             account = chat.account or self.config.channels.default_account(chat.channel)
             route = Route(chat.channel, account, chat.conversation, chat.thread)
-        return HandoffPolicy(route, round(handoff.overdue_minutes * MINUTE))
+        return HandoffPolicy(route)
 
 
 def _budget(limits: DailyBudget) -> Budget | None:

@@ -42,7 +42,6 @@ _EFFECTS = {
     "tools.media.*.command tools.media.*.args": "no program is run to transcribe",
     "agents.*.sandbox *tools.sandbox": "there is no sandbox, so MCP servers run with your rights",
     "agents.*.bootstrap*Chars": "the gateway's own limit on the workspace's files holds",
-    "models.providers.*.models.*.api": "the provider's `api` holds for all its models",
     "models.providers.*.authHeader": "the key goes in the protocol's usual header; see `headers`",
     "messages.removeAckAfterReply": "the reaction stays",
     "messages.tts": "replies are not spoken",

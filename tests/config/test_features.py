@@ -106,7 +106,7 @@ def test_handoff_is_opt_in_and_tells_staff_through_the_default_account():
     }
     assert run(paths).handoff is None
     on = run(paths | {"tools.handoff.enabled": True})
-    assert on.handoff == HandoffPolicy(Route("telegram", "shop", "-5"), 900_000)
+    assert on.handoff == HandoffPolicy(Route("telegram", "shop", "-5"))
 
 
 @pytest.mark.parametrize(
