@@ -2,13 +2,13 @@
 
 import re
 import shlex
+from contextvars import copy_context
 
 import pytest
 from markdown_it import MarkdownIt
-from typer.main import get_command
 
 from openclaw_service.channels import build_channels
-from openclaw_service.cli import app
+from openclaw_service.cli import program
 from openclaw_store.config import load_config
 from tests.generate_docs import ROOT
 
@@ -76,7 +76,7 @@ def test_each_config_loads_without_a_warning(page, text, tmp_path, monkeypatch):
 @pytest.mark.parametrize("line", COMMANDS)
 def test_each_command_line_is_one_that_the_program_takes(line):
     _, *words = shlex.split(line.replace("$(date +%F)", "today"), comments=True)
-    command = get_command(app)
+    command = program()
     while hasattr(command, "commands"):
         command = command.commands[words.pop(0)]
-    assert command.make_context("openclaw-store", words).args == []
+    assert copy_context().run(command.make_context, "openclaw-store", words).args == []

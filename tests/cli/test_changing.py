@@ -56,11 +56,12 @@ async def test_a_cancelled_reply_is_never_sent(start, operate):
     assert (ada.replies, harness.sql("SELECT status FROM v_outbox")) == ([], ["cancelled"])
 
 
-async def test_a_failed_message_is_answered_on_retry(start, operate):
+async def test_a_failed_message_is_answered_on_retry(start, operate, tmp_path):
+    (config := tmp_path / "config.json5").write_text('{channels: {memory: {allowFrom: ["ada"]}}}')
     harness = await start()
     harness.model.will(RunError("auth", "no key"))
     await (ada := harness.person("ada")).says("hi")
-    await operate(harness, "queue", "retry", 1)
+    await operate(harness, "queue", "retry", 1, "--config", config)
     assert ada.replies[-1].startswith("re: hi")
 
 

@@ -90,12 +90,15 @@ def shared_options(
     pass
 
 
-def _with_shared_options(group: Any) -> Any:
-    """Gives each command below a group that group's `--config` and `--db`."""
-    for command in getattr(group, "commands", {}).values():
-        command.params += [each for each in group.params if each.name in ("config", "db")]
-        _with_shared_options(command)
-    return group
+def program() -> Any:
+    """The whole command line, with `--config` and `--db` given to each command in it."""
+    groups = [root := typer.main.get_command(app)]
+    shared = [each for each in root.params if each.name in ("config", "db")]
+    while groups:
+        for command in getattr(groups.pop(), "commands", {}).values():
+            command.params += shared
+            groups.append(command)
+    return root
 
 
 def _open_closed_streams() -> None:
@@ -112,7 +115,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _with_shared_options(typer.main.get_command(app))()
+        program()()
     except (GatewayError, OSError) as error:
         note(f"openclaw-store: {error}")
         sys.exit(1)
