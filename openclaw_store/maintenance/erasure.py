@@ -274,7 +274,7 @@ class _Eraser:
         connection, key = change.connection, tracer.key
         removals = await in_thread(self._engine, partial(self._trace_again, tracer))
         repeatable = await connection.rows(_LIVE_RUN, key) == [(1,)]
-        later = (Action.DETACH_MESSAGE, Action.DELETE_RUN)
+        later = (Action.DETACH_MESSAGE, Action.DELETE_RUN, Action.UNROUTE_RUN)
         await apply(connection, [each for each in removals if each.action not in later])
         if tracer.reached_model:
             await connection.rows(_BLANK_HANDOFF, key)
@@ -285,8 +285,8 @@ class _Eraser:
             {key: Erased(tracer.reached_model, repeatable)} if exists else {},
             {each.id for each in removals if each.action is Action.DELETE_REPLY},
         )
+        await apply(connection, [each for each in removals if each.action in later])
         if tracer.is_whole:
-            await apply(connection, [each for each in removals if each.action in later])
             await connection.rows(_POOL_USAGE, key, f"agent:{agent_in(key)}:{ERASED}")
             for table in ("usage", "transitions", "runs"):
                 await connection.rows(f"DELETE FROM {table} WHERE session_key = ?", key)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from openclaw_store.clock import HOUR, MINUTE, SECOND, Timer
 from openclaw_store.engine.engine import Engine
-from openclaw_store.engine.exclusive import run_exclusively, upkeep_lock
+from openclaw_store.engine.exclusive import in_thread, run_exclusively, upkeep_lock
 from openclaw_store.errors import StoreError
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.search_index import index_new_entries
+from openclaw_store.store.search_index import add_to_index, load_due, terms_of
 from openclaw_store.store.watch import WAL_SIZE_LIMIT
 from openclaw_store.tasks import Tasks, import_off_loop
 from openclaw_store.values.pairing import CODE_LIFETIME
@@ -51,26 +51,33 @@ class Housekeeper:
             self._timer.cancel()
 
     async def _round(self) -> None:
-        """Each chore does a short batch of work, and says whether more is left."""
         async with upkeep_lock(self._engine):
             self._timer = None
             try:
-                for chore in (self._delete_surplus, index_new_entries, self._checkpoint):
-                    while await run_exclusively(self._engine, chore):
-                        pass
+                while await run_exclusively(self._engine, self._delete_surplus):
+                    pass
+                while await self._index_a_batch():
+                    pass
+                await run_exclusively(self._engine, self._checkpoint)
             except StoreError as error:
                 log.debug("Housekeeping is put off: %s", error)
             if self.blocked_wal_bytes:
                 self.schedule_round()
 
+    async def _index_a_batch(self) -> bool:
+        due = await run_exclusively(self._engine, load_due)
+        terms = await in_thread(self._engine, lambda: terms_of(due))
+        return await run_exclusively(self._engine, lambda db: add_to_index(db, due, terms))
+
     async def _delete_surplus(self, connection: Connection) -> bool:
+        """Says whether more is left."""
         await connection.rows(_EXPIRED_CODES, self._clock.now() - CODE_LIFETIME)
         deleted = 0
         for status in ("rejected", "dropped"):
             deleted += len(await connection.rows(_SURPLUS.format(status), MAX_TEXTLESS_ROWS, BATCH))
         return deleted >= BATCH
 
-    async def _checkpoint(self, connection: Connection) -> bool:
+    async def _checkpoint(self, connection: Connection) -> None:
         [(_, frames, moved)] = await connection.rows("PRAGMA wal_checkpoint(PASSIVE)")
         oversized = frames * PAGE_SIZE > WAL_SIZE_LIMIT
         blocked = (frames - moved) * PAGE_SIZE if oversized else 0
@@ -80,7 +87,6 @@ class Housekeeper:
         if oversized and not blocked:
             await connection.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         await connection.call(lambda _: connection.files.record())
-        return False
 
 
 async def keep_pruning(engine: Engine, database: Path) -> None:

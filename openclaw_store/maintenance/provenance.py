@@ -27,6 +27,8 @@ _QUOTES = ("reply_to", "forwarded", "thread_starter")
 _BODIES = ("text", "body_for_agent", "body_for_commands", "command_body", "raw_body")
 _OUR_FRAMING = re.compile(r"^\[.*\]$|<media: [^>]*>|\A/.*", re.MULTILINE)
 """Notes on files, and commands: everyone's read the same."""
+_DELETABLE = "NOT (action = 'delete' AND status = 'pending')"
+"""Of the outbox. A preview that is still to be deleted from the chat may show their words."""
 
 _FIRST_IN_USE = {
     "messages": f"SELECT min(id) FROM messages WHERE session_key = ?1 AND {IS_OPEN}",
@@ -71,8 +73,7 @@ class SessionTracer:
         yield from self._each(Action.BLANK_MESSAGE, "length(text)")
         yield from self._each(Action.DETACH_MESSAGE)
         yield from self._each(Action.DELETE_ENTRY, "length(content)")
-        deletions = "action = 'delete' AND status = 'pending'"
-        yield from self._each(Action.DELETE_REPLY, "length(text)", f"NOT ({deletions})")
+        yield from self._each(Action.DELETE_REPLY, "length(text)", _DELETABLE)
         for action in (Action.DELETE_APPROVAL, Action.DELETE_SCHEDULE, Action.DELETE_TRANSITION):
             yield from self._each(action)
         yield from self._each(Action.DELETE_RUN)
@@ -104,6 +105,10 @@ class PersonTracer(SessionTracer):
         self._erased_ids = erased_ids
         self._own: set[int] = set()
         self._schedules: set[int] = set()
+        self._chats = {person.id}
+        """Their direct chats. What anyone had the gateway say or do there was for them."""
+        self._prompted: set[int | None] = set()
+        """The runs of such turns."""
         self._delivered: set[tuple[str | None, str]] = set()
         """The author and text of what was said to them with no run."""
         self._overflow_lines: set[str] = set()
@@ -129,28 +134,31 @@ class PersonTracer(SessionTracer):
                 self._erased_ids.add(id)
             else:
                 sent_as[run_id].append(id)
-        runs = list(self._select("id, lower(channel), sender_id, status, error, ended_at", "runs"))
+        columns = "id, lower(channel), sender_id, conversation, status, error, ended_at"
+        runs = list(self._select(columns, "runs"))
         elsewhere = {id for id, channel, *_ in runs if channel != person.channel}
-        running = {id for id, _, _, status, *_ in runs if status == "running"}
+        running = {id for id, *_, status, _, _ in runs if status == "running"}
         yield from self._transcript(elsewhere, running, sent_as)
 
         gone = self._theirs | (running if self.reached_model else set())
         blanked = gone | self._exposed | self._runs_that_summarized()
-        for id, channel, sender_id, _, error, ended_at in runs:
+        for id, channel, sender_id, chat, _, error, ended_at in runs:
             if id in blanked or self._repeats(error, ended_at):
                 blanked.add(id)
                 yield Removal(Action.BLANK_RUN, id)
             if (channel, sender_id) == person:
                 yield Removal(Action.UNNAME_RUN, id)
+            if self._is_their_chat(channel, chat):
+                yield Removal(Action.UNROUTE_RUN, id)
         for id, run_id, *asker in self._select(
             "id, run_id, lower(channel), sender_id", "approvals"
         ):
             if run_id in gone or tuple(asker) == person:
                 yield Removal(Action.DELETE_APPROVAL, id)
-        for id, run_id, message_id, text, at in self._select(
-            "id, run_id, message_id, text, created_at", "outbox"
-        ):
-            if run_id in gone or message_id in self._own or self._repeats(text, at):
+        columns = "id, run_id, message_id, text, created_at, channel, conversation"
+        for id, run_id, message_id, text, at, *chat in self._select(columns, "outbox", _DELETABLE):
+            is_theirs = run_id in gone or message_id in self._own or self._is_their_chat(*chat)
+            if is_theirs or self._repeats(text, at):
                 yield Removal(Action.DELETE_REPLY, id, len(text))
         yield from self._others_messages(blanked)
 
@@ -160,6 +168,9 @@ class PersonTracer(SessionTracer):
 
     def _repeats(self, text: str | None, at: Millis | None) -> bool:
         return bool(text and at and self._passages.cut(text, at) != text)
+
+    def _is_their_chat(self, channel: str, conversation: str) -> bool:
+        return channel.lower() == self._person.channel and conversation in self._chats
 
     def _own_schedules(self) -> Iterator[Removal]:
         theirs = "lower(channel) = ? AND ? IN (sender_id, conversation)"
@@ -172,6 +183,10 @@ class PersonTracer(SessionTracer):
 
     def _own_messages(self) -> Iterator[Removal]:
         person, staff_answers = self._person, set[int]()
+        direct = "lower(channel) = ? AND sender_id = ? AND chat_type = 'direct'"
+        self._chats.update(
+            id for (id,) in self._select("conversation", "messages", direct, *person)
+        )
         likely = "sender_id = ? OR author IS NOT NULL OR instr(payload, '\"forwarded\"') "
         columns = f"sender_id, {rows.MESSAGES.column_list}"
         for sender_id, *row in self._select(
@@ -185,17 +200,23 @@ class PersonTracer(SessionTracer):
             # A row with no text has its sender only in the column.
             wrote = (inbound.channel.lower(), sender_id) == person
             is_for_them = message.schedule_id in self._schedules or message.id in staff_answers
-            if not (wrote or is_for_them):
+            is_to_them = message.author and self._is_their_chat(
+                inbound.channel, inbound.conversation
+            )
+            if not (wrote or is_for_them or is_to_them):
                 if not (forwarded and not forwarded.text and self._is_theirs(message, forwarded)):
                     continue
                 self._forwards[message.run_id][message.id] = message
             self._own.add(message.id)
             staff_answers.update(filter(None, [message.answered_in]))
             self._overflow_lines.add(overflow_line(message.words))
-            self._note(message.words, message.received_at)
+            # The same announcement may have gone to others, so it is not their text.
+            self._note("" if is_to_them else message.words, message.received_at)
             self._erased_ids.update(filter(None, [inbound.id]))
             if message.kind == "delivery":
                 self._delivered.add((message.author, message.words))
+            elif is_to_them:
+                self._prompted.add(message.run_id)
             if message.run_id:
                 (self._exposed if message.status == "context" else self._theirs).add(message.run_id)
             yield Removal(Action.BLANK_MESSAGE, message.id, len(inbound.text))
@@ -211,7 +232,8 @@ class PersonTracer(SessionTracer):
         with_others, own_entries, summaries = set[TurnId](), list[Removal](), list[Entry]()
         for turn, entry in self._turns():
             size = len(entry.content)
-            if entry.author in scheduled or (entry.author, entry.content) in self._delivered:
+            is_prompt = entry.author in scheduled or (entry.author and turn in self._prompted)
+            if is_prompt or (entry.author, entry.content) in self._delivered:
                 self._theirs.add(turn)
             if turn in self._theirs or turn in self._exposed:  # The clock may have been set back.
                 self._summaries_from = min(self._summaries_from, entry.id)
@@ -223,9 +245,7 @@ class PersonTracer(SessionTracer):
                 if turn in self._theirs or self._output_repeats(entry):
                     self._theirs.add(turn)
                     self._erased_ids.update(sent_as.get(turn, ()))
-            elif entry.author in scheduled or not (
-                rest := self._rest_of(turn, entry, turn in elsewhere)
-            ):
+            elif is_prompt or not (rest := self._rest_of(turn, entry, turn in elsewhere)):
                 own_entries.append(Removal(Action.DELETE_ENTRY, entry.id, size))
             else:
                 with_others.add(turn)

@@ -52,6 +52,7 @@ class Action(Enum):
         f"DELETE FROM model_calls WHERE run_id {LISTED}",
         f"DELETE FROM runs WHERE id {LISTED}",
     )
+    UNROUTE_RUN = "runs", f"UPDATE runs SET conversation = '', thread = NULL WHERE id {LISTED}"
     UNNAME_RUN = "runs", f"UPDATE runs SET sender_id = NULL WHERE id {LISTED}"
     UNNAME_ACTOR = "audit", f"UPDATE audit SET actor = '{ERASED}' WHERE id {LISTED}"
     UNNAME_TARGET = "audit", f"UPDATE audit SET target = '{ERASED}' WHERE id {LISTED}"

@@ -5,6 +5,7 @@ The index holds no copy of the text. To take an entry out, it must be told the t
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from openclaw_store.store.connection import Connection
 from openclaw_store.store.terms import indexed_text
@@ -35,22 +36,30 @@ WHERE characters_before < {BATCH_CHARACTERS} ORDER BY id
 
 
 async def index_new_entries(connection: Connection) -> bool:
-    """A chore: index one batch, and say whether there may be more."""
-    if not (due := await connection.rows(_DUE)):
+    """Index one batch, and say whether there may be more."""
+    due = await load_due(connection)
+    return await add_to_index(connection, due, terms_of(due))
+
+
+async def load_due(connection: Connection) -> list[Any]:
+    """The next batch of entries. No erasure or pruning may come between this and adding them."""
+    return await connection.rows(_DUE)
+
+
+def terms_of(due: list[Any]) -> list[tuple[int, str]]:
+    """Slow for a long entry, so the gateway calls it on a thread while commits go on."""
+    return [(id, indexed_text(key, text)) for id, key, text, late in due if text and not late]
+
+
+async def add_to_index(
+    connection: Connection, due: list[Any], terms: list[tuple[int, str]]
+) -> bool:
+    """Says whether there may be more."""
+    if not due:
         return False
-    ids = json.dumps([row[0] for row in due])
     async with connection.transaction():
-        await connection.write(
-            "INSERT INTO search_index (rowid, terms) VALUES (?, ?)",
-            [
-                (id, indexed_text(key, content))
-                for id, key, content, late in due
-                if content and not late
-            ],
-        )
-        await connection.rows(
-            "DELETE FROM search_backlog WHERE id IN (SELECT value FROM json_each(?))", ids
-        )
+        await connection.write("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", terms)
+        await connection.write("DELETE FROM search_backlog WHERE id = ?", [row[:1] for row in due])
         await _put_in_backlog(connection, [id for id, _, _, unfinished in due if unfinished])
         await connection.rows("INSERT OR IGNORE INTO search_progress VALUES (?)", due[-1][0])
         await connection.rows(f"DELETE FROM search_progress WHERE last_id < {_LAST_ID}")

@@ -104,6 +104,22 @@ async def test_an_owners_quote_of_her_request_goes(shop):
     assert shop.sql("SELECT content FROM v_transcript")[1:3] == ["re: pelican", "who is this?"]
 
 
+@pytest.mark.parametrize("way", ["deliver", "prompt"])
+async def test_in_a_shared_session_what_was_said_in_her_chat_goes_and_its_id_too(start, way):
+    harness = await start({"session": {"dmScope": "main"}})
+    say, news = getattr(harness.gateway, way), "The shop is closed on the first Monday of May."
+    await harness.person(HER).says("hello")
+    await say(SECRET, Route("memory", "default", HER))
+    for name in (HER, "bob"):
+        await say(news, Route("memory", "default", name))
+    await harness.clock.advance(MINUTE)
+
+    await harness.gateway.controls.erase(sender=f"memory:{HER}")
+    assert files_holding(SECRET, harness.database) == files_holding(HER, harness.database) == []
+    assert harness.sql("SELECT text FROM v_outbox") == harness.person("bob").replies != []
+    assert_sound(harness.database)
+
+
 async def test_a_block_outlasts_an_erasure_and_the_receipt_says_so(shop):
     await (ada := shop.person(HER)).says(SECRET)
     await shop.gateway.controls.block("memory", HER)
