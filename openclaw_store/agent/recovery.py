@@ -33,7 +33,13 @@ MAX_ACCEPTED_PROBES = 12
 """How many of them may be answered, and so billed. It is enough to halve a whole context."""
 
 _REFUSALS: tuple[FailureKind, ...] = ("rejected", "filtered", "image_refused")
-_DISGUISES: tuple[FailureKind, ...] = ("other", "empty", "auth", "overloaded", "model_not_found")
+_UNCLEAR: tuple[FailureKind, ...] = (
+    "other",
+    "empty",
+    "auth",
+    "overloaded",
+    "model_not_found",
+)
 """Some servers refuse with a 5xx, a 403, a 404 or no words. That is suspected of a large request,
 and at a second failed turn."""
 _LEAST_WINDOW = 2000
@@ -93,7 +99,7 @@ class Recovery:
             await self._asker.chain.failed(error)
         except RunError as last:
             is_large = total_tokens(self._turn.context) > _LEAST_WINDOW
-            may_be_refusal = last.kind in _DISGUISES and (is_large or self._failed_before())
+            may_be_refusal = last.kind in _UNCLEAR and (is_large or self._failed_before())
             if may_be_refusal and self._refusals is _REFUSALS:
                 self._refusals = (*_REFUSALS, last.kind)
                 if await self._model_works():
@@ -110,7 +116,7 @@ class Recovery:
     ) -> None:
         try:
             revisions = await self._find_cause(entries, request.images)
-            if error.kind in _DISGUISES:  # The server may only be failing now and then.
+            if error.kind in _UNCLEAR:  # The server may only be failing now and then.
                 if await self._accepts(entries, request.images):
                     return
                 if not await self._accepts((), {}):

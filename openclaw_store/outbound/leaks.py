@@ -32,8 +32,8 @@ CONTEXT_LABEL = "Conversation info (untrusted metadata):"
 
 LEAK_START = "|".join(
     [
-        r"[<\[◁【\ue200]|\{(?=\s{0,8}(?:\"name|\"?n?a?m?\Z))",
-        *map(_word_or_its_start, ["MEDIA:", CONTEXT_LABEL]),
+        r"[<\[◁【\ue200]|\{(?=\s{0,8}(?:\"name|\"type|\"?[a-z]{0,3}\Z))",
+        *map(_word_or_its_start, ["MEDIA:", "assistantfinal", CONTEXT_LABEL]),
     ]
 )
 
@@ -43,7 +43,7 @@ UNDECIDED = re.compile(
           | <(?=[^<>]{0,14}(?:tool|function|/s>))[^<>\n]{1,230}>\s{0,40}
           | \[\[?[^\[\]\n]{0,330}(?:\]\]?[\ \t]{0,40})?
           | ◁/?\w{0,5} | \{[^{}]{0,200} | M[EDIA]{0,4} | MEDIA:[^<\n]{0,1100}
-          | C[^\n]{0,38} | 【[^】\n]{0,130} )\Z""",
+          | C[^\n]{0,38} | a\w{0,12} | 【[^】\n]{0,130} )\Z""",
     re.VERBOSE | re.IGNORECASE,
 )
 """Text at the end of a stream that more text could turn into a leak, or into a longer one."""
@@ -63,15 +63,25 @@ def _token(names: str) -> str:
     return rf"<[|｜](?:{names})[|｜]>"
 
 
-_THINK = r"think|thinking|thought|antthinking|think_never_used_\w{1,40}"
-_MUSING = "reasoning|thoughts|reflection|(?:reasoning_)?scratchpad|(?:inner|internal)_monologue"
+_THINK = r"(?:longcat_)?think|thinking|thought|antthinking|think_never_used_\w{1,40}"
+_THINK_ALONE = (
+    "reasoning|thoughts|reflection|(?:reasoning_)?scratchpad|(?:inner|internal)_monologue"
+    "|(?:thinking|thought)_process"
+)
 _FINAL = "final(?:_answer)?/?"
-_CALL = r"tool_?(?:calls?|use|code|results?|response)|function_(?:calls?|results?|response)"
+_CALL = (
+    "(?:longcat_)?tool_?(?:calls?|use|code|results?|response)|use_mcp_tool"
+    "|function_(?:calls?|results?|response)"
+)
 _PAYLOAD = r"(?=\s{0,40}[{\[<]| {0,8}\r?\n|\w|\Z)"
 _DSML = r" ?[|｜]{1,2} ?DSML ?[|｜]{1,2} ?"
 _QUOTE = r"[`\"']?"
 _END_OF_THOUGHT = "|".join(
-    [_tag(_THINK, "/"), _token("end_of_thought|end_thinking"), r"◁/think▷|\[/THINK\]|<channel\|>"]
+    [
+        _tag(_THINK, "/"),
+        _token("end_of_thought|end_thinking|/think(?:ing)?"),
+        r"◁/think▷|\[/THINK\]|<channel\|>",
+    ]
 )
 _START_OF_ANSWER = "|".join([_tag(_FINAL), r"<\|channel\|>final"])
 
@@ -86,10 +96,17 @@ LEAKS = (
     ),
     Leak("think", r"(?-i:\[THINK\])|<\|channel>(?:thought)?", _END_OF_THOUGHT),
     Leak("think", r"<\|channel\|>analysis", rf"<\|end\|>|{_START_OF_ANSWER}"),
-    Leak("think", _tag(_MUSING), f"{_tag(_MUSING, '/')}|{_START_OF_ANSWER}", starts_line=True),
-    Leak("retract", _END_OF_THOUGHT),
+    Leak(
+        "think",
+        _tag(_THINK_ALONE),
+        f"{_tag(_THINK_ALONE, '/')}|{_START_OF_ANSWER}",
+        starts_line=True,
+    ),
+    Leak("think", _token("think(?:ing)?"), f"{_END_OF_THOUGHT}|{_token('content|end')}"),
+    Leak("think", r"<(?:unused|ctrl)94>", r"<(?:unused|ctrl)95>"),
+    Leak("retract", f"{_END_OF_THOUGHT}|assistantfinal"),
     # Wrappers of the answer
-    Leak("drop", f"{_START_OF_ANSWER}|{_tag(_FINAL, '/')}"),
+    Leak("drop", f"{_START_OF_ANSWER}|{_tag(_FINAL, '/')}|</?final(?=\\n|\\Z)"),
     Leak("unwrap", "</?(?:answer|response|output)>"),
     # Tool calls written as text
     Leak("hide", _tag(_CALL) + _PAYLOAD, _tag(_CALL, "/")),
@@ -111,7 +128,8 @@ LEAKS = (
     ),
     Leak(
         "hide",
-        r'\{\s{0,8}"name": ?"[\w.-]{1,64}",\s{0,8}"(?:arguments|parameters)": ?\{',
+        r'\{\s{0,8}(?:"type": ?"function",\s{0,8})?'
+        r'"name": ?"[\w.-]{1,64}",\s{0,8}"(?:arguments|parameters)": ?\{',
         r"\}\}\n|\n\}",
         starts_line=True,
     ),
@@ -133,6 +151,8 @@ LEAKS = (
     Leak("hide", _tag("system[-_]reminder"), _tag("system[-_]reminder", "/"), starts_line=True),
     # Chat templates. A model that misses its stop token goes on to write the person's next turn.
     Leak("hide", r"(?:<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>)user"),
+    Leak("hide", _token("user|observation")),
+    Leak("drop", r"<(?:unused|ctrl)\d{1,4}>|<pad>|\[e~\["),
     Leak("drop", _token("start|im_start|start_header_id") + r"assistant(?: to=[\w.-]{1,60})?"),
     Leak("drop", r"(?:<start_of_turn>|<\|turn>)(?:model)?|<end_of_turn>|<turn\|>|<[be]os>"),
     Leak("drop", rf"{TEMPLATE_TOKEN}|(?-i:\[/?INST\])|(?<=[.!?\s])</s>(?=\s{{0,40}}\Z)"),
@@ -143,8 +163,9 @@ LEAKS = (
     # Reply tags, whole or with brackets missing
     Leak(
         "tag",
-        r"\[\[? {0,8}/?(?:(?P<voice>audio_as_voice)|reply[_-]?to[_-]?current"
-        r"|reply_to {0,8}:(?P<id>[^\[\]\n]{0,300}(?=\])| ?[\w.-]{0,40})|reply_to(?=\]\]))"
+        r"\[\[? {0,8}/?(?:(?P<voice>audio_as_voice)|reply[_-]?to[ _-]?current"
+        r"|reply_to(?:_message)?(?:_id)? {0,8}:(?P<id>[^\[\]\n]{0,300}(?=\])| ?[\w.-]{0,40})"
+        r"|reply_to(?=\]\]))"
         r"(?!\w|\]\()(?: {0,8}[\]}]{1,2})?(?P<spaces>[ \t]{0,40})",
     ),
     # Files. An address is never fetched, and stays as a link.

@@ -11,9 +11,9 @@ from openclaw_store.values.inbound import well_formed
 SLICE = 16_000
 """The characters to filter before other chats get a turn."""
 
-_SUSPECT = ("<", '"name"', "MEDIA:", "◁", "†", CONTEXT_LABEL, "\ue200")
+_SUSPECT = ("<", '"name"', "MEDIA:", "◁", "†", "assistantfinal", CONTEXT_LABEL, "\ue200")
 _SUSPECT_PATTERNS = (
-    re.compile(r"\[(?i:[ /]{0,9}(?:reply|audio_|tool[_ ]|think|inst|current m))"),
+    re.compile(r"\[(?i:[ /]{0,9}(?:reply|audio_|tool[_ ]|think|inst|current m|e~))"),
     re.compile(r":\d\d [\w+-]{1,8}\]"),
     re.compile(f"_(?i:{SILENT_TOKEN.partition('_')[2]})"),
 )

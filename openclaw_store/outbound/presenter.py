@@ -23,7 +23,7 @@ _KEEP_REASONING_APART = ("openai", "anthropic")
 """Providers whose reasoning models never put their reasoning in the text."""
 
 
-class Spoken(NamedTuple):
+class EndedMessage(NamedTuple):
     content: str
     """For the transcript: `AssistantMessage.content`."""
     reasoning: str | None
@@ -49,10 +49,10 @@ class Presenter:
         self._begin_message()
 
         self._drafts: list[DraftMessage] = []
-        self._preview_is_buried = False
+        self._preview_is_passed = False
         if run.channel.traits.edits and run.may_send and not (self._private or run.internal):
             if run.policy.reasoning == "stream":
-                self._drafts.append(DraftMessage(run, "reasoning", self._bubble))
+                self._drafts.append(DraftMessage(run, "reasoning", self._reasoning_draft))
             if policy.preview and not policy.blocks:
                 self._drafts.append(DraftMessage(run, "preview", self._preview))
 
@@ -99,10 +99,10 @@ class Presenter:
         if self._typing_starts == "thinking":
             self._start_typing()
 
-    def calling(self) -> Spoken:
+    def calling(self) -> EndedMessage:
         """The message has ended in tool calls. Only block streaming shows its text."""
         blocks = self._end_message()
-        return self._spoken(self._unshown_reasoning() + self._block_replies(blocks))
+        return self._ended(self._unshown_reasoning() + self._block_replies(blocks))
 
     def tool_started(self, call: ToolCall) -> list[Reply]:
         self._typing.touch()
@@ -122,19 +122,19 @@ class Presenter:
         summary = notices.tool_result_text(result, run.policy.verbose, run.reply_policy)
         return composer.tool(summary) + self._say(say, media, choices)
 
-    def interjected(self) -> None:
+    def note_early_replies(self) -> None:
         """Replies go out in mid-run. An answer in the preview's place would stand above them."""
-        self._preview_is_buried |= any(d.kind == "preview" and d.is_open for d in self._drafts)
+        self._preview_is_passed |= any(d.kind == "preview" and d.is_open for d in self._drafts)
 
     async def finish(
         self, usage: Usage, media: Sequence[Media], context_tokens: int | None = None
-    ) -> Spoken:
+    ) -> EndedMessage:
         """The last message has ended. `usage` is the turn's; `context_tokens`, its last call's."""
         await self.settle()
         await self._read_in_slices()
         blocks = self._end_message()
         if self._private:
-            return self._spoken([])
+            return self._ended([])
         message, composer = self._message, self._composer
         media, apology = await self._attach_named_files(media)
         text, media = message.visible, composer.unsent(media)
@@ -152,11 +152,11 @@ class Presenter:
             self._add_footer(replies, usage, context_tokens or usage.tokens)
         if apology:
             replies.append(Reply("notice", apology, verbatim=True))
-        if replies and self._preview_is_buried:
+        if replies and self._preview_is_passed:
             replies[0] = replies[0]._replace(in_place=False)
         if replies and (pause := max((draft.pause_left for draft in self._drafts), default=0)):
             replies[0] = replies[0]._replace(delay_ms=max(pause, replies[0].delay_ms))
-        return self._spoken(replies)
+        return self._ended(replies)
 
     def close(self) -> None:
         self._typing.close()
@@ -235,10 +235,10 @@ class Presenter:
         apology = notices.notice(self._run.reply_policy, "file_not_sent")
         return [*media, *attached], apology if len(attached) < len(names) else ""
 
-    def _spoken(self, replies: list[Reply]) -> Spoken:
+    def _ended(self, replies: list[Reply]) -> EndedMessage:
         message, self._said = self._message, ""
         self._begin_message()
-        return Spoken(message.content, message.reasoning or None, replies)
+        return EndedMessage(message.content, message.reasoning or None, replies)
 
     def _send_blocks(self, blocks: list[TextBlock]) -> None:
         self._message.leaks.sent = True
@@ -281,7 +281,7 @@ class Presenter:
         self._read(SLICE)
         return self._composer.preview(self._message.visible, self._message.leaks.reference)
 
-    def _bubble(self) -> Reply:
+    def _reasoning_draft(self) -> Reply:
         """The end of the reasoning, since that is the part that moves."""
         self._read(SLICE)
         latest = self._message.reasoning[-self._run.channel.traits.text_limit // 2 :]

@@ -26,7 +26,7 @@ from openclaw_store.errors import RunError, StoreError
 from openclaw_store.machine import events
 from openclaw_store.outbound.fitting import cut_ahead
 from openclaw_store.outbound.notices import notice
-from openclaw_store.outbound.presenter import Presenter, Spoken
+from openclaw_store.outbound.presenter import EndedMessage, Presenter
 from openclaw_store.runtime.feed import Delta, Feed
 from openclaw_store.runtime.live_turn import LiveTurn
 from openclaw_store.values.calls import CallStatus
@@ -102,11 +102,11 @@ class Attempt:
             self._record_call()
             return events.RunCompleted(self._run_id, None)
         last, cut_off = meter.usage or Usage(), meter.cut_off
-        spoken = await self._presenter.finish(turn.usage.plus(last), self._media, last.tokens)
-        replies = await self._cut_ahead(spoken.replies)
+        ended = await self._presenter.finish(turn.usage.plus(last), self._media, last.tokens)
+        replies = await self._cut_ahead(ended.replies)
         if cut_off and (turn.has_said or any(reply.kind == "answer" for reply in replies)):
             replies += self._notices("answer_cut_off")
-        entry = self._entry(spoken)._replace(media=tuple(self._media))
+        entry = self._entry(ended)._replace(media=tuple(self._media))
         return events.RunCompleted(self._run_id, entry, replies, self._compact_next, meter.end())
 
     async def _take(self, event: AgentEvent) -> None:
@@ -147,11 +147,11 @@ class Attempt:
             case CutOff():
                 meter.cut_off = True
             case protocol.Calling(calls):
-                spoken = presenter.calling()
+                ended = presenter.calling()
                 self._unstarted_calls = deque(calls)
                 calls = tuple(ToolCall(*map(well_formed, call)) for call in calls)
-                entry = self._entry(spoken)._replace(tool_calls=calls)
-                await self._step(entry, spoken.replies, call=meter.end())
+                entry = self._entry(ended)._replace(tool_calls=calls)
+                await self._step(entry, ended.replies, call=meter.end())
                 turn.has_said = False
             case protocol.Called():
                 await self._store_result(event)
@@ -168,7 +168,7 @@ class Attempt:
             case protocol.Revised(entry):
                 await turn.commit(events.EntryRevised(run_id, _storable(entry)))
             case protocol.Notice(text):
-                presenter.interjected()
+                presenter.note_early_replies()
                 await turn.commit(events.StepTaken(run_id, None, (Reply("notice", text),)))
             case protocol.CompactNext():
                 self._compact_next = True
@@ -222,7 +222,7 @@ class Attempt:
         if self._unstarted_calls:
             replies = [*replies, *self._presenter.tool_started(self._unstarted_calls.popleft())]
         if replies:
-            self._presenter.interjected()
+            self._presenter.note_early_replies()
         ready = await self._cut_ahead(replies)
         await self._turn.commit(events.StepTaken(self._run_id, _storable(entry), ready, **more))
 
@@ -230,14 +230,14 @@ class Attempt:
         turn = self._turn
         return await cut_ahead(replies, turn.channel.traits, turn.reply_policy.chunking, turn.clock)
 
-    def _entry(self, spoken: Spoken) -> Entry:
+    def _entry(self, ended: EndedMessage) -> Entry:
         """The assistant message that has just ended."""
         replay, self._replay = self._replay, None
         self._draft.clear()
         return Entry(
             "assistant",
-            well_formed(spoken.content),
-            reasoning=spoken.reasoning and well_formed(spoken.reasoning),
+            well_formed(ended.content),
+            reasoning=ended.reasoning and well_formed(ended.reasoning),
             model=self._meter.model.ref,
             usage=self._meter.usage,
             replay=replay,

@@ -290,12 +290,15 @@ def said(finish=None, **delta):
         [b"data: null\n\n", b"data: ping\n\n", said("stop", content="Sunny")],
         [{"success": True, "data": said("stop", content="Sunny")}],
         [said(content=[{"type": "thinking", "thinking": "Hm."}]), said("stop", content="Sunny")],
+        [said("stop", content="Sunny", tool_calls=[{"id": "", "function": {"name": ""}}])],
+        [said("stop", content="Sunny", reasoning={"effort": "low"})],
+        [{"choices": [said("stop", content="")["choices"][0] | {"message": {"content": "Sunny"}}]}],
     ],
-    ids=["keep-alives", "an envelope", "thinking as a part"],
+    ids=["keep-alives", "envelope", "thinking part", "empty call", "odd reasoning", "both forms"],
 )
 async def test_odd_events_do_not_cost_the_answer(ask, reply):
     outcome = await ask(reply)
-    assert (outcome.text, outcome.error) == ("Sunny", None)
+    assert (outcome.text, outcome.calls, outcome.error) == ("Sunny", [], None)
 
 
 @pytest.mark.parametrize(
@@ -303,11 +306,12 @@ async def test_odd_events_do_not_cost_the_answer(ask, reply):
     [
         ({"base_resp": {"status_code": 1008, "status_msg": "insufficient balance"}}, "billing"),
         ({"code": "Throttling", "message": "Too many tokens, please wait"}, "rate_limit"),
+        ({"message": "upstream died"}, "other"),
     ],
 )
 async def test_an_error_in_a_form_of_its_own_does_not_pass_for_the_end(ask, last, kind):
     outcome = await ask([said(content="Sun"), last, b"data: [DONE]\n\n"])
-    assert (outcome.error.kind, outcome.error.retryable) == (kind, kind == "rate_limit")
+    assert (outcome.error.kind, outcome.error.retryable) == (kind, kind != "billing")
 
 
 async def test_the_word_null_is_no_finish_reason(ask):
@@ -318,3 +322,23 @@ async def test_a_call_in_the_protocols_first_form_is_run(ask):
     pieces = [{"name": "weather", "arguments": '{"city"'}, {"arguments": ': "Seoul"}'}]
     outcome = await ask([*(said(function_call=piece) for piece in pieces), said("function_call")])
     assert outcome.calls == [CALL._replace(id="")]
+
+
+@pytest.mark.parametrize("written", [json.dumps(CALL.arguments), f"```json\n{CALL.arguments}\n```"])
+async def test_wrapped_arguments_and_a_numeric_id_are_taken(ask, written):
+    piece = {"id": 7, "function": {"name": "weather", "arguments": written}}
+    assert (await ask([said("stop", tool_calls=[piece])])).calls == [CALL._replace(id="7")]
+
+
+async def test_a_token_of_digits_may_come_as_a_number(ask):
+    assert (await ask([said(content=1), said("stop", content=0)])).text == "10"
+
+
+async def test_a_proxys_stop_does_not_hide_that_the_answer_was_cut(ask):
+    end = {"choices": [{"finish_reason": "stop", "native_finish_reason": "MAX_TOKENS"}]}
+    assert (await ask([said(content="Sun"), end])).all(CutOff)
+
+
+async def test_a_prompt_that_is_counted_only_at_the_start_is_not_free(ask):
+    first, last = ({"usage": {name: 50}} for name in ("prompt_tokens", "completion_tokens"))
+    assert (await ask([first, said("stop", content="Sun"), last])).usage == Usage(50, 50)

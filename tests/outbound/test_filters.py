@@ -22,6 +22,7 @@ PIECES = [
     *("[[reply_to_current", "[reply_to:", "]", "MEDIA:", "a.txt", "https://", "\ue200", "\ue201"),
     '{"name": "f", "arguments": {',
     *("[Sat 2027-01-02 10:58 UTC] ", "[Tool Call: f]", "<parameter=a>", "【4:0†a", "】", "C"),
+    *("assistantfinal", "a", "<final", "<|think|>", "[e~[", "<unused94>", "<unused95>"),
     *("Conversation info (untrusted metadata):", "[Current message - respond to this]"),
 ]
 
@@ -72,6 +73,15 @@ LEAKS_AROUND_HI = [
     "<system-reminder>SECRET</system-reminder>Hi",
     'Hi<grok:render type="cite"><argument name="id">3</argument></grok:render>',
     "Hi【4:0†source】",
+    "<|think|>SECRET<|end|><|content|>Hi",
+    "<longcat_think>SECRET</longcat_think>Hi<longcat_tool_call>{}</longcat_tool_call>",
+    "<thinking_process>SECRET</thinking_process>Hi",
+    "<unused94>thought SECRET<unused95>Hi<ctrl46><pad>",
+    "<final\nHi</final",
+    "Hi[e~[",
+    "Hi<|user|>Thanks",
+    '{"type": "function", "name": "f", "parameters": {}}\nHi',
+    "[[ reply_to current ]] Hi[[reply_to_message_id:3]]",
 ]
 
 
@@ -292,3 +302,8 @@ def test_text_that_stays_undecided_is_not_scanned_again_and_again(make, start, p
     for _ in range(20_000):
         stream_filter.feed(piece)
     assert sum(scanned) < 10 * 20_000 * len(piece)
+
+
+def test_reasoning_whose_tokens_a_server_has_stripped_is_taken_back():
+    for deltas in every_cut("analysisThey greet me.assistantfinalHi"):
+        assert streamed(deltas)[0].visible == "Hi"

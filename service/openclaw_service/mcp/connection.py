@@ -43,7 +43,7 @@ class ServerStatus(NamedTuple):
     tools: int = 0
 
 
-class Connection:
+class McpConnection:
     def __init__(self, name: str, config: McpServer, on_listed: Callable[[], None]) -> None:
         self.name = name
         self.config = config
@@ -55,8 +55,8 @@ class Connection:
             [*revealed(config.env).values(), *revealed(config.headers).values()]
         )
         self._client: Client | None = None
-        self._last_words = ""
-        self._breach = ""
+        self._last_diagnostic = ""
+        self._broken_limit = ""
         """The limit that the server broke, if that is why the connection was ended."""
         self._running = anyio.CancelScope()
         self._wanted = asyncio.Event()
@@ -78,7 +78,7 @@ class Connection:
                     self.status.state == "connected" and time.monotonic() - began > MINUTE / SECOND
                 )
                 failures = 1 if lasted else failures + 1
-                self._fail(self._breach or cause)
+                self._fail(self._broken_limit or cause)
                 with anyio.move_on_after(backoff(failures) / SECOND):
                     await self._wanted.wait()
 
@@ -99,7 +99,7 @@ class Connection:
                 # The server has restarted and did not act on the call, so it is safe to repeat.
                 return await self._call(tool, arguments)
         except ConnectionClosedError:
-            end = f"was cut off ({self._breach})" if self._breach else "went away"
+            end = f"was cut off ({self._broken_limit})" if self._broken_limit else "went away"
             raise ToolError(
                 f"The server {self.name} {end} during the call, so its outcome is unknown."
             ) from None
@@ -132,11 +132,11 @@ class Connection:
 
     async def _serve(self) -> None:
         self._wanted.clear()
-        self._last_words = self._breach = ""
+        self._last_diagnostic = self._broken_limit = ""
         with anyio.fail_after(self.config.connection_timeout_ms / SECOND) as deadline:
             client = Client(
                 self._transport(),
-                message_handler=self._hear,
+                message_handler=self._on_message,
                 cache=None,
                 validate_tool_results=False,
             )
@@ -181,7 +181,7 @@ class Connection:
         self.listing = listing
         self._on_listed()
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._changed.set()
 
@@ -191,8 +191,8 @@ class Connection:
 
     def _fail(self, cause: str) -> None:
         self._client = None
-        if self._last_words:
-            cause += f"; it last wrote: {self._last_words}"
+        if self._last_diagnostic:
+            cause += f"; it last wrote: {self._last_diagnostic}"
         status = ServerStatus("failed", self._redact(cause[:MAX_TEXT_BYTES])[:_MAX_CAUSE_CHARS])
         if status != self.status:
             log.warning("MCP server %s: %s. Trying again.", self.name, status.cause)
@@ -222,7 +222,7 @@ class Connection:
     async def _transport(self) -> AsyncIterator[Streams]:
         """The server's streams, with relays between: the SDK tells of no end and no backlog."""
         transport = over_stdio if self.config.command else over_http
-        async with transport(self.config, self._overhear) as (incoming, outgoing):
+        async with transport(self.config, self._note_diagnostics) as (incoming, outgoing):
             sink, source = anyio.create_memory_object_stream[SessionMessage | Exception]()
             to_send, unsent = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -239,7 +239,7 @@ class Connection:
                                 raise ConnectionError("it keeps asking, and reads no answers")
                             await sink.send(_mended(message))
                     except (TooLarge, ConnectionError) as error:
-                        self._breach = str(error)
+                        self._broken_limit = str(error)
                 self._lose()
 
             async with anyio.create_task_group() as tasks:
@@ -248,12 +248,12 @@ class Connection:
                 yield source, to_send
                 tasks.cancel_scope.cancel()
 
-    def _overhear(self, text: str) -> None:
+    def _note_diagnostics(self, text: str) -> None:
         if not text:
-            self._last_words = ""
+            self._last_diagnostic = ""
         elif lines := self._redact(text).strip().splitlines():
             log.debug("MCP server %s wrote %r", self.name, lines)
-            self._last_words = lines[-1]
+            self._last_diagnostic = lines[-1]
 
 
 def _mended(message: SessionMessage | Exception) -> SessionMessage | Exception:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from mcp import types
 from pydantic_core import to_json
 
-from openclaw_service.mcp.connection import Connection, ServerStatus
+from openclaw_service.mcp.connection import McpConnection, ServerStatus
 from openclaw_store import (
     MAX_TOOL_NAME,
     File,
@@ -29,7 +29,7 @@ class McpTools:
 
     def __init__(self, servers: Mapping[str, McpServer]) -> None:
         self._connections = [
-            Connection(name, config, self._gather)
+            McpConnection(name, config, self._gather)
             for name, config in servers.items()
             if config.enabled
         ]
@@ -68,7 +68,7 @@ class McpTools:
 
 
 class _McpTool:
-    def __init__(self, name: str, listed: types.Tool, server: Connection) -> None:
+    def __init__(self, name: str, listed: types.Tool, server: McpConnection) -> None:
         # Some providers refuse an object schema that has no `properties`.
         schema = {"properties": {}, **listed.input_schema}
         hints = listed.annotations

@@ -64,7 +64,7 @@ def revealed(secrets: Mapping[str, SecretStr]) -> dict[str, str]:
 
 
 @asynccontextmanager
-async def over_stdio(config: McpServer, hear: Listener) -> AsyncIterator[Streams]:
+async def over_stdio(config: McpServer, on_diagnostic: Listener) -> AsyncIterator[Streams]:
     process = await anyio.open_process(
         [str(config.command), *config.args],
         env=get_default_environment() | revealed(config.env),
@@ -81,7 +81,7 @@ async def over_stdio(config: McpServer, hear: Listener) -> AsyncIterator[Streams
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_write, to_write, process)
-        tasks.start_soon(_overhear, process.stderr, hear)
+        tasks.start_soon(_read_stderr, process.stderr, on_diagnostic)
         try:
             yield incoming(process.stdout), outgoing
         finally:
@@ -122,7 +122,7 @@ async def _write(messages: ObjectReceiveStream[SessionMessage], process: Process
                 await process.stdin.send(f"{line}\n".encode())
 
 
-async def _overhear(stderr: ByteReceiveStream, hear: Listener) -> None:
+async def _read_stderr(stderr: ByteReceiveStream, on_diagnostic: Listener) -> None:
     """Standard error must not reach our terminal or log unmasked. Only its end is kept."""
     tail = b""
     with anyio.CancelScope(shield=True), suppress(OSError, anyio.ClosedResourceError):
@@ -130,7 +130,7 @@ async def _overhear(stderr: ByteReceiveStream, hear: Listener) -> None:
             tail = tail.rpartition(b"\n")[2] + piece
             if len(tail) > _LOG_TAIL_BYTES:  # cut between words, or half a secret would be left
                 tail = b"".join(tail[-_LOG_TAIL_BYTES:].split(maxsplit=1)[1:])
-            hear(tail.decode(errors="replace"))
+            on_diagnostic(tail.decode(errors="replace"))
             await asyncio.sleep(_LOG_PAUSE_SECONDS * (len(piece) > _LOG_TAIL_BYTES))
 
 
@@ -148,17 +148,17 @@ async def _stop(process: Process) -> None:
 
 
 @asynccontextmanager
-async def over_http(config: McpServer, hear: Listener) -> AsyncIterator[Streams]:
+async def over_http(config: McpServer, on_diagnostic: Listener) -> AsyncIterator[Streams]:
     url = str(config.url)
     async with (
-        _HttpClient(config, hear) as http,
+        _HttpClient(config, on_diagnostic) as http,
         streamable_http_client(url, http_client=http, max_sse_event_size=MAX_MESSAGE_BYTES) as pair,
     ):
         yield pair
 
 
 class _HttpClient(httpx2.AsyncClient):
-    def __init__(self, config: McpServer, hear: Listener) -> None:
+    def __init__(self, config: McpServer, on_diagnostic: Listener) -> None:
         super().__init__(
             headers=revealed(config.headers),
             # No read timeout: each call has its own, and the event stream may be quiet for long.
@@ -166,14 +166,16 @@ class _HttpClient(httpx2.AsyncClient):
             # With a transport of its own it uses no proxy, which would be shown the headers.
             transport=httpx2.AsyncHTTPTransport() if is_local_url(str(config.url)) else None,
         )
-        self._hear = hear
+        self._note = on_diagnostic
 
     async def send(
         self, request: httpx2.Request, *, stream: bool = False, **options: Any
     ) -> httpx2.Response:
         raw = await super().send(request, stream=True, **options)
         if request.method == "POST":  # the SDK's errors leave the status out
-            self._hear(f"HTTP {raw.status_code} {raw.reason_phrase}" if raw.is_error else "")
+            self._on_diagnostic(
+                f"HTTP {raw.status_code} {raw.reason_phrase}" if raw.is_error else ""
+            )
         headers = [pair for pair in raw.headers.multi_items() if pair[0] != "content-encoding"]
         response = httpx2.Response(
             raw.status_code, headers=headers, stream=_MeteredBody(raw), request=request

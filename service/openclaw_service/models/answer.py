@@ -84,7 +84,7 @@ class AnswerReader(ABC):
         if self._size > MAX_ANSWER_SIZE:
             raise RunError("other", f"sent an answer of over {MAX_ANSWER_SIZE:,} characters")
 
-    def news(self) -> list[ModelEvent]:
+    def new_events(self) -> list[ModelEvent]:
         """What has come since last asked. Pieces that arrived together go on as one."""
         events: list[ModelEvent] = []
         for kind, pieces in ((Reasoning, self._thought), (Text, self._text)):

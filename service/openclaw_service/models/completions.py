@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from openclaw_service.models.answer import (
     AnswerReader,
@@ -196,9 +196,16 @@ class _Call:
     def whole(self) -> ToolCall:
         """Some servers open with `{}`, or send all the arguments so far with each piece."""
         joined = "".join(self.pieces)
-        readings = (joined, joined.removeprefix("{}"), *self.pieces[-1:])
+        readings = (joined, joined.removeprefix("{}"), *self.pieces[-1:], _unwrapped(joined))
         arguments = next((r for r in readings if r.lstrip()[:1] == "{" and is_json(r)), joined)
         return tool_call(self.id, self.name, arguments)
+
+
+def _unwrapped(arguments: str) -> str:
+    """Arguments that came encoded twice, in a code fence, or as `null`."""
+    if arguments.startswith('"') and is_json(arguments):
+        return str(from_json(arguments))
+    return "{}" if arguments == "null" else arguments.strip("` \n").removeprefix("json").strip()
 
 
 class CompletionsReader(AnswerReader):
@@ -228,15 +235,17 @@ class CompletionsReader(AnswerReader):
                 self.say(content)
             else:
                 self._read_delta(delta)
-        elif "message" in choice and not (self._spoke or self._calls):  # not streamed
-            self._read_delta(choice["message"] or {})
+        reason = choice.get("finish_reason")
+        if "message" in choice and (reason or not delta) and not (self._spoke or self._calls):
+            self._read_delta(choice["message"] or {})  # not streamed
             self.closed = "delta" not in choice
         if usage := choice.get("usage"):  # Moonshot
             self._read_usage(usage)
-        if (reason := choice.get("finish_reason")) and reason != "null":
+        if reason and reason != "null":
             self._read_usage((event.get("x_groq") or {}).get("usage") or {})
             if _BROKEN_OFF.search(reason := reason.lower()):
                 raise Reported(choice.get("error") or f"the answer ended with {reason}")
+            reason += str(choice.get("native_finish_reason")).lower()  # A proxy may say "stop".
             ending = next((end for words, end in _ENDINGS if words.search(reason)), None)
             self.ending = ending or self.ending or "complete"
 
@@ -246,19 +255,25 @@ class CompletionsReader(AnswerReader):
             self.read(wrapped)
         elif (status := event.get("base_resp") or {}).get("status_code"):  # MiniMax
             raise Reported(status.get("status_msg") or status)
-        elif event.get("object") == "error" or event.get("code") not in (None, 0, 200, "0", "200"):
+        elif (
+            "error" in (event.get("object"), event.get("type"))
+            or event.get("code") not in (None, 0, 200, "0", "200")
+            or event.keys() in ({"message"}, {"detail"})
+        ):
             raise Reported(event)
 
     def _read_usage(self, usage: Json) -> None:
-        """Some servers send zeros before or after the real counts."""
+        """Some servers send zeros before or after the real counts, or the prompt's only once."""
         if usage and ((counted := openai_usage(usage)).tokens or counted.cost):
+            if self.usage and counted.tokens == counted.output:
+                counted = self.usage._replace(output=counted.output, reasoning=counted.reasoning)
             self.usage = counted
 
     def _read_delta(self, delta: Json) -> None:
         if delta.get("reasoning_content") == "":  # DeepSeek wants even that back
             self._thoughts.setdefault("reasoning_content", [])
         for name in ("reasoning_content", "reasoning", "reasoning_text"):
-            if thought := delta.get(name):
+            if (thought := delta.get(name)) and isinstance(thought, str):
                 self._thoughts.setdefault(name, []).append(thought)
                 self.think(thought)
                 break  # some servers send the same text under both names
@@ -271,9 +286,9 @@ class CompletionsReader(AnswerReader):
         if (function := delta.get("function_call")) and not delta.get("tool_calls"):
             self._read_call({"index": 0, "function": function})  # the protocol's first form
 
-    def _read_content(self, content: str | list[Json] | None) -> None:
-        if not isinstance(content, list):
-            self.say(content)
+    def _read_content(self, content: str | float | list[Json] | None) -> None:
+        if not isinstance(content, list):  # Cloudflare sends a token of digits as a number.
+            self.say(str(content) if isinstance(content, int | float) else content)
             return
         for part in content:  # Mistral's reasoning models
             self.say(part.get("text"))
@@ -298,10 +313,13 @@ class CompletionsReader(AnswerReader):
 
     def _read_call(self, piece: Json) -> None:
         function = piece.get("function") or {}
-        index, call_id, name = piece.get("index"), piece.get("id") or None, function.get("name")
+        index, name = piece.get("index"), function.get("name")
+        call_id = str(piece.get("id") or "") or None
         arguments = function.get("arguments") or ""
         if not isinstance(arguments, str):
             arguments = to_json(arguments).decode()
+        if not (call_id or name or arguments or piece.get("extra_content")):
+            return  # Some servers put an empty call in every delta.
         call = self._call_at.get(index)
         if call_id and (call is None or call.id != call_id):
             call = self._call_with.get(call_id) or call

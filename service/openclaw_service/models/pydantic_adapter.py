@@ -62,7 +62,7 @@ class PydanticAiModel:
             ) as response:
                 async for their_event in response:
                     answer.read(their_event)
-                    for event in answer.news():
+                    for event in answer.new_events():
                         yield event
             answer.read(response.get())
             for event in answer.finish():

@@ -16,7 +16,7 @@ from openclaw_service.models.failures import ABOUT_REPLAY, Reported, classify, f
 from openclaw_service.models.negotiation import Negotiation, Quirks
 from openclaw_service.models.request import replay_of
 from openclaw_service.models.sse import EventReader, parse
-from openclaw_service.models.transport import Body, Pools, Transport
+from openclaw_service.models.transport import Pools, ResponseBody, Transport
 from openclaw_store import ModelEvent, ModelRequest, Redactor, RunError
 from openclaw_store.clock import Clock
 
@@ -64,10 +64,10 @@ class RemoteModel:
                     while not (events.ended or answer.closed):
                         for data in events.feed(await _next_piece(body, answer)):
                             answer.read(parse(data))
-                        for event in answer.news():
+                        for event in answer.new_events():
                             negotiation.accepted()
                             yield event
-                    await body.linger()
+                    await body.drain()
                 last_events = _finish(answer, events)
                 negotiation.accepted()
                 for event in last_events:
@@ -114,10 +114,10 @@ def _finish(answer: AnswerReader, events: EventReader) -> list[ModelEvent]:
         if not answer.closed:
             raise Reported(stray)
     answer.closed |= events.done
-    return [*answer.news(), *answer.finish()]
+    return [*answer.new_events(), *answer.finish()]
 
 
-async def _next_piece(body: Body, answer: AnswerReader) -> bytes | None:
+async def _next_piece(body: ResponseBody, answer: AnswerReader) -> bytes | None:
     """None at the end. A connection that breaks after the answer has ended loses nothing."""
     try:
         return await body.piece() or None

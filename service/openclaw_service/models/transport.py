@@ -23,7 +23,7 @@ _PIECE_BYTES = 65_536
 _SLICED_FROM_BYTES = 1_000_000
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=15)
 _KEEPALIVE_SECONDS = 60
-_LINGER_SECONDS = 0.1
+_DRAIN_SECONDS = 0.1
 _PROMPT_READS = 30
 _GATHER_SECONDS = 0.025
 _HUNG_UP = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError)
@@ -81,7 +81,7 @@ def _proxy_for(url: URL) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-class Body:
+class ResponseBody:
     """A response's body. Whoever opens one closes it."""
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
@@ -129,12 +129,12 @@ class Body:
             content += piece
         return bytes(content)
 
-    async def linger(self) -> None:
+    async def drain(self) -> None:
         """Read to the end, if that comes soon: only then can the connection be reused."""
         self._small_reads = 0
         if not self._response.content.is_eof():
             with suppress(TimeoutError, RunError):
-                async with asyncio.timeout(_LINGER_SECONDS):
+                async with asyncio.timeout(_DRAIN_SECONDS):
                     await self.start(_PIECE_BYTES)
 
     def close(self) -> None:
@@ -155,10 +155,10 @@ class Transport:
             self._headers["authorization"] = f"Bearer {endpoint.api_key}"
         self._headers |= headers
 
-    async def post(self, content: bytes) -> Body:
+    async def post(self, content: bytes) -> ResponseBody:
         """Raises `Reported` for an error status, and `RunError` if there is no answer."""
         response = await self._open(content)
-        body = Body(response)
+        body = ResponseBody(response)
         if response.status < 300:
             return body
         words = b""
