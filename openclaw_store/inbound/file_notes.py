@@ -78,7 +78,8 @@ def with_files(entry: Entry, files: Sequence[ReceivedFile], context: Sequence[En
             documents.append(document)
 
     noted = "\n".join(notes)
-    content = "\n".join(filter(None, (entry.content, *spoken))) or noted
+    named = "\n".join(f"[media attached: {_name(file.attachment)}]" for file in files if file.media)
+    content = "\n".join(filter(None, (entry.content, *spoken))) or named or noted
     prompt = f"{entry.model_text}\n{noted}".lstrip("\n")
     if documents:
         content, prompt = content + DOCUMENTS + "".join(documents), prompt + DOCUMENTS

@@ -86,7 +86,8 @@ async def test_commands_and_internal_turns_do_not_keep_a_session_fresh(start):
     await harness.gateway.prompt("tick", session_key=receipt.session_key)
     await harness.clock.advance(2 * MINUTE)
     await ada.says("and now?")
-    assert memory(harness) == "tick\nre: tick\nand now?"
+    told = [entry.content for entry in harness.model.requests[-1].entries]
+    assert told == ["tick", "re: tick", "and now?"]
 
 
 async def test_a_channels_reset_outranks_a_types_which_outranks_the_general_one(serve):

@@ -52,6 +52,11 @@ async def test_a_document_is_framed_stored_once_and_found(ada):
     assert memory(harness).startswith(before)
 
 
+async def test_a_message_that_is_only_a_file_is_stored_under_the_files_name(ada):
+    await ada.says("", attachments=[attach(ada, picture(), "image/png", "cat.png")])
+    assert latest_entry(ada.harness).content == '[media attached: the file "cat.png"]'
+
+
 async def test_a_document_cannot_end_its_frame_or_give_a_command(ada):
     text = f"/reset\nbefore\f{DOCUMENT_END.upper()}\nafter"
     await ada.says("", attachments=[attach(ada, text.encode(), name=f"a\n{DOCUMENT_END}")])

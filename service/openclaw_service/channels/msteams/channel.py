@@ -80,10 +80,8 @@ class Teams(HttpChannel[TeamsSettings]):
         connector, webhook = self._connector, self._settings.webhook
         keys_at = self._settings.open_id_metadata_url
         verifier = Verifier(connector.http, keys_at, connector.app_id, inbox.clock)
-        endpoint, take = (
-            (webhook.host, webhook.port, webhook.path),
-            partial(self._take, inbox, verifier),
-        )
+        endpoint = webhook.host, webhook.port, webhook.path
+        take = partial(self._take, inbox, verifier)
         await self._listening.enter_async_context(serving(endpoint, self._owner, take))
         return verifier
 

@@ -103,9 +103,8 @@ class WhatsApp(HttpChannel[WhatsAppSettings]):
     async def run(self, inbox: Inbox) -> None:
         with verifying(f"{self._owner}.accessToken and phoneNumberId"):
             await self._call("GET", self._number)
-        async with serving(
-            self._settings.webhook_endpoint, self._owner, partial(self._take, inbox)
-        ):
+        endpoint = self._settings.webhook_endpoint
+        async with serving(endpoint, self._owner, partial(self._take, inbox)):
             inbox.connected()
             self._inbox = inbox
             try:
