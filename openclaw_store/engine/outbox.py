@@ -155,10 +155,10 @@ class Outbox:
                 self._hurry(head, head.due_at)
         else:
             queue.update(row)
-        if old and old.action == "edit" and old.platform_id and (was_pending or old.in_flight):
-            given_up = row.status in ("failed", "cancelled") and not row.in_flight
-            if row.action == "send" or given_up:
-                self.delete_draft(DeleteDraft(route, old.platform_id, row.session_key))
+        # At once, even during the edit: after a crash nobody would come back to a cancelled row.
+        given_up = row.action == "send" or row.status in ("failed", "cancelled")
+        if old and was_pending and old.action == "edit" and old.platform_id and given_up:
+            self.delete_draft(DeleteDraft(route, old.platform_id, row.session_key))
 
     def holds(self, row: Delivery) -> bool:
         """Whether the row is being tried, whatever its status."""
@@ -198,11 +198,11 @@ class Outbox:
         self.change(row, lanes.settled(row, tried, outcome, policy, self.now, queue.outage_at))
         if tried.action == "delete" and lanes.stalls(tried, outcome):
             self._put_replies_first(route)
+        elif isinstance(outcome, Sent) and tried.action == "edit" and row.status == "cancelled":
+            self._keep_preview(route, tried.platform_id)
         elif isinstance(outcome, Sent) and tried.action == "send" and tried.run_id and tried.error:
             # After a failure, a platform may answer with a preview that has the reply's text.
-            for row in self._pending(route, disk.load_deletions, route[:3]):
-                if row.action == "delete" and row.platform_id == outcome.platform_id:
-                    self.change(row, lanes.cancelled(row, "the preview is the reply"))
+            self._keep_preview(route, outcome.platform_id)
 
     def interrupt(self) -> None:
         """The gateway is stopping, and has cut off the requests that were in flight."""
@@ -230,6 +230,11 @@ class Outbox:
     def _hurry(self, head: Delivery, due_at: Millis) -> None:
         if not head.in_flight and self.now < head.due_at <= due_at:
             self.change(head, head._replace(due_at=self.now))
+
+    def _keep_preview(self, route: Route, platform_id: str | None) -> None:
+        for row in self._pending(route, disk.load_deletions, route[:3]):
+            if row.action == "delete" and row.platform_id == platform_id:
+                self.change(row, lanes.cancelled(row, "the preview is the reply"))
 
     def _put_replies_first(self, route: Route) -> None:
         queue = self._queue(route[:2])

@@ -48,3 +48,24 @@ async def test_a_retried_reply_that_was_cancelled_on_its_way_is_marked_as_a_dupl
 
     assert ada.replies == ["re: hello", "re: hello"]
     assert harness.sql("SELECT status, maybe_duplicate FROM v_outbox") == [("sent", 1)]
+
+
+@pytest.mark.parametrize(("crash", "shown"), [(False, ["One two"]), (True, [])])
+async def test_a_reply_that_is_cancelled_while_it_replaces_its_preview_leaves_no_preview(
+    start, crash, shown
+):
+    harness = await start(PREVIEW, channels=[channel := SlowChannel()])
+    ada = harness.person("ada")
+    harness.model.will("One", 5000, " two")
+    await ada.says("count")
+    await harness.clock.advance(4000)
+    let_go = channel.stall()
+    await harness.clock.advance(1000)
+    assert harness.sql("SELECT action FROM outbox WHERE in_flight") == ["edit"]
+
+    await harness.gateway.controls.cancel_reply(1)
+    if crash:
+        await harness.crash_and_restart()
+    let_go.set()
+    await harness.clock.advance(MINUTE)
+    assert ada.replies == shown
