@@ -7,7 +7,7 @@ from openclaw_store.clock import HOUR, MINUTE, SECOND, Timer
 from openclaw_store.engine.engine import Engine
 from openclaw_store.engine.exclusive import in_thread, run_exclusively, upkeep_lock
 from openclaw_store.errors import StoreError
-from openclaw_store.store.connection import Connection
+from openclaw_store.store.connection import Connection, empty_log
 from openclaw_store.store.search_index import add_to_index, load_due, terms_of
 from openclaw_store.store.watch import WAL_SIZE_LIMIT
 from openclaw_store.tasks import Tasks, import_off_loop
@@ -85,7 +85,7 @@ class Housekeeper:
             log.warning("A long read keeps the write-ahead log growing. Close that query.")
         self.blocked_wal_bytes = blocked
         if oversized and not blocked:
-            await connection.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+            await connection.call(empty_log)
         await connection.call(lambda _: connection.files.record())
 
 

@@ -15,12 +15,11 @@ from pathlib import Path
 from openclaw_store.engine.engine import Engine
 from openclaw_store.engine.exclusive import run_exclusively
 from openclaw_store.errors import StoreError
-from openclaw_store.store.connection import PRAGMAS, Connection
+from openclaw_store.store.connection import Connection, empty_log
 from openclaw_store.store.files import beside, pragma
 from openclaw_store.store.search_index import merge_some_of_index
 
 PAGES_A_TURN = 512
-READER_PATIENCE_MS = 20
 MAX_BLOCKED_TURNS = 100
 
 _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
@@ -72,7 +71,7 @@ class _GapSweep:
                 raise StoreError(_BLOCKED)
             return False
         self._rewritten.update(p for p in _pages_in(log, size) if 1 < p < self._next_page)
-        _empty_log(database)
+        empty_log(database)
         database.execute("BEGIN IMMEDIATE")  # With the log empty, nobody writes to the file now.
         try:
             if log.stat().st_size:
@@ -97,15 +96,6 @@ def _pages_in(log: Path, size: int) -> list[int]:
     with log.open("rb") as file:
         frames = range(_LOG_HEADER, log.stat().st_size, _FRAME_HEADER + size)
         return [int.from_bytes(os.pread(file.fileno(), 4, start)) for start in frames]
-
-
-def _empty_log(database: sqlite3.Connection) -> None:
-    """Unless a reader is in the way."""
-    pragma(database, f"busy_timeout = {READER_PATIENCE_MS}")
-    try:
-        pragma(database, "wal_checkpoint(TRUNCATE)")
-    finally:
-        pragma(database, f"busy_timeout = {PRAGMAS['busy_timeout']}")
 
 
 def _zero_gaps(file: int, size: int, first_page: int, count: int) -> None:

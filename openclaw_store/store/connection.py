@@ -14,10 +14,12 @@ from openclaw_store.errors import StoreError
 from openclaw_store.store.files import (
     beside,
     describe,
+    has_content,
     is_damage,
     keep_reserve,
     pragma,
     reserve_size,
+    result_code,
     spend_reserve_if_full,
     storage_fault,
 )
@@ -26,6 +28,8 @@ from openclaw_store.store.watch import WAL_SIZE_LIMIT, FileWatch, is_backup
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+READER_PATIENCE_MS = 20
 
 _NO_PAGE_LIMIT = 2**30 - 1
 _SPARE_PAGES = 64
@@ -49,6 +53,15 @@ sqlite3.register_adapter(bool, operator.index)
 
 Write = tuple[str, Sequence[Sequence[Any]]]
 """A statement, and the rows to run it for."""
+
+
+def empty_log(database: sqlite3.Connection) -> None:
+    """Move it into the database's file and give its space back, unless a reader is in the way."""
+    pragma(database, f"busy_timeout = {READER_PATIENCE_MS}")
+    try:
+        pragma(database, "wal_checkpoint(TRUNCATE)")
+    finally:
+        pragma(database, f"busy_timeout = {PRAGMAS['busy_timeout']}")
 
 
 class Connection:
@@ -117,8 +130,11 @@ class Connection:
                 for sql, rows in writes:
                     database.executemany(sql, rows)
                 self._end(database)
-            except BaseException:
+            except BaseException as error:
                 database.rollback()
+                if result_code(error) == sqlite3.SQLITE_FULL:
+                    with suppress(sqlite3.Error, OSError):
+                        self._shrink_log(database)
                 raise
 
         await self.call(commit)
@@ -182,6 +198,19 @@ class Connection:
             log.warning("The disk of %s is full. Free some space, or prune.", self.path)
             with suppress(sqlite3.OperationalError):  # The log can then be written from its start.
                 pragma(database, "wal_checkpoint(PASSIVE)")
+
+    def _shrink_log(self, database: sqlite3.Connection) -> None:
+        """A burst of large commits can leave the log with the space that the database needs."""
+        if not has_content(beside(self.path, "-wal"), reserve_size(self.path)):
+            return
+        try:
+            empty_log(database)
+        except sqlite3.OperationalError:  # The database has to grow first.
+            spend_reserve_if_full(self.path)
+            try:
+                empty_log(database)
+            finally:
+                self._fit_to_disk(database)
 
     def _begin(self, database: sqlite3.Connection) -> None:
         self.files.verify()

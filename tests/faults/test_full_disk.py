@@ -1,8 +1,9 @@
 """A disk that is really full: the operator gets out with the product's own commands."""
 
+import asyncio
 import os
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
@@ -11,6 +12,7 @@ from openclaw_store.clock import DAY, MINUTE
 from openclaw_store.errors import StoreError
 from openclaw_store.maintenance.backups import back_up, restore
 from openclaw_store.reading import Reader
+from openclaw_store.store.files import read_only
 from openclaw_store.store.schema import prepare
 from openclaw_store.testing import Harness
 from tests.faults.mounting import mounted
@@ -84,6 +86,23 @@ async def test_on_a_disk_that_something_else_filled(database, tmp_path, first):
         await ada.says("word " * 100_000)
         assert ada.replies[-1] == "ok"
         assert database.with_name("gateway.db.reserve").stat().st_size
+
+
+async def test_a_log_that_has_taken_the_last_of_the_space_gives_it_back(start, database):
+    harness = await start()
+    ada, log = harness.person("ada"), database.with_name("gateway.db-wal")
+    with closing(read_only(database)) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM messages")
+        while log.stat().st_size < 6_000_000:
+            await ada.says("hello")
+        harness.model.will(release := asyncio.Event(), "word " * 500)
+        await ada.says("last")
+    fill(database.parent)
+    release.set()
+    await harness.clock.advance(MINUTE)
+
+    await ada.says("again")
+    assert ada.replies[-2].startswith("word") and log.stat().st_size < 1_000_000
 
 
 async def test_a_disk_that_ate_the_reserve_too_is_still_read_and_backed_up(database, tmp_path):

@@ -436,7 +436,7 @@ async def test_a_dry_run_counts_the_same_and_changes_nothing(start):
 
 
 async def test_a_long_reader_is_named_and_erasing_again_finishes(start, monkeypatch):
-    monkeypatch.setattr(purging, "READER_PATIENCE_MS", 0)
+    monkeypatch.setattr("openclaw_store.store.connection.READER_PATIENCE_MS", 0)
     harness = await start()
     await harness.person("ada").says(SECRET)
     with closing(read_only(harness.database)) as reader:
