@@ -132,7 +132,7 @@ async def _ask(turn: Turn, asker: Asker) -> AsyncGenerator[AgentEvent]:
         ):
             remind = True
             continue
-        await recovery.after(error, answer.request, entries)
+        await recovery.after(error, answer, entries)
     if answer.replay:
         yield answer.replay
     if answer.calls:

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import chain
 
 from openclaw_store.agent import compaction
-from openclaw_store.agent.asking import Asker
+from openclaw_store.agent.asking import Asker, StreamedAnswer
 from openclaw_store.agent.model import ModelRequest
 from openclaw_store.agent.protocol import Revised, own_entries, start_of_run
 from openclaw_store.agent.requests import showing
@@ -46,11 +46,11 @@ _LEAST_WINDOW = 2000
 
 
 class _OutOfProbes(Exception):
-    pass
+    """The search has cost as many calls as it may."""
 
 
 class _Inconclusive(Exception):
-    """A probe failed in another way than the request, or the refusal did not recur."""
+    """A probe failed in another way than the request, or even the empty one failed."""
 
 
 class Recovery:
@@ -62,6 +62,8 @@ class Recovery:
         self._overflows: dict[str, int] = {}
         self._probes = self._accepted_probes = 0
         self._refusals = _REFUSALS
+        self._has_written = False
+        """A model began to answer, so the request was not too large for it."""
         self._working: set[str] = set()
         """The models that have accepted a request without entries."""
         self._own_fault: Sequence[Entry] = ()
@@ -75,8 +77,12 @@ class Recovery:
         if (size := asker.size(asker.selection())) > asker.window:
             await self._make_room(size)
 
-    async def after(self, error: RunError, request: ModelRequest, entries: Sequence[Entry]) -> None:
+    async def after(
+        self, error: RunError, answer: StreamedAnswer, entries: Sequence[Entry]
+    ) -> None:
         """Change whatever gives the next try a chance, or raise."""
+        request = answer.request
+        self._has_written |= bool(answer.usage and answer.usage.output > 1)
         shown = showing(entries, request.images)
         has_new_image = any(entry.run_id == self._turn.run_id for entry in shown)
         if has_new_image and error.kind == "other" and not error.retryable:
@@ -98,7 +104,7 @@ class Recovery:
         try:
             await self._asker.chain.failed(error)
         except RunError as last:
-            is_large = total_tokens(self._turn.context) > _LEAST_WINDOW
+            is_large = not self._has_written and total_tokens(self._turn.context) > _LEAST_WINDOW
             may_be_refusal = last.kind in _UNCLEAR and (is_large or self._failed_before())
             if may_be_refusal and self._refusals is _REFUSALS:
                 self._refusals = (*_REFUSALS, last.kind)
@@ -120,11 +126,11 @@ class Recovery:
                 if await self._accepts(entries, request.images):
                     return
                 if not await self._accepts((), {}):
-                    raise _Inconclusive
+                    raise _Inconclusive(error)
         except _OutOfProbes:
             revisions = ()  # A summary leaves out most of what can be at fault.
         except _Inconclusive as cut_short:
-            await self._move_on(cut_short.args[0] if cut_short.args else error)
+            await self._move_on(cut_short.args[0])
             return
         if not revisions and error.kind == "filtered" and not self._failed_before():
             # No part is refused alone, so it is what the question draws out of the history.

@@ -86,7 +86,7 @@ class Attempt:
 
     async def _answer(self) -> events.RunCompleted:
         turn, meter = self._turn, self._meter
-        if turn.kind in COMPACTING and not getattr(self._agent, "compacts", False):
+        if turn.kind == "compact" and not getattr(self._agent, "compacts", False):
             return events.RunCompleted(self._run_id, None, self._notices("cannot_compact"))
         if not getattr(self._agent, "announces_calls", False):
             await check_budget(turn)

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from openclaw_store.agent.loop import ToolLoop
 from openclaw_store.clock import MINUTE
 from openclaw_store.errors import RunError
 from openclaw_store.limits import MAX_CONTEXT_ENTRIES
@@ -243,3 +244,17 @@ async def test_a_summary_that_the_budget_cuts_short_is_counted_and_not_paid_for_
     assert len(summarising(harness)) == 1
     assert harness.sql("SELECT sum(input_tokens) FROM v_usage") == [1000]
     assert ["midnight UTC" in reply for reply in ada.replies[-2:]] == [True, True]
+
+
+async def test_a_wrapped_agent_compacts_when_it_has_asked_to_and_says_nothing_of_it(start):
+    class Wrapper:
+        def run(self, turn):
+            return ToolLoop(harness.model).run(turn)
+
+    harness = await start(config({"contextWindow": 20_000}), agent=Wrapper())
+    harness.model.script = lambda request: ["ok"]
+    ada = harness.person("ada")
+    for _ in range(6):
+        await ada.says("word " * 2000)
+    assert ada.replies == ["ok"] * 6
+    assert harness.sql("SELECT count(*) FROM v_transcript WHERE role = 'summary'")[0]

@@ -264,3 +264,11 @@ async def test_a_budget_that_runs_out_before_a_summary_costs_no_history(start):
     [notice] = await say(harness, "next")
     assert "midnight" in notice
     assert harness.sql("SELECT count(*) FROM v_transcript WHERE role = 'summary'") == [0]
+
+
+async def test_an_answer_that_breaks_off_is_not_taken_for_a_limit_on_size(start):
+    harness = await start(config())
+    await say(harness, "note " * 2000)
+    harness.model.will("A long beginning", RunError("other", "raise maxTokens"))
+    [notice] = await say(harness, "next")
+    assert notice.startswith("⚠️") and len(harness.model.requests) == 2

@@ -166,7 +166,7 @@ class _HttpClient(httpx2.AsyncClient):
             # With a transport of its own it uses no proxy, which would be shown the headers.
             transport=httpx2.AsyncHTTPTransport() if is_local_url(str(config.url)) else None,
         )
-        self._note = on_diagnostic
+        self._on_diagnostic = on_diagnostic
 
     async def send(
         self, request: httpx2.Request, *, stream: bool = False, **options: Any
