@@ -127,9 +127,7 @@ async def _ask(turn: Turn, asker: Asker) -> AsyncGenerator[AgentEvent]:
                 yield Text(unsent)
                 return
             remind, error = False, empty_answer(error.provider)
-        elif error.kind == "empty" and (
-            entries[-1].role == "tool" or _may_try_harder(turn, answer)
-        ):
+        elif error.kind == "empty" and _deserves_reminder(turn, answer, entries[-1]):
             remind = True
             continue
         await recovery.after(error, answer, entries)
@@ -143,9 +141,10 @@ async def _ask(turn: Turn, asker: Asker) -> AsyncGenerator[AgentEvent]:
         yield CompactNext()
 
 
-def _may_try_harder(turn: Turn, answer: StreamedAnswer) -> bool:
-    """A model that only reasoned, or wrote a call as text, is asked again if there is no other."""
-    return answer.wrote_something and not answer.cut_off and len(turn.policy.models) == 1
+def _deserves_reminder(turn: Turn, answer: StreamedAnswer, last: Entry) -> bool:
+    """After a tool; or if it only reasoned or wrote a call as text, and there is no other model."""
+    may_do_better = len(turn.policy.models) == 1 and not answer.cut_off
+    return last.role == "tool" or (may_do_better and answer.wrote_something)
 
 
 def _may_be_empty(turn: Turn) -> bool:

@@ -285,3 +285,20 @@ async def test_a_remote_server_that_refuses_the_key_is_reported_with_its_status(
 async def test_a_tool_with_a_lax_schema_does_not_cost_its_servers_list():
     async with McpTools({"box": python(SCRIPT, "untyped", "bare")}) as toolbox:
         assert {"box__untyped", "box__bare", "box__reply"} <= set(await names(toolbox))
+
+
+async def test_a_remote_server_that_asks_without_reading_the_answers_is_cut_off():
+    async def flood(request):
+        if "method" not in await request.json():
+            await asyncio.Event().wait()
+        ping = 'data: {"jsonrpc": "2.0", "id": "p%d", "method": "ping"}\n\n'
+        pings = "".join(ping % number for number in range(3000))
+        return web.Response(text=pings, content_type="text/event-stream")
+
+    app = web.Application()
+    app.router.add_post("/mcp", flood)
+    async with test_utils.TestServer(app) as server:
+        config = McpServer(url=str(server.make_url("/mcp")))
+        async with McpTools({"far": config}) as toolbox:
+            assert await names(toolbox) == []
+            assert "reads no answers" in toolbox.status()["far"].cause

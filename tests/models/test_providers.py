@@ -4,8 +4,10 @@ import asyncio
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
+from yarl import URL
 
 from openclaw_service.models import Providers
 from openclaw_service.models.endpoint import Endpoint
@@ -233,3 +235,29 @@ async def test_a_model_may_speak_another_protocol_than_its_provider(server):
             server.replies.append(STREAMS[api]("Sunny"))
             assert (await outcome_of(both, request(model=model))).text == "Sunny"
     assert [asked.path for asked in server.asked] == ["/v1/messages", "/chat/completions"]
+
+
+async def test_a_socks_proxy_is_given_the_providers_name_to_resolve(server, monkeypatch):
+    names = []
+
+    async def socks(reader, writer):
+        await reader.read(8)
+        writer.write(b"\5\0")
+        names.append((await reader.read(300))[5:-2])
+        writer.write(b"\5\0\0\1" + bytes(6))
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", URL(server.url).port)
+        await asyncio.gather(copy(reader, to_server), copy(from_server, writer))
+
+    async def copy(reader, writer):
+        with closing(writer):
+            while piece := await reader.read(65_536):
+                writer.write(piece)
+
+    server.replies.append(completions("Sunny"))
+    async with await asyncio.start_server(socks, "127.0.0.1") as proxy:
+        monkeypatch.setenv("http_proxy", f"socks5h://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        config = config_of(acme={"baseUrl": "http://acme.invalid", "apiKey": KEY})
+        async with open_providers(config) as providers:
+            assert (await outcome_of(providers, request())).text == "Sunny"
+    assert names == [b"acme.invalid"]

@@ -173,9 +173,8 @@ class _HttpClient(httpx2.AsyncClient):
     ) -> httpx2.Response:
         raw = await super().send(request, stream=True, **options)
         if request.method == "POST":  # the SDK's errors leave the status out
-            self._on_diagnostic(
-                f"HTTP {raw.status_code} {raw.reason_phrase}" if raw.is_error else ""
-            )
+            status = f"HTTP {raw.status_code} {raw.reason_phrase}"
+            self._on_diagnostic(status if raw.is_error else "")
         headers = [pair for pair in raw.headers.multi_items() if pair[0] != "content-encoding"]
         response = httpx2.Response(
             raw.status_code, headers=headers, stream=_MeteredBody(raw), request=request
