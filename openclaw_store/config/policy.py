@@ -266,6 +266,7 @@ class RunPolicy:
     approval: ApprovalPolicy
     handoff: HandoffPolicy | None
     """None where the tool is not offered."""
+    staff_overdue_ms: Millis
     transcription: tuple[TranscriptionSpec, ...]
     """To be tried in order. Empty where voice notes are not transcribed."""
     timezone: tzinfo

@@ -297,6 +297,7 @@ class Policies:
                 timeout_ms=round(tools.approval.timeout_minutes * MINUTE),
             ),
             handoff=self._handoff(tools.handoff) if tools.handoff.enabled else None,
+            staff_overdue_ms=round(tools.handoff.overdue_minutes * MINUTE),
             transcription=_transcription(tools.media.audio, catalog.chain[0]),
             timezone=self.timezone,
         )

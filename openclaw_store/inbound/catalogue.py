@@ -43,9 +43,12 @@ class Spec:
     directive: bool = False
     """It may stand beside other text, and then affects that message only."""
     setting: Setting | None = None
+    for_any_owner: bool = False
+    """It answers what owners are asked, so `commands.allowFrom` cannot keep it from one."""
 
     def allows(self, access: AccessDecision, chat_type: ChatType) -> bool:
-        rank = "owner" if access.owner and access.authority == "full" else access.authority
+        as_owner = access.owner and (access.authority == "full" or self.for_any_owner)
+        rank = "owner" if as_owner else access.authority
         needed = self.direct if chat_type == "direct" else self.shared
         return _RANKS.index(rank) >= _RANKS.index(needed)
 
@@ -100,8 +103,8 @@ _TABLE = (
         setting=Setting("activation", get_args(policy.Activation)),
     ),
     Spec("reminders", "[cancel ID]"),
-    Spec("approve", "<ID>", direct="owner", shared="owner"),
-    Spec("deny", "<ID> [reason]", direct="owner", shared="owner"),
+    Spec("approve", "<ID>", direct="owner", shared="owner", for_any_owner=True),
+    Spec("deny", "<ID> [reason]", direct="owner", shared="owner", for_any_owner=True),
     Spec("start", "[code]", direct="guest"),
     Spec("whoami", aliases=("id",), direct="guest", shared="guest"),
     Spec("help", direct="guest", shared="guest"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from openclaw_store.clock import MINUTE, Millis, day_of
+from openclaw_store.config.policy import NO_OVERRIDES
 from openclaw_store.engine.engine import Commit, Engine, EngineStatus
 from openclaw_store.machine.effects import EndRun
 from openclaw_store.runtime.supervisor import ChannelHealth
@@ -105,6 +106,10 @@ class HealthMonitor:
         waited = min(((r.started_at or 0) - r.created_at for r in runs_at_work), default=0)
         if waited > STUCK_AFTER:
             yield f"Runs wait {waited // MINUTE} minutes for a slot. Raise maxConcurrent."
-        patience = self._engine.policies.config.tools.handoff.overdue_minutes * MINUTE
-        if overdue := [key for key, since in status.staff_wanted.items() if now - since > patience]:
+        overdue = [
+            key
+            for key, since in status.staff_wanted.items()
+            if now - since > self._engine.policies.run(agent_in(key), NO_OVERRIDES).staff_overdue_ms
+        ]
+        if overdue:
             yield f"People have waited long for staff: {len(overdue)}, such as in {overdue[0]}."

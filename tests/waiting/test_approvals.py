@@ -249,3 +249,14 @@ async def test_a_schedule_does_not_wait_for_the_notice_to_an_owner(shop, till):
     await harness.clock.advance(2 * MINUTE)
     assert harness.person("boss").replies == []
     assert harness.sql("SELECT status FROM v_messages") == ["answered", "answered"]
+
+
+async def test_an_owner_whom_the_list_of_commanders_leaves_out_can_still_answer(shop, till):
+    commands = {"ownerAllowFrom": ["boss"], "allowFrom": {"*": ["ada"]}}
+    harness = await shop({"commands": commands}, tools=[tool(till.refund, approval=True)])
+    await ask(harness, "eve")
+    await harness.person("ada").says("/approve 1")
+    assert till.refunds == []
+    await harness.gateway.receive(harness.person("boss").bubbles[0].press("Approve", by="boss"))
+    await harness.clock.advance(MINUTE)
+    assert till.refunds == [(7, "eve", False)]

@@ -218,3 +218,13 @@ async def test_whoever_waits_for_a_messages_outcome_gets_what_staff_answered(tak
     await taken.gateway.deliver("It is.", ADA, actor="kim")
     await taken.crash_and_restart()
     assert (await taken.gateway.outcome(receipt.id)).reply == "It is."
+
+
+async def test_an_agent_has_its_own_patience_for_staff(shop):
+    impatient = {"id": "main", "tools": {"handoff": {"overdueMinutes": 1}}}
+    harness = await shop({"agents": {"list": [impatient]}})
+    await harness.person("ada").says("hello")
+    await harness.gateway.controls.take_over(KEY)
+    await harness.person("ada").says("anyone there?")
+    await harness.clock.advance(2 * MINUTE)
+    assert "waited long for staff" in harness.gateway.health().problems[0]
