@@ -14,7 +14,9 @@ HEADER = """# Library reference
 
 Every name that `openclaw_store` exports. [The library](library.md) shows them in use. Also public:
 `openclaw_store.testing`, `.config`, `.reading`, `.clock`, `.limits` and `.outbound.markup.chunk`.
-Any other module may change in any release.
+Of `openclaw_service`, what the manual shows is public: `.models.Providers`, `.mcp.McpTools`,
+`.plugins.Parts`, `.client.Client`, `.home.default_database` and `.channels.contract`. Any other
+module may change in any release.
 """
 SECTIONS = {
     "The gateway": ("gateway", "runtime", "reading", "clock"),

@@ -1,9 +1,9 @@
 """Turning a reply's Markdown into a platform's messages."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 
-from openclaw_store import Channel, Traits
-from openclaw_store.config import BUILT_IN_PLATFORMS
+from openclaw_store import Traits
+from openclaw_store.config import BUILT_IN_PLATFORMS, platform
 from openclaw_store.config.policy import ChunkPolicy
 from openclaw_store.outbound.markup import chunk
 from tests.benchmarks.library import ANSWER
@@ -46,8 +46,7 @@ def _cpu_ms(text, traits, repeats):
 async def rendering(bench):
     """A short plain reply and a long Markdown one, for each channel."""
     for name in BUILT_IN_PLATFORMS:
-        module = vars(import_module(f"openclaw_service.channels.{name}.channel"))
-        [traits] = [kind.traits for kind in Channel.__subclasses__() if kind in module.values()]
+        traits = resolve_name(platform(name).channel).traits
         short = _cpu_ms(ANSWER, traits, bench.size(2000))
         yield Figure(f"{name}, one sentence", short * 1000, "CPU µs")
         yield Figure(f"{name}, 10 KB", _cpu_ms(essay(PROSE, 10_000), traits, 10), "CPU ms")

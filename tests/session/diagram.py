@@ -10,7 +10,7 @@ STATES = get_args(State)
 INTRODUCTION = """\
 # The state machine
 
-<!-- Generated from openclaw_store/session/machine.py by `make docs`. -->
+<!-- Generated from openclaw_store/machine/rules.py by `make docs`. -->
 
 After each event a session is in the first of these states that holds. Each change is a row of
 `v_transitions`, with the event that caused it.
