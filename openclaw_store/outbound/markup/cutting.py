@@ -1,4 +1,8 @@
-"""Chooses where a document is cut."""
+"""Chooses where a document is cut.
+
+Searches pass `concurrent=False`. Otherwise each lets go of the interpreter's lock and takes it
+straight back, which keeps the event loop waiting for as long as this runs on a thread.
+"""
 
 import regex
 
@@ -43,7 +47,7 @@ class Chunker:
     def chunks(self) -> list[Chunk]:
         chunks = []
         position = 0
-        while visible := _VISIBLE.search(self._text, position):
+        while visible := _VISIBLE.search(self._text, position, concurrent=False):
             start = self._start(position, visible.start())
             chunk, position = self._fill(start, visible.start())
             if chunk.text.strip():
@@ -123,7 +127,7 @@ class Chunker:
         for pattern in self._breaks:
             before = stop + 1
             # The search sees a little past `stop`, for the patterns' lookahead.
-            for found in pattern.finditer(self._text, visible + 1, stop + 4):
+            for found in pattern.finditer(self._text, visible + 1, stop + 4, concurrent=False):
                 if found.start() < before:
                     kept = self._kept_whole(found.start(), visible, stop)
                     if kept is None:
@@ -144,7 +148,8 @@ class Chunker:
     def _between_graphemes(self, start: int, stop: int) -> int:
         if self._text[stop - 1 : stop + 1].isascii():
             return stop
-        cut = stop + 1 - len(_GRAPHEME.findall(self._text[start : stop + 1])[-1])
+        graphemes = _GRAPHEME.findall(self._text[start : stop + 1], concurrent=False)
+        cut = stop + 1 - len(graphemes[-1])
         return cut if cut > start else stop  # a grapheme may be longer than a message
 
     def _block_at(self, position: int) -> Mark | None:
