@@ -29,7 +29,7 @@ class OutboxStatus(NamedTuple):
     oldest_at: Millis | None
 
 
-class _Timer(NamedTuple):
+class _Wakeup(NamedTuple):
     purpose: Literal["try_lane", "end_pause", "read_more"]
     account: Account
     conversation: str = ""
@@ -49,7 +49,7 @@ class StoredOutbox:
         self.is_open = True
         """Until the gateway is about to stop. After that no request starts."""
         self.traits_of = traits_of
-        self._timers = Deadlines[_Timer](clock, lambda timer, at: submit(_Wake(timer, at)))
+        self._timers = Deadlines[_Wakeup](clock, lambda timer, at: submit(_WakeOutbox(timer, at)))
 
     async def load(self, connection: Connection) -> None:
         """At start-up it only counts. The rows are read as there is room for them."""
@@ -64,10 +64,10 @@ class StoredOutbox:
             queue.trim(now)
             due = {row.route.conversation: row.due_at for row in queue.sleeping(now)}
             for conversation in (*self.queues.get(account, queue).lanes, *due):
-                timers.set(_Timer("try_lane", account, conversation), due.get(conversation), now)
-            timers.set(_Timer("end_pause", account), queue.paused_until, now)
+                timers.set(_Wakeup("try_lane", account, conversation), due.get(conversation), now)
+            timers.set(_Wakeup("end_pause", account), queue.paused_until, now)
             read_at = now if queue.unread() else queue.next_page_at(now)
-            timers.set(_Timer("read_more", account), read_at, now)
+            timers.set(_Wakeup("read_more", account), read_at, now)
             self.queues[account] = queue
 
     def has_unsent(self, route: Route) -> bool:
@@ -85,9 +85,9 @@ class StoredOutbox:
 
 
 @dataclass(slots=True)
-class _Wake(Request[None]):
+class _WakeOutbox(Request[None]):
     insists = True
-    timer: _Timer
+    timer: _Wakeup
     due_at: Millis
 
     def apply(self, tx: "Transaction") -> None:
@@ -216,7 +216,7 @@ class Outbox:
         """At start-up: have the timers set that read what waits."""
         self._all_queues()
 
-    def wake(self, timer: _Timer, due_at: Millis) -> None:
+    def wake(self, timer: _Wakeup, due_at: Millis) -> None:
         """A timer has run out, whatever the wall clock says now."""
         queue = self._queue(timer.account)
         if timer.purpose == "read_more":

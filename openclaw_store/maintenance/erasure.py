@@ -26,7 +26,7 @@ from openclaw_store.errors import InvalidRequest
 from openclaw_store.machine.events import Erased
 from openclaw_store.maintenance.attachments import FileUse, file_uses, sweep
 from openclaw_store.maintenance.backups import known_copies, remains_of, unfinished_copies
-from openclaw_store.maintenance.person import SESSIONS_WITH_PERSON, Person, chat_of
+from openclaw_store.maintenance.person import SESSIONS_WITH_PERSON, ErasedPerson, chat_of
 from openclaw_store.maintenance.provenance import PersonTracer, SessionTracer
 from openclaw_store.maintenance.pruning import delete_unused_prompts
 from openclaw_store.maintenance.purging import purge
@@ -136,7 +136,7 @@ async def erase(
 ) -> Erasure:
     if (sender is None) == (session is None):
         raise InvalidRequest("Name either a sender or a session to erase.")
-    person = None if sender is None else Person.named(well_formed(sender))
+    person = None if sender is None else ErasedPerson.named(well_formed(sender))
     eraser = _Eraser(engine, database, person, well_formed(session or ""))
     async with upkeep_lock(engine):
         with explained(database):
@@ -153,7 +153,7 @@ async def erase(
 
 class _Eraser:
     def __init__(
-        self, engine: Engine, database: Path, person: Person | None, session_key: str
+        self, engine: Engine, database: Path, person: ErasedPerson | None, session_key: str
     ) -> None:
         self._engine = engine
         self._database = database

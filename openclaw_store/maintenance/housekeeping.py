@@ -65,7 +65,8 @@ class Housekeeper:
                 self.schedule_round()
 
     async def _index_a_batch(self) -> bool:
-        due = await run_exclusively(self._engine, load_due)
+        if not (due := await run_exclusively(self._engine, load_due)):
+            return False
         terms = await in_thread(self._engine, lambda: terms_of(due))
         return await run_exclusively(self._engine, lambda db: add_to_index(db, due, terms))
 
@@ -78,6 +79,7 @@ class Housekeeper:
         return deleted >= BATCH
 
     async def _checkpoint(self, connection: Connection) -> None:
+        await connection.call(lambda _: connection.files.verify())
         [(_, frames, moved)] = await connection.rows("PRAGMA wal_checkpoint(PASSIVE)")
         oversized = frames * PAGE_SIZE > WAL_SIZE_LIMIT
         blocked = (frames - moved) * PAGE_SIZE if oversized else 0

@@ -13,7 +13,7 @@ from openclaw_store.inbound.prompt import OVERFLOW_MARKER
 from openclaw_store.maintenance.passages import GAP
 from openclaw_store.values.inbound import Sender
 
-# For `Person.parameters`. It may find too much; reading a session then settles it.
+# For `ErasedPerson.parameters`. It may find too much; reading a session then settles it.
 SESSIONS_WITH_PERSON = """
 SELECT session_key FROM messages
     WHERE lower(channel) = ?1 AND (sender_id = ?2 OR instr(payload, ?3))
@@ -39,7 +39,7 @@ def chat_of(session_key: str) -> str:
     return _THREAD.split(session_key)[0]
 
 
-class Person(NamedTuple):
+class ErasedPerson(NamedTuple):
     channel: str
     """In lower case, as session keys have it. Rows have it as the channel spells it."""
     id: str
@@ -96,7 +96,9 @@ class Cut:
 class PromptCutter:
     """Cuts a person's words out of what `inbound.prompt` put together."""
 
-    def __init__(self, person: Person, overflow_lines: set[str], senders: Iterable[Sender]) -> None:
+    def __init__(
+        self, person: ErasedPerson, overflow_lines: set[str], senders: Iterable[Sender]
+    ) -> None:
         """Given their messages as a summary shows them, and the names that they have gone by."""
         address = re.escape(person.address)
         known = {re.escape(label(sender)) for sender in senders}

@@ -15,7 +15,7 @@ from openclaw_store.clock import Millis
 from openclaw_store.inbound.file_notes import OWN, without_files_of
 from openclaw_store.inbound.prompt import overflow_line
 from openclaw_store.maintenance.passages import GAP, Passages
-from openclaw_store.maintenance.person import Person, PromptCutter
+from openclaw_store.maintenance.person import ErasedPerson, PromptCutter
 from openclaw_store.maintenance.removals import Action, Removal
 from openclaw_store.store import rows
 from openclaw_store.store.conditions import IS_OPEN
@@ -97,7 +97,7 @@ class PersonTracer(SessionTracer):
 
     is_whole = False
 
-    def __init__(self, key: str, person: Person, erased_ids: set[str]) -> None:
+    def __init__(self, key: str, person: ErasedPerson, erased_ids: set[str]) -> None:
         """`erased_ids` gains the platform's ids of what goes, for the chat's other threads."""
         super().__init__(key)
         self.reached_model = False

@@ -61,7 +61,7 @@ class Pruned:
     schedules: int = 0
 
 
-class _Rule(NamedTuple):
+class _AgeLimit(NamedTuple):
     table: str
     too_old: str
     long_column: str = "''"
@@ -86,15 +86,15 @@ async def prune(
     async with upkeep_lock(engine):
         if not dry_run:
             await run_exclusively(engine, Connection.make_room)
-        for rule in _rules(retention, engine.clock.now(), engine.policies.dedupe.ttl_ms):
+        for limit in _limits(retention, engine.clock.now(), engine.policies.dedupe.ttl_ms):
             count = 0
-            async for rows in _old_rows(engine, database, rule):
-                held = {row.session_key for row in rows if rule.table == "transcript"}
-                delete = partial(_delete, rule, [row.id for row in rows])
+            async for rows in _old_rows(engine, database, limit):
+                held = {row.session_key for row in rows if limit.table == "transcript"}
+                delete = partial(_delete, limit, [row.id for row in rows])
                 count += len(rows) if dry_run else await rewrite(engine, held, delete)
-                counts[rule.table] = count
+                counts[limit.table] = count
                 if progress:
-                    progress(rule.table, count)
+                    progress(limit.table, count)
         if not dry_run:
             await delete_unused_prompts(engine, database)
         with explained(database):
@@ -115,7 +115,7 @@ async def delete_unused_prompts(engine: Engine, database: Path) -> None:
         await rewrite(engine, (), partial(delete, unused[start : start + PROMPTS_A_BATCH]))
 
 
-def _rules(retention: Retention, now: Millis, dedupe_ttl: Millis) -> Iterator[_Rule]:
+def _limits(retention: Retention, now: Millis, dedupe_ttl: Millis) -> Iterator[_AgeLimit]:
     """For each table that has a limit."""
 
     def cutoff(days: int | None) -> Millis:
@@ -126,27 +126,33 @@ def _rules(retention: Retention, now: Millis, dedupe_ttl: Millis) -> Iterator[_R
         # Only its row says whose line of an overflow summary it is, which an erasure must know.
         traceless = f"(status <> 'summarized' OR received_at < {entries})"
         settled = f"NOT ({IS_OPEN} OR {IS_ERASED})"
-        yield _Rule("messages", f"received_at < {messages} AND {traceless} AND {settled}", "text")
+        yield _AgeLimit(
+            "messages", f"received_at < {messages} AND {traceless} AND {settled}", "text"
+        )
         ended = "status <> 'active'"
-        yield _Rule("schedules", f"coalesce(last_at, created_at) < {messages} AND {ended}")
+        yield _AgeLimit("schedules", f"coalesce(last_at, created_at) < {messages} AND {ended}")
     if replies := cutoff(retention.outbox_days):
         done = "status <> 'pending' AND NOT in_flight"
-        yield _Rule("outbox", f"created_at < {replies} AND {done}", "text")
+        yield _AgeLimit("outbox", f"created_at < {replies} AND {done}", "text")
     if entries:
         recent = f"SELECT 1 FROM runs WHERE id = run_id AND coalesce(ended_at, {now}) >= {entries}"
-        yield _Rule("transcript", f"created_at < {entries} AND NOT EXISTS ({recent})", "content")
-        yield _Rule("model_calls", f"started_at < {entries}", "quoted")
-        yield _Rule("approvals", f"requested_at < {entries} AND status <> 'pending'")
+        yield _AgeLimit(
+            "transcript", f"created_at < {entries} AND NOT EXISTS ({recent})", "content"
+        )
+        yield _AgeLimit("model_calls", f"started_at < {entries}", "quoted")
+        yield _AgeLimit("approvals", f"requested_at < {entries} AND status <> 'pending'")
     if runs := min(messages, entries):
         sending = "SELECT 1 FROM outbox WHERE run_id = runs.id AND +status = 'pending'"
-        yield _Rule("runs", f"ended_at < {runs} AND NOT EXISTS ({sending})")
+        yield _AgeLimit("runs", f"ended_at < {runs} AND NOT EXISTS ({sending})")
     if transitions := cutoff(retention.transitions_days):
-        yield _Rule("transitions", f"at < {transitions}")
+        yield _AgeLimit("transitions", f"at < {transitions}")
 
 
-async def _old_rows(engine: Engine, database: Path, rule: _Rule) -> AsyncIterator[list[_OldRow]]:
+async def _old_rows(
+    engine: Engine, database: Path, limit: _AgeLimit
+) -> AsyncIterator[list[_OldRow]]:
     """Imported rows are old but have new ids, so it goes through the whole table."""
-    table, too_old, long_column = rule
+    table, too_old, long_column = limit
     key = "NULL" if table == "model_calls" else "session_key"
     size = f"CASE WHEN {too_old} THEN coalesce(length({long_column}), 0) END"
     query = f"SELECT id, {key}, {size} FROM {table} WHERE id > ? ORDER BY id LIMIT {BATCH}"
@@ -162,12 +168,12 @@ async def _old_rows(engine: Engine, database: Path, rule: _Rule) -> AsyncIterato
             yield batch
 
 
-async def _delete(rule: _Rule, ids: list[int], change: Rewrite) -> int:
-    connection, still_old = change.connection, rule.too_old  # It may have been put to use since.
-    if rule.table == "transcript":
+async def _delete(limit: _AgeLimit, ids: list[int], change: Rewrite) -> int:
+    connection, still_old = change.connection, limit.too_old  # It may have been put to use since.
+    if limit.table == "transcript":
         ids, still_old = [id for (id,) in await connection.rows(_WHOLE_RUNS, json.dumps(ids))], "1"
         await unindex(connection, ids)
-    delete = f"DELETE FROM {rule.table} WHERE id {LISTED} AND {still_old} RETURNING 1"
+    delete = f"DELETE FROM {limit.table} WHERE id {LISTED} AND {still_old} RETURNING 1"
     return len(await connection.rows(delete, json.dumps(ids)))
 
 

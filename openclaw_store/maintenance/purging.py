@@ -87,6 +87,7 @@ class _GapSweep:
         finally:
             database.rollback()
             database.execute("PRAGMA shrink_memory")  # Its cache still has the old bytes.
+            connection.files.record()
         self._next_page += PAGES_A_TURN
         self._rewritten, self._blocked_turns = set(), 0
         return bool(self._next_page <= last_page)

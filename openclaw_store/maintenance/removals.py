@@ -64,12 +64,12 @@ class Action(Enum):
         self.statements = statements
 
 
-class _Sized(Protocol):
+class _SizedRow(Protocol):
     @property
     def size(self) -> int: ...
 
 
-R = TypeVar("R", bound=_Sized)
+R = TypeVar("R", bound=_SizedRow)
 
 
 class Removal(NamedTuple):

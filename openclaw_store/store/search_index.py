@@ -35,12 +35,6 @@ WHERE characters_before < {BATCH_CHARACTERS} ORDER BY id
 """
 
 
-async def index_new_entries(connection: Connection) -> bool:
-    """Index one batch, and say whether there may be more."""
-    due = await load_due(connection)
-    return await add_to_index(connection, due, terms_of(due))
-
-
 async def load_due(connection: Connection) -> list[Any]:
     """The next batch of entries. No erasure or pruning may come between this and adding them."""
     return await connection.rows(_DUE)
@@ -55,8 +49,6 @@ async def add_to_index(
     connection: Connection, due: list[Any], terms: list[tuple[int, str]]
 ) -> bool:
     """Says whether there may be more."""
-    if not due:
-        return False
     async with connection.transaction():
         await connection.write("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", terms)
         await connection.write("DELETE FROM search_backlog WHERE id = ?", [row[:1] for row in due])

@@ -45,7 +45,7 @@ class _Record(NamedTuple):
     """The sum of the highest ids, which only grows."""
     has_media: bool = False
     changed_at: int = 0
-    """The file's time of change; 0 if damage was seen, which no file has."""
+    """The file's time of change; 0, which no file has, if the next start must check it."""
 
 
 def require_presence(path: Path) -> None:
@@ -133,6 +133,8 @@ class FileWatch:
             os.close(self._state)
             raise DatabaseInUse(f"Another gateway is using {path}. Stop it first.") from None
         self._descriptor: int | None = None
+        self._changed_at = self._seen[self._path].st_mtime_ns
+        """As our own last write left the file; 0 for good once another program has written."""
         self.record()
 
     def descriptor(self) -> int:
@@ -150,6 +152,8 @@ class FileWatch:
         """Raise `FilesChanged` unless a commit would reach the files that the next start opens."""
         if self.lost is None and (change := self._change()):
             self.lost = f"{change}. {self._rescue()}"
+        if self._seen[self._path].st_mtime_ns != self._changed_at:
+            self._changed_at = 0
         if self.lost:
             raise FilesChanged(self.lost)
         if self._media.is_dir():
@@ -183,8 +187,9 @@ class FileWatch:
     def record(self) -> None:
         """Call it whenever SQLite may have written to the database's file."""
         with suppress(OSError):
-            changed_at = 0 if self.damaged or self.lost else self._path.stat().st_mtime_ns
-            record = json.dumps((self._identity, self._progress, self._has_media, changed_at))
+            is_trusted = self._changed_at and not (self.damaged or self.lost)
+            self._changed_at = self._path.stat().st_mtime_ns if is_trusted else 0
+            record = json.dumps((self._identity, self._progress, self._has_media, self._changed_at))
             os.pwrite(self._state, record.encode().ljust(_RECORD_BYTES), 0)
 
     def _change(self) -> str | None:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from random import Random
 
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.search_index import index_new_entries
+from openclaw_store.store.search_index import add_to_index, load_due, terms_of
 from openclaw_store.testing import Harness
 
 FILLERS = [f"w{n}" for n in range(20_000)]
@@ -99,5 +99,5 @@ def _multiply(database, sessions, turns):
 async def _index(path):
     async with Connection.open(path) as connection:
         await connection.rows("PRAGMA synchronous = OFF")
-        while await index_new_entries(connection):
-            pass
+        while due := await load_due(connection):
+            await add_to_index(connection, due, terms_of(due))

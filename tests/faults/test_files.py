@@ -221,10 +221,26 @@ async def test_a_page_that_was_damaged_after_a_crash_is_found_at_the_start(
         await Harness(database).start()
 
 
+async def test_a_page_that_was_damaged_under_the_gateway_is_found_at_its_next_start(start):
+    harness = await start()
+    await (ada := harness.person("ada")).says("one")
+    await harness.clock.advance(MINUTE)
+    [page] = harness.sql("SELECT rootpage FROM sqlite_master WHERE name = 'dismissals'")
+    zero = ["dd", f"of={harness.database}", "bs=4096", f"seek={page - 1}", "conv=notrunc"]
+    subprocess.run(zero, input=bytes(4096), check=True, capture_output=True)
+    os.utime(harness.database, (1, 1))  # A file's clock is too coarse for so quick a test.
+    await ada.says("two")
+    await harness.gateway.close()
+
+    with pytest.raises(StoreError, match=r"gateway\.db is damaged"):
+        await harness.start()
+
+
 async def test_a_start_after_a_crash_alone_reads_no_more_than_another(start, older, monkeypatch):
     harness = await start()
     await harness.person("ada").says("one")
     await harness.clock.advance(MINUTE)
+    await harness.gateway.controls.erase(sender="memory:nobody")
     copy(harness.database.parent, crashed := older.with_name("crashed"), "-p")
     monkeypatch.delattr(watch, "_is_intact")
     async with Harness(crashed / harness.database.name) as again:

@@ -34,7 +34,7 @@ class ChannelUser(NamedTuple):
     id: str
 
 
-class Destination(NamedTuple):
+class TargetSession(NamedTuple):
     """Where a transcript goes, unless its turns say who wrote them."""
 
     kind: Literal["shared", "personal", "group", "other"]
@@ -68,15 +68,15 @@ class Destinations:
         self._route = cache(lambda person: self._locate(*person))
         self._main_names = ("main", "global", text_in(source.config, "session", "mainKey").lower())
 
-    def of(self, transcript: Transcript) -> Destination:
+    def of(self, transcript: Transcript) -> TargetSession:
         session = transcript.session
         if session.key is None:
-            return Destination("other", unattributed_key(transcript))
+            return TargetSession("other", unattributed_key(transcript))
         name = well_formed(session.key)
         name = name.split(":", 2)[-1] if name.startswith("agent:") else name
         writers = tuple(dict.fromkeys(_writers(session)))
         if group := _GROUP.fullmatch(name):
-            return Destination("group", self._group_key(session, group))
+            return TargetSession("group", self._group_key(session, group))
         if name in self._main_names:
             return self._shared(transcript, writers)
         base, _, thread = name.partition(":thread:")
@@ -85,10 +85,12 @@ class Destinations:
         if person and (direct or base in self._main_names):
             thread = (direct["thread"] if direct else thread) or ""
             key = self._personal_key(session, person, thread, was_private=bool(direct))
-            return Destination("personal", key, (person,))
-        return Destination("other", f"agent:{session.agent_id}:{name}")
+            return TargetSession("personal", key, (person,))
+        return TargetSession("other", f"agent:{session.agent_id}:{name}")
 
-    def of_speaker(self, transcript: Transcript, destination: Destination, speaker: Speaker) -> str:
+    def of_speaker(
+        self, transcript: Transcript, destination: TargetSession, speaker: Speaker
+    ) -> str:
         """The key for a turn of the shared session that names its sender or its channel."""
         if not speaker.id:
             on_channel = [
@@ -108,7 +110,7 @@ class Destinations:
         return key
 
     def of_namesake(
-        self, transcript: Transcript, destination: Destination, speaker: Speaker
+        self, transcript: Transcript, destination: TargetSession, speaker: Speaker
     ) -> str:
         """The key for a turn of a private chat. OpenClaw merged ids that differ only in case."""
         [person], id = destination.people, speaker.id or ""
@@ -124,7 +126,7 @@ class Destinations:
         case_sensitive = platform(chat.channel).case_sensitive_ids
         return self._admitter.locate(chat, self._approvals, case_sensitive=case_sensitive)
 
-    def _shared(self, transcript: Transcript, writers: tuple[ChannelUser, ...]) -> Destination:
+    def _shared(self, transcript: Transcript, writers: tuple[ChannelUser, ...]) -> TargetSession:
         session, people = transcript.session, writers
         if text_in(self._source.config, "session", "dmScope") in ("", "main"):
             people += tuple(ChannelUser(*approval[:3]) for approval in self._source.approvals)
@@ -134,7 +136,7 @@ class Destinations:
                 for entry in allowed
             )
         key = self._common_key(transcript, people) if people else main_key(session.agent_id)
-        return Destination("shared", key, people)
+        return TargetSession("shared", key, people)
 
     def _common_key(self, transcript: Transcript, people: Sequence[ChannelUser]) -> str:
         """For a turn that any of these may have written."""

@@ -45,11 +45,11 @@ def _at(default: object, first: str, second: str) -> Any:
     return Field(default, validation_alias=AliasPath(first, second))
 
 
-class _Shape(BaseModel):
+class _OldRecord(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=to_camel, coerce_numbers_to_str=True)
 
 
-class Part(_Shape):
+class Part(_OldRecord):
     type: Unicode
     text: Unicode | None = None
     thinking: Unicode | None = None
@@ -58,7 +58,7 @@ class Part(_Shape):
     arguments: Any = None
 
 
-class Tokens(_Shape):
+class OldUsage(_OldRecord):
     input: Count = 0
     output: Count = 0
     cache_read: Count = 0
@@ -72,7 +72,7 @@ class Tokens(_Shape):
         return Usage(*counts, self.reasoning_tokens, self.cost or None) if any(counts) else None
 
 
-class Provenance(_Shape):
+class Provenance(_OldRecord):
     sender_id: Unicode | None = None
     sender_name: Unicode | None = None
     sender_is_owner: bool = False
@@ -83,7 +83,7 @@ class Provenance(_Shape):
     media: list[Any] | None = None
 
 
-class OldMessage(_Shape):
+class OldMessage(_OldRecord):
     role: Literal["user", "assistant", "toolResult", "custom", "bashExecution"]
     content: list[Part] | Unicode | None = None
     timestamp: Time = None
@@ -96,7 +96,7 @@ class OldMessage(_Shape):
 
     provider: Unicode | None = None
     model: Unicode | None = None
-    usage: Tokens | None = None
+    usage: OldUsage | None = None
 
     tool_call_id: Unicode | None = None
     tool_name: Unicode | None = None
@@ -152,7 +152,7 @@ class OldMessage(_Shape):
         )
 
 
-class OldEvent(_Shape):
+class OldEvent(_OldRecord):
     type: str
     id: Unicode = ""
     timestamp: Time = None

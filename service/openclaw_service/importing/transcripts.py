@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from openclaw_service.importing.branches import Node, TranscriptTree
 from openclaw_service.importing.destinations import (
-    Destination,
     Destinations,
+    TargetSession,
     main_key,
     unattributed_key,
 )
@@ -61,7 +61,7 @@ class _TurnOwner:
 
 class TranscriptImporter:
     def __init__(self, context: ImportContext, transcript: Transcript) -> None:
-        self.destination: Destination = context.destinations.of(transcript)
+        self.destination: TargetSession = context.destinations.of(transcript)
         self.keys: set[str] = set()
         """The sessions that have had a part of it since its last reset."""
         self._context = context
