@@ -13,7 +13,7 @@ from openclaw_store.channel import DownloadRefused
 from openclaw_store.clock import MINUTE, SECOND, Clock, backoff
 from openclaw_store.config.policy import NO_OVERRIDES, RunPolicy
 from openclaw_store.engine.engine import Engine
-from openclaw_store.errors import InvalidRequest
+from openclaw_store.errors import InvalidRequest, StoreError
 from openclaw_store.inbound.file_notes import ReceivedFile, sharing, with_files
 from openclaw_store.limits import MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_CHARS
 from openclaw_store.machine.budgets import share_reached
@@ -96,7 +96,10 @@ class Downloader:
         key = entry.session_key
         policy = self._engine.policies.run(agent_in(key), NO_OVERRIDES)
         async with self._outside_runs:
-            sessions = await self._engine.read(lambda connection: load_sessions(connection, [key]))
+            try:
+                sessions = await self._engine.read(lambda database: load_sessions(database, [key]))
+            except StoreError:  # The entry still names its files, so the next run fetches them.
+                return
             complete = await self._complete(entry, (), policy, sessions.get(key))
         self._engine.tell(key, FilesFetched(entry, complete))
 

@@ -63,6 +63,7 @@ RECORDS = {
         overrides=Overrides(thinking="low"),
         overflow=Overflow(3, ("a", "b")),
         call=ToolCall("c", "t"),
+        answered_in=9,
         held=True,
         owed=True,
         has_text=True,
