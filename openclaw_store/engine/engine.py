@@ -216,6 +216,8 @@ class Engine:
         memory.outbox.adopt(tx.outbox)
         memory.prompts.update(prompt.hash for prompt in records[Prompt].values())
         self._remember(records[Cursor].values())
+        if memory.slots.wants_refill:  # Nothing else may cause the commit that reads more.
+            self._submit_when_due(_Nothing())
         commit = Commit(records, tx.effects)
         for subscriber in self._subscribers:
             try:

@@ -19,7 +19,7 @@ class Delta(NamedTuple):
     session_key: str
     run_id: int
     kind: Literal["text", "reasoning", "visible", "restart"]
-    """`visible` is text that the filters have passed. After `restart`, the pieces so far are void."""
+    """`visible` is text that the filters have passed. `restart` voids the pieces so far."""
     text: str = ""
 
 
