@@ -48,7 +48,7 @@ PRAGMAS = {
 
 # With no adapter, sqlite3 searches for one at each NULL or flag that it binds: a tenth of a turn's
 # work. These change no stored value, so no other user of sqlite3 can tell.
-sqlite3.register_adapter(type(None), lambda nothing: nothing)
+sqlite3.register_adapter(type(None), {}.get)  # Gives None, with no Python frame.
 sqlite3.register_adapter(bool, operator.index)
 
 Write = tuple[str, Sequence[Sequence[Any]]]

@@ -28,6 +28,8 @@ class MediaFolder:
     def __init__(self, database: Path, clock: Clock) -> None:
         self.folder = media_folder_of(database)
         self._clock = clock
+        self._writing = asyncio.Lock()
+        """Files are written in turns, or many at once would crowd out the loop and its commits."""
 
     def path(self, media: Media) -> Path:
         return self.folder / Path(media.file).name
@@ -72,7 +74,8 @@ class MediaFolder:
         with draft.open("wb") as stream:
             async for piece in pieces:
                 _check_size(size := size + len(piece))
-                await self._in_thread(stream.write, piece)
+                async with self._writing:
+                    await self._in_thread(stream.write, piece)
 
     async def keep(self, draft: Path, mime: str, name: str | None) -> Media:
         """Sync a draft, and name it by its content."""
@@ -86,7 +89,8 @@ class MediaFolder:
             sync_folder(self.folder)
             return media
 
-        return await self._in_thread(rename)
+        async with self._writing:
+            return await self._in_thread(rename)
 
     async def _in_thread(self, work: Callable[..., _Result], *arguments: object) -> _Result:
         async with self._clock.busy():

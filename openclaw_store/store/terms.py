@@ -18,6 +18,7 @@ _UNSPACED = (
 )
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # Their vowel signs are not `\w`.
 _RUN = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{_INDIC}])+)")
+_SLICE = re.compile(r".{1,2000}\S*", re.DOTALL)
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\ufe0f]")
 
 
@@ -56,5 +57,8 @@ def session_term(session_key: str) -> str:
 
 
 def indexed_text(session_key: str, content: str) -> str:
-    terms = content if content.isascii() else " ".join(terms_in(fold(content)))
-    return f"{session_term(session_key)} {terms}"
+    if not content.isascii():
+        # In slices, since one long call on this thread would keep the GIL from the event loop.
+        terms = {term for part in _SLICE.finditer(content) for term in terms_in(fold(part[0]))}
+        content = " ".join(terms)
+    return f"{session_term(session_key)} {content}"
