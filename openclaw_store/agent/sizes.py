@@ -29,13 +29,14 @@ def tokens_of(entry: Entry) -> int:
     """What is sent of an entry."""
     if entry.withheld == "all":
         return _TOKENS_PER_ENTRY
-    tokens = tokens_in(entry.model_text)
-    tokens = _TOKENS_PER_ENTRY + min(tokens, entry.token_limit or tokens)
-    if entry.role == "user" and not entry.images_refused:
+    tokens = bytes_in(entry.model_text) // BYTES_PER_TOKEN
+    if entry.token_limit:
+        tokens = min(tokens, entry.token_limit)
+    if entry.media and entry.role == "user" and not entry.images_refused:
         tokens += _TOKENS_PER_IMAGE * sum(m.mime.startswith("image/") for m in entry.media)
     for call in entry.tool_calls:
         tokens += tokens_in(call.arguments)
-    return tokens
+    return tokens + _TOKENS_PER_ENTRY
 
 
 def total_tokens(entries: Iterable[Entry]) -> int:

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from openclaw_store.engine.engine import Commit, Engine
 from openclaw_store.errors import NotFound, StoreError
 from openclaw_store.store.connection import Connection
-from openclaw_store.store.loading import load_messages, load_reply
+from openclaw_store.store.loading import load_results
 from openclaw_store.values.session import Message, Outcome
 
 _SETTLED = {*get_args(Outcome), "history"}
@@ -25,23 +25,16 @@ class Outcomes:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._waiting: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
+        self._next_read: asyncio.Future[dict[int, list[Any]]] | None = None
+        self._to_read: set[int] = set()
 
     async def wait(self, message_id: int) -> MessageResult:
         settled = asyncio.Event()
-
-        async def look(connection: Connection) -> MessageResult | None:
-            if (message := (await load_messages(connection, [message_id])).get(message_id)) is None:
-                raise NotFound(f"There is no message {message_id}.")
-            if message.status not in _SETTLED:
-                settled.clear()
-                return None
-            reply = await load_reply(connection, message)
-            return MessageResult(message.status, message.reason, reply)
-
         self._waiting[message_id].add(settled)
         try:
-            while (result := await self._engine.read(look)) is None:
+            while (result := await self._read(message_id)).status not in _SETTLED:
                 await settled.wait()
+                settled.clear()
             return result
         except StoreError as error:
             raise StoreError(f"Message {message_id} is stored, but has no outcome yet.") from error
@@ -59,6 +52,19 @@ class Outcomes:
     def close(self) -> None:
         for message_id in self._waiting:
             self._wake(message_id)
+
+    async def _read(self, message_id: int) -> MessageResult:
+        """All who ask between two commits share one query."""
+        if self._next_read is None or self._next_read.done():
+            self._next_read = self._engine.read(self._load)
+        self._to_read.add(message_id)
+        if (found := (await asyncio.shield(self._next_read)).get(message_id)) is None:
+            raise NotFound(f"There is no message {message_id}.")
+        return MessageResult(*found)
+
+    async def _load(self, connection: Connection) -> dict[int, list[Any]]:
+        ids, self._to_read, self._next_read = self._to_read, set(), None
+        return await load_results(connection, ids)
 
     def _wake(self, message_id: int) -> None:
         for settled in self._waiting.get(message_id, ()):

@@ -48,9 +48,14 @@ _SEEN = f"""
 SELECT dedupe_key, id, session_key, received_at, {IS_ERASED} FROM messages
 WHERE dedupe_key {LISTED} ORDER BY id
 """
-_REPLY = f"""
-SELECT text FROM outbox WHERE (message_id = ? OR run_id = ?)
-AND {IS_REPLY} AND status <> 'cancelled' AND text <> '' ORDER BY id
+_RESULTS = f"""
+SELECT id, status, reason, CASE WHEN {IS_OPEN} THEN '' ELSE (
+    SELECT coalesce(group_concat(text, char(10)), '') FROM (
+        SELECT text FROM outbox
+        WHERE (message_id = coalesce(json_extract(m.payload, '$.answered_in'), m.id)
+            OR run_id = m.run_id)
+        AND {IS_REPLY} AND status <> 'cancelled' AND text <> '' ORDER BY id)) END
+FROM messages m WHERE id {LISTED}
 """
 _SESSIONS_OF_SENDER = f"""
 SELECT session_key FROM messages INDEXED BY open_messages
@@ -239,10 +244,9 @@ async def load_last_chats(connection: Connection, keys: Collection[str]) -> dict
     return {message.session_key: message for message in map(rows.MESSAGES.decode, found)}
 
 
-async def load_reply(connection: Connection, message: Message) -> str:
-    """All that the chat is told in answer to a message, sent yet or not."""
-    found = await connection.rows(_REPLY, message.answered_in or message.id, message.run_id)
-    return "\n".join(text for (text,) in found)
+async def load_results(connection: Connection, ids: Collection[int]) -> dict[int, list[Any]]:
+    """Each message's status and reason, and all that its chat is told, sent yet or not."""
+    return {number: result for number, *result in await connection.rows(_RESULTS, _array(ids))}
 
 
 def _array(values: Any) -> str:

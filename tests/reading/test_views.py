@@ -86,7 +86,9 @@ async def test_each_column_declares_the_type_of_all_its_values(counts, database)
 
 @pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name)
 def test_a_view_has_none_of_the_grammar_that_duckdb_is_known_to_refuse(view):
-    refused = r"INDEXED|UNION|count\(\*|\bchar\(|[ (]at\b|\bIS (?!NULL|NOT NULL)|(?<!CROSS|.LEFT) JOIN"
+    refused = (
+        r"INDEXED|UNION|count\(\*|\bchar\(|[ (]at\b|\bIS (?!NULL|NOT NULL)|(?<!CROSS|.LEFT) JOIN"
+    )
     assert not re.findall(refused, view.ddl)
 
 
