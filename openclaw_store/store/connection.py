@@ -14,6 +14,7 @@ from openclaw_store.errors import StoreError
 from openclaw_store.store.files import (
     beside,
     describe,
+    free_space,
     has_content,
     is_damage,
     keep_reserve,
@@ -48,7 +49,8 @@ PRAGMAS = {
 
 # With no adapter, sqlite3 searches for one at each NULL or flag that it binds: a tenth of a turn's
 # work. These change no stored value, so no other user of sqlite3 can tell.
-sqlite3.register_adapter(type(None), {}.get)  # Gives None, with no Python frame.
+_gives_none: Any = {}.get  # Unlike a lambda, it needs no Python frame.
+sqlite3.register_adapter(type(None), _gives_none)
 sqlite3.register_adapter(bool, operator.index)
 
 Write = tuple[str, Sequence[Sequence[Any]]]
@@ -181,9 +183,7 @@ class Connection:
                     f"SQLite would not set {name} to {value} for {self.path}. "
                     "Keep the database on a local disk."
                 )
-        # The rarer the checkpoints, the cheaper a turn. But the log has to fit in the reserve.
-        pages = reserve_size(self.path) * 3 // 4 // pragma(database, "page_size")
-        pragma(database, f"wal_autocheckpoint = {pages}")
+        self._set_log_size(database)
         self._fit_to_disk(database)
         self.files = FileWatch(database, self.path)
 
@@ -194,10 +194,16 @@ class Connection:
         limit = pragma(database, "page_count") + _SPARE_PAGES if stop else _NO_PAGE_LIMIT
         pragma(database, f"max_page_count = {limit}")
         self._growth_stopped = stop
+        self._set_log_size(database)
         if stop:
             log.warning("The disk of %s is full. Free some space, or prune.", self.path)
             with suppress(sqlite3.OperationalError):  # The log can then be written from its start.
                 pragma(database, "wal_checkpoint(PASSIVE)")
+
+    def _set_log_size(self, database: sqlite3.Connection) -> None:
+        """The rarer the checkpoints, the cheaper a turn. But the log must fit on the disk."""
+        room = max(reserve_size(self.path), min(WAL_SIZE_LIMIT, free_space(self.path) // 6))
+        pragma(database, f"wal_autocheckpoint = {room * 3 // 4 // pragma(database, 'page_size')}")
 
     def _shrink_log(self, database: sqlite3.Connection) -> None:
         """A burst of large commits can leave the log with the space that the database needs."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from openclaw_store.errors import StoreError
 
-LARGEST_RESERVE = 16 * 1024 * 1024
+LARGEST_RESERVE = 4 * 1024 * 1024
 _SHM_BYTES = 32 * 1024
 
 
