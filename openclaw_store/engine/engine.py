@@ -129,7 +129,7 @@ class Engine:
     def reconfigure(self, policies: Policies) -> None:
         self._memory.policies = policies
         self._memory.admitter = Admitter(policies, self._memory.admitter)
-        self.submit(_Nothing())  # There may be more slots now.
+        self.submit(_FillSlots())  # There may be more slots now.
 
     # Asking
 
@@ -216,8 +216,8 @@ class Engine:
         memory.outbox.adopt(tx.outbox)
         memory.prompts.update(prompt.hash for prompt in records[Prompt].values())
         self._remember(records[Cursor].values())
-        if memory.slots.wants_refill:  # Nothing else may cause the commit that reads more.
-            self._submit_when_due(_Nothing())
+        if tx.freed_slots or memory.slots.wants_refill:  # Nothing else may cause a commit.
+            self._submit_when_due(_FillSlots())
         commit = Commit(records, tx.effects)
         for subscriber in self._subscribers:
             try:
@@ -265,6 +265,12 @@ async def _refill(slots: Slots, connection: Connection) -> None:
 class _Nothing(Request[None]):
     def apply(self, tx: Transaction) -> None:
         pass
+
+
+class _FillSlots(_Nothing):
+    """Every commit fills the free slots, so this only has to cause one."""
+
+    insists = True
 
 
 class _RecoverSession(SessionEvent):

@@ -74,8 +74,9 @@ class Slots:
             return
         held = Counter(claim.sender for claim in self.working.values())
         while len(self.working) < limit and (claim := self._next(held, limit)):
-            rest = tuple(c for c in self._waiting.pop(claim.sender) if c is not claim)
-            if rest:
+            claims = self._waiting.pop(claim.sender)
+            place = claims.index(claim)
+            if rest := claims[:place] + claims[place + 1 :]:
                 self._waiting[claim.sender] = rest
             self.working[claim.session_key] = claim
             held[claim.sender] += 1

@@ -80,6 +80,9 @@ class Transaction:
         self.seen: dict[str, Seen] = {}
         self.spent_now: dict[SenderDay, SenderSpending] = {}
         self.slots = memory.slots.copy()
+        self.freed_slots = False
+        """A run ended as it got its slot, as on a spent budget. Thousands may, so the next commit
+        fills the slot again, and others get in between."""
         self.people = memory.people
         self.outbox = Outbox(memory.outbox, self)
         self._memory = memory
@@ -185,9 +188,10 @@ class Transaction:
 
         self.results = [attempt(request.apply, self) for request in requests]
         if not self._memory.paused:
-            while not needs and (claims := [*self.slots.grant(max_concurrent)]):
-                for claim in claims:
-                    attempt(self._step, claim.session_key, SlotGranted())
+            claims = [] if needs else [*self.slots.grant(max_concurrent)]
+            for claim in claims:
+                attempt(self._step, claim.session_key, SlotGranted())
+            self.freed_slots = any(c.session_key not in self.slots.working for c in claims)
             self.effects += attempt(lambda: [*self.outbox.launch()]) or ()
         return needs
 

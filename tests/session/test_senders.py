@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from openclaw_store import NotFound, RunError, ToolCall, Usage
+from openclaw_store import NotFound, Run, RunError, ToolCall, Usage
 from openclaw_store.clock import DAY, HOUR, MINUTE, SECOND
 from openclaw_store.engine import engine, memory, slots
 
@@ -174,3 +174,16 @@ async def test_runs_beyond_what_memory_holds_are_answered_from_disk_in_order(
     assert harness.gateway.health().waiting_messages == 19
     await harness.clock.advance(MINUTE)
     assert [bubble.message.route.conversation for bubble in harness.channel.bubbles] == names
+
+
+async def test_a_flood_that_outlasts_its_budget_is_refused_a_few_runs_at_a_time(start):
+    harness = await start(defaults(maxConcurrent=2, budget={"perSender": {"dailyTokens": 100}}))
+    harness.model.script = lambda request: [SECOND, "ok", Usage(100)]
+    for number in range(40):
+        await harness.person("eve", group=f"g{number}").says("spam", mentioned=True)
+    ended_at_once = []
+    harness.gateway._engine.subscribe(lambda commit: ended_at_once.append(len(commit.records[Run])))
+    await harness.clock.advance(2 * SECOND)
+    assert harness.sql("SELECT status FROM v_messages") == ["answered"] * 2 + ["failed"] * 38
+    assert not harness.gateway.health().problems
+    assert max(ended_at_once) <= 4
