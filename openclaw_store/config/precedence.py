@@ -68,6 +68,10 @@ def _cached(method: _Method) -> _Method:
     return cast(_Method, lru_cache(_CACHE_SIZE)(method))
 
 
+class _HostZone(tzlocal):
+    __hash__ = object.__hash__  # type: ignore[assignment]  # so that it can key a cache
+
+
 class Policies:
     """The settings that apply in a given place. A reload makes a new one."""
 
@@ -81,7 +85,7 @@ class Policies:
         self.dedupe = config.messages.inbound.dedupe
         self.delivery = DeliveryPolicy(config.delivery.expire_after_ms, config.delivery.on_unknown)
         zone = config.agents.defaults.user_timezone
-        self.timezone: tzinfo = ZoneInfo(zone) if zone else tzlocal()
+        self.timezone: tzinfo = ZoneInfo(zone) if zone else _HostZone()
         """The people's time zone: the configured one, else the host's."""
 
         self.agent = _cached(self._agent)

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
+from functools import lru_cache
 
-from openclaw_store.clock import SECOND, Millis
+from openclaw_store.clock import MINUTE, SECOND, Millis
 from openclaw_store.config.platforms import platform
 from openclaw_store.text import cut
 from openclaw_store.values.inbound import Quote, Sender
@@ -53,7 +54,7 @@ def defused(text: str) -> str:
 
 def dated(message: Message, text: str, zone: tzinfo) -> str:
     """The date goes on the message, since in the system prompt it would spoil the cache."""
-    return f"[{_local(_sent_at(message), zone):%a %Y-%m-%d %H:%M %Z}] {text}"
+    return f"[{_minute(_sent_at(message) // MINUTE, zone)}] {text}"
 
 
 def undated(prompt: str) -> str:
@@ -143,6 +144,11 @@ def _quoted(text: str) -> str:
 def _sent_at(message: Message) -> Millis:
     claimed = message.inbound.sent_at
     return claimed if claimed and 0 < claimed < _YEAR_9999 else message.received_at
+
+
+@lru_cache(maxsize=1)
+def _minute(minutes: int, zone: tzinfo) -> str:
+    return f"{_local(minutes * MINUTE, zone):%a %Y-%m-%d %H:%M %Z}"
 
 
 def _local(at: Millis, zone: tzinfo) -> datetime:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import resource
 import shutil
 import time
@@ -109,6 +110,7 @@ async def documents(bench):
 async def chores(bench):
     """The longest that a chat waits while the operator works on the large database."""
     database = shutil.copy(await bench.large_database(), bench.folder / "large.db")
+    os.sync()  # or the gateway's first checkpoint would have to write the whole copy
     [(key,)] = query(database, "SELECT session_key FROM v_sessions LIMIT 1")
     async with Chats(database) as chats:
         await chats.converse(0)
