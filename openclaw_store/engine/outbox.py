@@ -144,11 +144,12 @@ class Outbox:
     def change(self, old: Delivery | None, row: Delivery) -> None:
         """Store a new row or a new version of one, and keep its lane in step."""
         route, was_pending = row.route, old is not None and old.status == "pending"
+        # The queue first: its first use in a commit may itself store a version of this row.
+        queue = None if route.channel == LOCAL else self._queue(route[:2])
         self._tx.changes.add(row)
-        if route.channel == LOCAL:
+        if queue is None:
             return
         self.pending_change += (row.status == "pending") - was_pending
-        queue = self._queue(route[:2])
         if row.status == "pending" and not was_pending and not (old and self.holds(old)):
             queue.insert(row)
             if (head := self._head(route)) and lanes.is_stalled(head):
