@@ -95,8 +95,7 @@ def tell_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -
     from_person = last.kind == "chat"
     policy = step.inbound_policy(last)
     history = _pending_history(session, last) if from_person else []
-    # A message that was taken back from a run, to wait for its forward, is in the context already.
-    batches = [tuple(m for m in batch if m.run_id is None) or batch for batch in batches]
+    batches = [tuple(m for m in batch if not _is_told(session, m)) or batch for batch in batches]
     content, prompt = compose(
         batches,
         history=history,
@@ -116,6 +115,12 @@ def tell_run(step: Step, batches: Sequence[Batch], *, collected: bool = False) -
     step.session = step.session._replace(
         aborted=False, last_user_at=step.now if from_person else step.session.last_user_at
     )
+
+
+def _is_told(session: Session, message: Message) -> bool:
+    """One that was taken back from a run, to wait for its forward, may still be in the context."""
+    run_id = message.run_id
+    return run_id is not None and any(entry.run_id == run_id for entry in session.context)
 
 
 def end_run(

@@ -122,7 +122,9 @@ def _each_message_has_one_outcome(world):
 
 
 def _lost_its_forward(world, number):
-    """A comment is told again if its run was ended for a forward that then left the queue."""
+    """A comment is told again if its run was ended for a forward that then left the queue, or if it
+    was summarised while it waited for that forward.
+    """
     taken_back = world.sql(
         "SELECT content FROM transcript JOIN runs r ON r.id = run_id"
         " WHERE role = 'user' AND r.error LIKE '%to be answered with it'"
@@ -132,7 +134,14 @@ def _lost_its_forward(world, number):
         " AND run_id = (SELECT run_id FROM messages WHERE id = ?)",
         number,
     )
-    return bool(turn) and {*turn} <= {*tags_in(" ".join(taken_back))}
+    summarised = world.sql(
+        "SELECT 1 FROM messages m JOIN transcript told ON instr(told.content, m.platform_id)"
+        " JOIN runs r ON r.id = told.run_id AND r.error LIKE '%to be answered with it'"
+        " JOIN transcript s ON s.session_key = m.session_key AND s.role = 'summary'"
+        " WHERE m.id = ? AND s.id > told.id AND s.run_id < m.run_id",
+        number,
+    )
+    return bool(summarised) or (bool(turn) and {*turn} <= {*tags_in(" ".join(taken_back))})
 
 
 def _each_answer_is_stored_whole(world):

@@ -165,7 +165,10 @@ class Staff:
 
     def _spending_is_counted(self):
         world, used = self._world, Counter()
-        for run_id in world.sql("SELECT id FROM runs WHERE status = 'completed' AND attempts = 1"):
+        for run_id in world.sql(  # A turn of several people is billed to one of them.
+            "SELECT id FROM runs r WHERE status = 'completed' AND attempts = 1 AND 2 > (SELECT"
+            " count(DISTINCT sender_id) FROM messages WHERE run_id = r.id AND status <> 'context')"
+        ):
             used.update(self._tokens[run_id])
         for person, tokens in used.items():
             is_counted = self._stored_tokens("%", person) >= tokens
