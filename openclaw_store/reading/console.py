@@ -55,7 +55,7 @@ def ask(path: Path, query: str, seconds: float, limit: int) -> Answer:
             "The time limit must be above 0 and up to a day, the row limit above 0."
         )
     child = subprocess.run(
-        [sys.executable, "-P", "-S", "-c", f"from {__name__} import _serve; _serve()"],
+        [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
         input=json.dumps([str(path), query, seconds, limit]).encode(),
         capture_output=True,
         env=os.environ
