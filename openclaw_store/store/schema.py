@@ -8,9 +8,8 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
-
-import openclaw_store_migrations
 
 from openclaw_store.errors import DatabaseInUse, StoreError
 from openclaw_store.store.copies import copy_database
@@ -27,7 +26,7 @@ from openclaw_store.store.watch import require_as_left, require_presence
 
 log = logging.getLogger(__name__)
 
-_VERSIONS = Path(openclaw_store_migrations.__file__).with_name("versions")
+_VERSIONS = Path(import_module("openclaw_store_migrations").__path__[0], "versions")
 REVISIONS = tuple(sorted(script.name[:4] for script in _VERSIONS.glob("[0-9]*.py")))
 """Alembic's revisions, oldest first. Their file names tell, so a start need not import it."""
 
