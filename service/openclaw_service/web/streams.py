@@ -163,7 +163,7 @@ class _Follower:
         ids = [*map(int, cursor.split("-"))] if cursor else [None] * len(self._views)
         latest = [await view.start(id) for view, id in zip(self._views.values(), ids, strict=True)]
         for kind, last_id in zip(self._views, latest, strict=True):
-            await self._write_rows(kind, last_id, write)
+            await self._write_rows(kind, last_id, write, in_bulk=True)
         await write(event({}, "ready", self._cursor))
 
     async def _tell(self, change: _Change, write: Write) -> None:
@@ -175,10 +175,14 @@ class _Follower:
             status = {"id": change.id, "session_key": change.session_key, "status": change.status}
             await write(event({"of": _NAMES[change.kind], **status}, "status"))
 
-    async def _write_rows(self, kind: type, last_id: int, write: Write) -> None:
+    async def _write_rows(
+        self, kind: type, last_id: int, write: Write, in_bulk: bool = False
+    ) -> None:
         while kind in self._views and (row := await self._views[kind].next_up_to(last_id)):
             await write(event(row, _NAMES[kind], self._cursor))
             del row  # It may be large, and many streams may be waiting for their next.
+            if in_bulk:  # Only the loop can notice that the client has left.
+                await asyncio.sleep(0)
 
     @property
     def _cursor(self) -> str:
