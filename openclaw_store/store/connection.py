@@ -194,7 +194,8 @@ class Connection:
         limit = pragma(database, "page_count") + _SPARE_PAGES if stop else _NO_PAGE_LIMIT
         pragma(database, f"max_page_count = {limit}")
         self._growth_stopped = stop
-        self._set_log_size(database)
+        if pragma(database, "wal_autocheckpoint"):  # It is off while an erasure reads the log.
+            self._set_log_size(database)
         if stop:
             log.warning("The disk of %s is full. Free some space, or prune.", self.path)
             with suppress(sqlite3.OperationalError):  # The log can then be written from its start.
