@@ -29,7 +29,7 @@ def tokens_of(entry: Entry) -> int:
     """What is sent of an entry."""
     if entry.withheld == "all":
         return _TOKENS_PER_ENTRY
-    tokens = bytes_in(entry.model_text) // BYTES_PER_TOKEN
+    tokens = tokens_in(entry.model_text)
     if entry.token_limit:
         tokens = min(tokens, entry.token_limit)
     if entry.media and entry.role == "user" and not entry.images_refused:

@@ -135,7 +135,7 @@ class Policies:
         if not (beat and interval_ms(beat.every) and agent_id in (beating or [self.default_agent])):
             return None
         hours = beat.active_hours or ActiveHours.unwritten()
-        zones = {"user": self.timezone, "local": tzlocal()}
+        zones = {"user": self.timezone, "local": _HostZone()}
         return HeartbeatPolicy(
             every_ms=interval_ms(beat.every),
             target=beat.target,
